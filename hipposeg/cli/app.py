@@ -1,0 +1,47 @@
+"""The `hipposeg` command: its subcommands, and the one place where errors become exit statuses."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from hipposeg import __version__
+from hipposeg.cli.common import complain
+from hipposeg.cli.train import train
+from hipposeg.errors import HipposegError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(train)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"hipposeg {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find both hippocampi in a whole-head T1 MRI. For research, not for diagnosis."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="hipposeg")
+    except HipposegError as error:
+        complain("error", error)
+        sys.exit(1)
+    except OSError as error:
+        complain(
+            "error", f"{error.filename}: {error.strerror}. Check the path and its permissions."
+        )
+        sys.exit(1)

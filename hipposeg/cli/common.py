@@ -1,0 +1,85 @@
+"""Options and output that the commands share."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+
+
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+class Xform(StrEnum):
+    sform = "sform"
+    qform = "qform"
+
+
+DeviceOption = Annotated[Device, typer.Option(help="auto uses a GPU when there is one.")]
+ThreadsOption = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Threads in all.", show_default="the cores allowed"),
+]
+ModelOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Weights from train.", show_default="built in")
+]
+XformOption = Annotated[
+    Xform | None, typer.Option(help="The NIfTI transform to trust where the two disagree.")
+]
+SeriesOption = Annotated[
+    str | None, typer.Option(metavar="NUMBER", help="The DICOM series, by number or description.")
+]
+
+
+def parse_labels(text: str | None, option: str) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    values = [value.strip() for value in text.split(",")]
+    if len(values) == 2 and all(value.isdecimal() and int(value) for value in values):
+        left, right = map(int, values)
+        if left != right:
+            return left, right
+    raise typer.BadParameter(
+        "give two different labels above 0, left then right, such as 48,47", param_hint=option
+    )
+
+
+def printable(text: object) -> str:
+    """File names may hold line breaks and terminal escapes; show them as text."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def say(text: object) -> None:
+    print(printable(text))
+
+
+def complain(kind: str, text: object) -> None:
+    print(f"{kind}: {printable(text)}", file=sys.stderr)
+
+
+def console(stderr: bool = False) -> "Console":
+    """With markup off, so that a name with square brackets stays as it is."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def progress_bar() -> "Progress":
+    from rich import progress
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=console(stderr=True),
+        speed_estimate_period=120,
+    )

@@ -1,0 +1,218 @@
+"""`hipposeg train`."""
+
+import math
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hipposeg import threads as cores
+from hipposeg.architectures import DEFAULT_ARCH, RECIPES
+from hipposeg.cli.common import (
+    Device,
+    DeviceOption,
+    ThreadsOption,
+    complain,
+    parse_labels,
+    progress_bar,
+    say,
+)
+from hipposeg.defaults import DEFAULT_WEIGHTS
+from hipposeg.errors import HipposegError
+
+if TYPE_CHECKING:
+    from hipposeg.training.dataset import Dataset
+    from hipposeg.training.run import Run
+
+STEPS, FINE_TUNING_STEPS = 8000, 500
+FINE_TUNING_RATE = 0.4  # of the architecture's own
+Arch = StrEnum("Arch", {name: name for name in RECIPES})  # type: ignore[misc]
+
+
+def train(
+    data: Annotated[
+        list[Path],
+        typer.Option(
+            metavar="PATH", help="A data set's folder, or a CSV or TSV manifest. Repeatable."
+        ),
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="RUN", help="The run's folder.", show_default="runs/DATA-ARCH"
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(
+            min=2,
+            metavar="N",
+            help="Cross-validate by person, then train on everyone.",
+            show_default="one model, 15% of people held out",
+        ),
+    ] = None,
+    fold: Annotated[
+        int | None, typer.Option(min=0, metavar="K", help="Train only this fold, counted from 0.")
+    ] = None,
+    labels: Annotated[
+        str | None,
+        typer.Option(
+            metavar="L,R", help="The left and right label values.", show_default="detected"
+        ),
+    ] = None,
+    steps: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Steps for each model.",
+            show_default=f"{STEPS}, or {FINE_TUNING_STEPS} with --init",
+        ),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32, metavar="N", help="Fixes the splits and the training.")
+    ] = 0,
+    arch: Annotated[
+        Arch | None,
+        typer.Option(
+            metavar="NAME", help=f"One of {', '.join(RECIPES)}.", show_default=DEFAULT_ARCH
+        ),
+    ] = None,
+    init: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="WEIGHTS", help="Fine-tune these weights; 'default' names the built-in ones."
+        ),
+    ] = None,
+    margin_weight: Annotated[
+        float | None,
+        typer.Option(
+            min=0, metavar="X", help="The margin loss's weight, λ1.", show_default="by --arch"
+        ),
+    ] = None,
+    learning_rate: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="X", help="The peak rate.", show_default="by --arch"),
+    ] = None,
+    licence: Annotated[
+        str, typer.Option(metavar="TEXT", help="Terms of use, stored in the weights.")
+    ] = "",
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="List the pairs, people and skipped files; write nothing."),
+    ] = False,
+    device: DeviceOption = Device.auto,
+    threads: ThreadsOption = None,
+) -> None:
+    """Train on labelled scans. Repeat the command to resume it."""
+    numbering = parse_labels(labels, "--labels")
+    if fold is not None and fold >= (folds or 0):
+        raise typer.BadParameter("needs --folds N, and runs from 0 to N - 1", param_hint="--fold")
+    if not math.isfinite((margin_weight or 0) + (learning_rate or 0)):
+        raise typer.BadParameter("--margin-weight and --learning-rate must be finite")
+    cores.limit(threads)
+    cores.reuse_freed_memory()
+    from hipposeg.nn.model import choose_device, load_model
+    from hipposeg.training.dataset import gather
+    from hipposeg.training.run import Run
+    from hipposeg.training.settings import Settings
+
+    choose_device(device)
+    init = DEFAULT_WEIGHTS if str(init) == "default" else init
+    name = load_model(init).arch if init else str(arch or DEFAULT_ARCH)
+    if arch and arch != name:
+        raise HipposegError(f"holds a {name} network, not {arch}. Leave out --arch.", init)
+    recipe = RECIPES[name]
+    settings = Settings(
+        name,
+        steps or (FINE_TUNING_STEPS if init else STEPS),
+        seed,
+        recipe.margin_weight if margin_weight is None else margin_weight,
+        learning_rate or recipe.learning_rate * (FINE_TUNING_RATE if init else 1),
+        folds,
+        numbering,
+        licence,
+    )
+    folder = output or Path("runs", f"{data[0].resolve().stem}-{name}")
+    run = Run(folder, settings, data, init, device)
+    if not dry_run:
+        run.check_folder()
+    with progress_bar() as bar:
+        dataset = gather(
+            data,
+            numbering,
+            folder / "cache",
+            keep=not dry_run,
+            watch=lambda pairs: bar.track(pairs, description="checking pairs"),
+        )
+    _describe(dataset, in_full=dry_run)
+    if not dataset.cases:
+        raise HipposegError("No pair is usable. Put right the faults that are listed above.")
+    if not dry_run:
+        _carry_out(run, dataset, fold)
+
+
+def _describe(dataset: "Dataset", in_full: bool) -> None:
+    for case in dataset.cases if in_full else ():
+        pair = case.pair
+        say(f"pair {pair.case} (person {pair.subject}): {' + '.join(map(str, pair.files))}")
+    for skipped in dataset.skipped:
+        say(f"skipped {skipped.path}: {skipped.reason}")
+    people = {case.pair.subject for case in dataset.cases}
+    say(
+        f"{len(dataset.cases)} pairs from {len(people)} people; {len(dataset.skipped)} files skipped"
+    )
+
+
+def _carry_out(run: "Run", dataset: "Dataset", only: int | None) -> None:
+    held_out = run.start(dataset)
+    folds = range(len(held_out)) if only is None else [only]
+    stages = [f"fold-{k}" for k in folds] + ["final"] * bool(run.settings.folds and only is None)
+    steps = run.settings.steps
+    with progress_bar() as bar:
+        task = bar.add_task("training", total=len(stages) * steps, start=False)
+
+        def on_step(stage: str, step: int) -> None:
+            done = stages.index(stage) * steps + step
+            if not bar.tasks[task].started:  # steps resumed from a checkpoint took no time
+                bar.reset(task, completed=done)
+            bar.update(task, completed=done, description=f"training {stage}")
+
+        for k in folds:
+            run.train_fold(k, held_out[k], dataset.cases, on_step)
+            run.report()
+        if only is None:
+            run.finish(dataset.cases, on_step)
+        bar.update(task, completed=len(stages) * steps)
+    rows = run.report()
+    _summarise(rows)
+    if seen := run.seen_by_init(dataset.cases) & {row["subject"] for row in rows}:
+        complain(
+            "warning",
+            f"--init was trained on {len(seen)} of the people scored, so these figures flatter.",
+        )
+    if only is None:
+        say(
+            f"Use it with: hipposeg predict --model {shlex.quote(str(run.folder / 'model.safetensors'))}"
+        )
+    else:
+        say("Once every fold is done, repeat the command without --fold to train on everyone.")
+
+
+def _summarise(rows: list[dict[str, Any]]) -> None:
+    from hipposeg.evaluation.metrics import METRICS, mean_and_sd
+
+    folds = sorted({row["fold"] for row in rows})
+    people = {row["subject"] for row in rows}
+    say(
+        f"Held out: {len(rows)} hippocampi of {len(people)} people in {len(folds)} fold(s), mean ± SD"
+    )
+    for metric in METRICS:
+        mean, sd = mean_and_sd([row[metric] for row in rows])
+        digits = 0 if metric.endswith("mm3") else 4
+        say(f"  {metric:<26}{mean:.{digits}f} ± {sd:.{digits}f}")
+    if len(folds) > 1:
+        means = [mean_and_sd([r["dice"] for r in rows if r["fold"] == k])[0] for k in folds]
+        say("  {:<26}{:.4f} ± {:.4f}".format("dice, across fold means", *mean_and_sd(means)))

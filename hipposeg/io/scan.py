@@ -1,0 +1,61 @@
+"""What every reader returns, and the checks that they share."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+
+from hipposeg.errors import HipposegError
+from hipposeg.geometry import Array, Volume
+
+MAX_VOXELS = 600_000_000  # a whole head at 0.25 mm has about 500 million
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Scan(Volume):
+    """An image as stored. `header` is a NIfTI input's own; `warnings` are doubts about it."""
+
+    header: nib.Nifti1Header | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def check_shape(shape: Sequence[int], path: Path) -> None:
+    """Refuse, from the header alone, whatever is not one 3D volume of a possible size."""
+    size = " × ".join(map(str, shape))
+    if min(shape, default=0) < 1:
+        raise HipposegError(f"the header gives an impossible size, {size}. Export it again.", path)
+    if len(shape) < 3 or min(shape[:3]) == 1:
+        raise HipposegError(f"is a 2D image ({size}). Give the whole 3D volume.", path)
+    if math.prod(shape[3:]) > 1:
+        raise HipposegError(
+            f"is a 4D series ({size}), as diffusion and functional scans are. Give one 3D T1 volume.",
+            path,
+        )
+    if math.prod(map(int, shape)) > MAX_VOXELS:
+        raise HipposegError(
+            f"the header declares {size} voxels, past the limit of {MAX_VOXELS:,}. "
+            "Check the header, or downsample the scan.",
+            path,
+        )
+
+
+def check_transform(voxel_to_world: Array, path: Path) -> None:
+    linear = voxel_to_world[:3, :3]
+    if not np.isfinite(voxel_to_world).all() or np.linalg.matrix_rank(linear, rtol=1e-4) < 3:
+        raise HipposegError(
+            "the header's voxel-to-world matrix is singular or not a number. "
+            "Convert the scan again from its DICOM files.",
+            path,
+        )
+
+
+def no_orientation(why: str, path: Path) -> HipposegError:
+    return HipposegError(
+        f"{why}, so left and right are unknown. Convert it again from DICOM (dcm2niix), or save it "
+        "as NIfTI with an sform that you know to be right (nibabel's set_sform).",
+        path,
+    )

@@ -1,0 +1,51 @@
+"""Find the hippocampi in a label image, whatever its numbering."""
+
+from pathlib import Path
+
+import numpy as np
+
+from hipposeg.errors import HipposegError
+from hipposeg.geometry import Array, Volume
+
+LABELS = {"left": 17, "right": 53}  # FreeSurfer's numbers
+PART_LABELS = {"left": (1, 2), "right": (3, 4)}  # anterior, posterior
+Numbering = tuple[int, int]  # left, right
+KNOWN_NUMBERINGS: list[Numbering] = [(17, 53), (48, 47)]  # FreeSurfer; Neuromorphometrics and MUSE
+CROP_LIMIT_MM = 90  # an image smaller than this every way is a crop round one hippocampus
+CROP = "crop"  # the side of a crop, which has no position in a head
+
+
+def is_crop(image: Volume) -> bool:
+    return bool((image.spacing_mm * image.data.shape < CROP_LIMIT_MM).all())
+
+
+def whole_numbers(image: Volume) -> Volume:
+    """Labels as integers. A background above 0, as HarP's 26896.988 is, becomes 0."""
+    data = image.data
+    if data.dtype.kind == "f":
+        data = np.nan_to_num(data, nan=np.nanmin(data, initial=np.inf), posinf=0, neginf=0)
+    lowest = data.min()
+    if lowest != 0 and 2 * np.count_nonzero(data == lowest) > data.size:
+        data = data - lowest
+    if data.dtype.kind == "f":
+        data = np.rint(data).astype(np.int32)
+    return Volume(data, image.voxel_to_world)
+
+
+def values_in(data: Array) -> list[int]:
+    """The labels present, background aside."""
+    return [int(value) for value in np.unique(data[data != 0])]
+
+
+def numbering_of(values: list[int], path: Path, option: str) -> Numbering | None:
+    """The known numbering that these values follow, or None for a mask of hippocampi alone."""
+    for numbering in KNOWN_NUMBERINGS:
+        if set(numbering) <= set(values) or (values and set(values) <= set(numbering)):
+            return numbering
+    if len(values) > 4:
+        raise HipposegError(
+            f"holds {len(values)} labels, and neither 17 and 53 nor 48 and 47. "
+            f"Name the hippocampi with {option} LEFT,RIGHT.",
+            path,
+        )
+    return None

@@ -1,0 +1,1 @@
+"""Networks. They know tensors, not files; only `weights` touches the disk."""

@@ -1,0 +1,1 @@
+"""Training: find pairs, cut them into patches once, fit folds, score them."""

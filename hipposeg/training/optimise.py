@@ -1,0 +1,80 @@
+"""The optimiser, its schedule, and the precision to train in."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+MOMENTUM = 0.9
+KERNEL_DECAY = 0.05
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Only with hardware support: emulated, it makes training over ten times slower."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """Push the singular values towards 1, by five quintic Newton-Schulz steps."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalise(matrix.T).T
+    x = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
+    return x
+
+
+class Optimiser:
+    """Muon (Jordan et al. 2024) for hidden convolutions and AdamW for the rest.
+
+    The rate warms up and then decays along a cosine. torch's own Muon is not used because it takes
+    only matrices and always computes in bfloat16.
+    """
+
+    def __init__(self, network: nn.Module, rate: float, steps: int) -> None:
+        self.network, self.rate, self.steps = network, rate, steps
+        self.momenta: dict[Tensor, Tensor] = {
+            layer.weight: torch.zeros_like(layer.weight)
+            for layer in network.modules()
+            if isinstance(layer, CONVOLUTIONS) and min(layer.weight.shape[:2]) >= 8
+        }
+        rest = [p for p in network.parameters() if p not in self.momenta]
+        self.adam = torch.optim.AdamW(rest, rate, fused=True)
+        self.dtype = torch.bfloat16 if has_fast_bfloat16(rest[0].device) else torch.float32
+
+    def step(self, loss: Tensor, step: int) -> None:
+        """Back-propagate `loss` and take step number `step`, counted from 0."""
+        self.network.zero_grad()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
+        warm = min(1.0, (step + 1) / min(100, 1 + self.steps // 20))
+        rate = self.rate * warm * (1 + math.cos(math.pi * step / self.steps)) / 2
+        self.adam.param_groups[0]["lr"] = rate
+        self.adam.step()
+        for kernel, momentum in self.momenta.items():
+            assert kernel.grad is not None
+            momentum.lerp_(kernel.grad, 1 - MOMENTUM)
+            update = orthogonalise(kernel.grad.lerp(momentum, MOMENTUM).flatten(1).to(self.dtype))
+            size = 0.2 * math.sqrt(max(update.shape))  # as large as an AdamW update
+            kernel.detach().mul_(1 - rate * KERNEL_DECAY)
+            kernel.detach().sub_(update.reshape(kernel.shape), alpha=rate * size)
+
+    def state(self) -> dict[str, Tensor]:
+        state = {f"muon.{i}": momentum for i, momentum in enumerate(self.momenta.values())}
+        for i, entries in self.adam.state_dict()["state"].items():
+            state |= {f"adam.{i}.{name}": value for name, value in entries.items()}
+        return state
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        for i, momentum in enumerate(self.momenta.values()):
+            momentum.copy_(state[f"muon.{i}"])
+        saved = self.adam.state_dict()
+        for key, value in state.items():
+            if key.startswith("adam."):
+                _, index, name = key.split(".")
+                saved["state"].setdefault(int(index), {})[name] = value
+        self.adam.load_state_dict(saved)

@@ -1,0 +1,159 @@
+"""A training run and its folder. Every stage leaves a file, and is skipped once that file exists."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hipposeg.errors import HipposegError
+from hipposeg.evaluation.metrics import METRICS
+from hipposeg.files import UNFINISHED, exclusive, read_json, write_atomic, write_json
+from hipposeg.nn.model import BUILDERS, Model, choose_device, load_model, save_model
+from hipposeg.tables import write_table
+from hipposeg.training.curves import draw_curves
+from hipposeg.training.dataset import Dataset, split
+from hipposeg.training.loop import fit
+from hipposeg.training.patches import Case
+from hipposeg.training.scoring import score_cases
+from hipposeg.training.settings import Settings
+
+FORMAT_VERSION = 1
+CV_COLUMNS = ("case", "subject", "fold", "side", *METRICS)
+WEIGHTS = "model.safetensors"
+OnStep = Callable[[str, int], None]  # the stage's name, and the steps done
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    settings: Settings
+    sources: list[Path]
+    init: Path | None = None
+    device: str = "auto"
+
+    def check_folder(self) -> None:
+        """Refuse a folder that holds anything but this same run."""
+        if (self.folder / "settings.json").exists():
+            stored = read_json(self.folder / "settings.json", FORMAT_VERSION)
+            if changed := [
+                name for name, value in self._record().items() if stored.get(name) != value
+            ]:
+                raise HipposegError(
+                    f"holds a run with other settings ({', '.join(changed)}). "
+                    "Choose another -o, or repeat its settings to resume it.",
+                    self.folder,
+                )
+        elif self.folder.exists() and (
+            self.folder.is_file()
+            or any(p.name[0] != "." and p.name != "cache" for p in self.folder.iterdir())
+        ):
+            raise HipposegError("is in use and is no training run. Choose another -o.", self.folder)
+
+    def start(self, dataset: Dataset) -> list[list[str]]:
+        """Record the settings and the splits, or make sure that they match the stored ones."""
+        held_out = split(dataset.cases, self.settings.folds, self.settings.seed)
+        cases = {
+            c.pair.case: {"subject": c.pair.subject, "scan": c.scan_digest, "label": c.label_digest}
+            for c in dataset.cases
+        }
+        path = self.folder / "splits.json"
+        with exclusive(self.folder / ".lock", wait=True):
+            self.check_folder()
+            write_json(
+                self.folder / "settings.json", {"format_version": FORMAT_VERSION, **self._record()}
+            )
+            if not path.exists():
+                content = {"format_version": FORMAT_VERSION, "held_out": held_out, "cases": cases}
+                write_json(path, content)
+            stored = read_json(path, FORMAT_VERSION)
+            if stored["cases"] != cases:
+                raise HipposegError("holds a run on other data. Choose another -o.", self.folder)
+            skipped = [{"file": str(s.path), "reason": s.reason} for s in dataset.skipped]
+            write_table(self.folder / "skipped.csv", ("file", "reason"), skipped)
+        return list(stored["held_out"])
+
+    def train_fold(self, fold: int, people: list[str], cases: list[Case], on_step: OnStep) -> None:
+        """Train without `people`, then score on them."""
+        folder = self.folder / f"fold-{fold}"
+        held_out = [case for case in cases if case.pair.subject in people]
+        with exclusive(folder / ".lock"):
+            if (folder / "scores.json").exists():
+                return
+            self._train(
+                folder, [c for c in cases if c.pair.subject not in people], held_out, on_step
+            )
+            model = load_model(folder / WEIGHTS, self.device)
+            rows = [
+                row | {"fold": fold} for row in score_cases(model, held_out, self.settings.labels)
+            ]
+            write_json(folder / "scores.json", {"format_version": FORMAT_VERSION, "rows": rows})
+
+    def finish(self, cases: list[Case], on_step: OnStep) -> None:
+        """The model to use: trained on everyone after cross-validation, else the one fold's own."""
+        folder = self.folder / ("final" if self.settings.folds else "fold-0")
+        with exclusive(folder / ".lock"):
+            self._train(folder, cases, [], on_step)
+            write_atomic(self.folder / WEIGHTS, (folder / WEIGHTS).read_bytes())
+
+    def report(self) -> list[dict[str, Any]]:
+        """Write `cv.csv` and `curves.png` from the folds that are done, and return the rows."""
+        with exclusive(self.folder / ".lock", wait=True):
+            scores = sorted(self.folder.glob("fold-*/scores.json"))
+            rows = [row for path in scores for row in read_json(path, FORMAT_VERSION)["rows"]]
+            rows.sort(key=lambda row: row["fold"])
+            write_table(self.folder / "cv.csv", CV_COLUMNS, rows)
+            histories = sorted(self.folder.glob("*/history.json"))
+            curves = {path.parent.name: read_json(path, FORMAT_VERSION) for path in histories}
+            draw_curves(curves, self.folder / "curves.png")
+        return rows
+
+    def seen_by_init(self, cases: list[Case]) -> set[str]:
+        """The people that the starting weights were trained on: their scores are not held out."""
+        records = load_model(self.init).training if self.init else []
+        seen = {scan for record in records for scan in record["scans"]}
+        return {case.pair.subject for case in cases if case.scan_digest in seen}
+
+    def _record(self) -> dict[str, Any]:
+        init = load_model(self.init).identity if self.init else None
+        return dict(json.loads(json.dumps({**asdict(self.settings), "init": init})))
+
+    def _train(self, folder: Path, cases: list[Case], watched: list[Case], on_step: OnStep) -> None:
+        checkpoint = folder / "checkpoint.safetensors"
+        if not (folder / WEIGHTS).exists():
+            torch.manual_seed(self.settings.seed)
+            arch = self.settings.arch
+            model = load_model(self.init) if self.init else Model(BUILDERS[arch](), arch)
+            model.network.to(choose_device(self.device))
+            patches, unseen = ([p for c in some for p in c.patches] for some in (cases, watched))
+            history = fit(
+                model.network,
+                patches,
+                unseen,
+                self.settings,
+                checkpoint,
+                lambda step: on_step(folder.name, step),
+            )
+            write_json(
+                folder / "history.json", {"format_version": FORMAT_VERSION, **asdict(history)}
+            )
+            trained = replace(
+                model,
+                has_parts=not model.network.planar and any(patch.has_parts for patch in patches),
+                licence=self.settings.licence or model.licence,
+                training=[*model.training, self._provenance(cases)],
+            )
+            save_model(trained, folder / WEIGHTS)
+        for leftover in (checkpoint, *folder.glob(UNFINISHED)):
+            leftover.unlink(missing_ok=True)
+
+    def _provenance(self, cases: list[Case]) -> dict[str, Any]:
+        """What travels with the weights. Scans are named by digest, so no subject id does."""
+        data = []
+        for number, source in enumerate(self.sources):
+            own = [case.pair.subject for case in cases if case.source == number]
+            data.append({"name": source.resolve().name, "cases": len(own), "people": len(set(own))})
+        scans = sorted(case.scan_digest for case in cases)
+        return {"data": data, "settings": self._record(), "scans": scans}

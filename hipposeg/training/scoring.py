@@ -1,0 +1,39 @@
+"""Score a model on held-out cases as predict would segment them, on each scan's own grid."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from hipposeg.evaluation.metrics import score
+from hipposeg.geometry import bounding_box, corners
+from hipposeg.intensity import prepare
+from hipposeg.io.read import read_image
+from hipposeg.labels import Numbering
+from hipposeg.nn.model import Model
+from hipposeg.segment import segment
+from hipposeg.training.patches import Case
+from hipposeg.training.truth import read_truth
+
+
+def score_cases(
+    model: Model, cases: Iterable[Case], numbering: Numbering | None
+) -> Iterator[dict[str, Any]]:
+    """A row for each labelled side."""
+    for case in cases:
+        head = prepare(read_image(case.pair.scan), case.pair.scan)
+        grid = head.stored
+        truths = read_truth(case.pair, case.frames, numbering)
+        found = segment(head, {side: case.frames[side] for side in truths}, model, grid)
+        for side, truth in truths.items():
+            pred = np.zeros(grid.data.shape, bool)
+            pred[found[side].box] = found[side].mask
+            label = truth.image.part(bounding_box(truth.image.data > 0, margin=1))
+            extent = grid.box_around(corners(label.voxel_to_world, label.data.shape))
+            part = grid.part(extent)
+            reference = np.zeros_like(pred)
+            reference[extent] = (
+                truth.on_grid(part.voxel_to_world, part.data.shape).sum(axis=0) > 0.5
+            )
+            names = {"case": case.pair.case, "subject": case.pair.subject, "side": side}
+            yield names | score(pred, reference, grid.voxel_to_world)
