@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import torch
-from support import digits, experiment
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hipposeg.figures import panels, save_figure
 from hipposeg.nn.capsules import ClassCapsules, PrimaryCapsules, length, margin_loss
+from support import digits, experiment
 
 BATCH, RATE = 48, 3e-3
 RECONSTRUCTION_WEIGHT = 0.0005

@@ -1,6 +1,7 @@
 """Segment noisy digits by class: Tr-CapsNet-7, -9 and -11 against U-Net-6."""
 
 import torch
+
 from support import digit_segmentation as task
 from support import digits, experiment
 

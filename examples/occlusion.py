@@ -1,6 +1,8 @@
 """Train on whole 0s and 8s, then segment ones whose middle rows are blacked out."""
 
+import numpy as np
 import torch
+
 from support import digit_segmentation as task
 from support import digits, experiment
 
@@ -14,7 +16,7 @@ def zeros_and_eights(data: digits.Digits) -> digits.Digits:
 
 
 def main() -> None:
-    args = experiment.parse(experiment.options(__doc__, "occlusion", 300, digits.DATA_HELP))
+    args = experiment.parse(experiment.options(__doc__, "occlusion", 400, digits.DATA_HELP))
     train, test = (
         zeros_and_eights(digits.load(args.data, part, args.device)) for part in ("train", "t10k")
     )
@@ -26,6 +28,8 @@ def main() -> None:
         network, row = task.fitted(grid, margin_weight, train, args.steps, args.seed)
         pred = maps[str(row["model"])] = task.predicted(network, images)
         row |= task.scores(pred, truth)
+        visible = (np.delete(classes, HIDDEN_ROWS, axis=1) for classes in (pred, truth))
+        row["dice_visible_rows"] = task.scores(*visible)["dice"]
         for label, digit in enumerate("08"):
             own = (test.labels == label).cpu().numpy()
             row[f"dice_{digit}"] = task.scores(pred[own], truth[own])["dice"]

@@ -1,1 +1,20 @@
+"""Find both hippocampi in a whole-head T1 MRI. The names in `__all__` are the whole public API."""
+
+from typing import TYPE_CHECKING
+
+from hipposeg.errors import HipposegError
+
+if TYPE_CHECKING:
+    from hipposeg.api import Prediction, predict
+
+__all__ = ["HipposegError", "Prediction", "__version__", "predict"]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    """Import NumPy only on first use, so that `--help` is quick and `--threads` can bind it."""
+    if name in __all__:
+        from hipposeg import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'hipposeg' has no attribute '{name}'")

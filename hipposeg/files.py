@@ -16,13 +16,14 @@ from hipposeg.errors import HipposegError
 UNFINISHED = ".hipposeg-*.part"
 
 
-def write_atomic(path: Path, content: bytes | str) -> None:
+def write_atomic(path: Path, content: bytes | str | Iterable[str]) -> None:
     """Replace `path` in one step, making its folder if need be."""
     draft = path.parent / UNFINISHED.replace("*", secrets.token_hex(8))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb") as file:
-            file.write(content if isinstance(content, bytes) else content.encode(errors="replace"))
+            for part in [content] if isinstance(content, bytes | str) else content:
+                file.write(part.encode(errors="replace") if isinstance(part, str) else part)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

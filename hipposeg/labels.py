@@ -34,7 +34,9 @@ def whole_numbers(image: Volume) -> Volume:
 
 def values_in(data: Array) -> list[int]:
     """The labels present, background aside."""
-    return [int(value) for value in np.unique(data[data != 0])]
+    flat = data.ravel(order="K")
+    run_starts = flat[1:][flat[1:] != flat[:-1]]  # far fewer to sort than all the voxels
+    return [int(value) for value in np.unique(np.append(run_starts, flat[:1])) if value]
 
 
 def numbering_of(values: list[int], path: Path, option: str) -> Numbering | None:

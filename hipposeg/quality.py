@@ -1,0 +1,202 @@
+"""Decide whether a result can be trusted, and say why not. `docs/quality.md` gives the reasons.
+
+Small or unequal hippocampi are what users look for, so size alone never counts against a scan.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from hipposeg import template
+from hipposeg.geometry import Volume, affine
+from hipposeg.intensity import Head
+from hipposeg.registration import SCALE_LIMITS, Registration, register, sample
+from hipposeg.segment import Hippocampus
+
+Status = Literal["ok", "warn", "failed"]
+
+
+class Finding(NamedTuple):
+    status: Status
+    reason: str
+
+
+class Limits(NamedTuple):
+    """A measure for which higher is better, and the levels below which it warns and fails."""
+
+    warn: float
+    fail: float
+
+    def status(self, value: float) -> Status:
+        return "ok" if value >= self.warn else "warn" if value >= self.fail else "failed"
+
+
+FIELD_OF_VIEW_MM = (
+    90,
+    1000,
+)  # along its longest axis: wider than both temporal lobes, under a bore
+THICK_MM, TOO_THICK_MM = 2.5, 8.0  # a hippocampus is about 10 mm from top to bottom
+FIT = Limits(0.45, 0.3)
+CONFIDENCE = Limits(0.8, 0.6)
+AGREEMENT = Limits(0.88, 0.6)
+MIN_TISSUE_CONTRAST = 0.03  # white matter over grey, less 1
+WHOLE_BRAIN_SEEN = 0.85
+LARGEST_MM3 = 7000
+TRACE_MM3 = 300  # under a fifth of the smallest in dementia: nothing was really found
+
+
+def verdict(findings: Iterable[Finding]) -> Status:
+    statuses = {finding.status for finding in findings}
+    return "failed" if "failed" in statuses else "warn" if "warn" in statuses else "ok"
+
+
+def failures(findings: Iterable[Finding]) -> list[str]:
+    return [finding.reason for finding in findings if finding.status == "failed"]
+
+
+def is_head_sized(scan: Volume, slack: float = 1) -> bool:
+    longest = (scan.spacing_mm * scan.data.shape).max()
+    return bool(FIELD_OF_VIEW_MM[0] / slack <= longest <= FIELD_OF_VIEW_MM[1])
+
+
+def of_grid(scan: Volume) -> Iterator[Finding]:
+    extent = scan.spacing_mm * scan.data.shape
+    if not is_head_sized(scan):
+        size = " × ".join(f"{mm:.4g}" for mm in extent)
+        yield Finding(
+            "failed",
+            f"The field of view, {size} mm, is too {'small' if extent.max() < 90 else 'large'} for a "
+            "head. Give a whole-head T1, or correct the header's voxel size and units.",
+        )
+    elif (largest := scan.spacing_mm.max()) > THICK_MM:
+        yield Finding(
+            "failed" if largest > TOO_THICK_MM else "warn",
+            f"Slices of {largest:.1f} mm are too thick for a trusted volume. Use a scan of about 1 mm.",
+        )
+
+
+def of_registration(head: Head, registration: Registration) -> Iterator[Finding]:
+    fit = registration.worst_r2
+    status = FIT.status(fit)
+    if status == "failed" or tissue_contrast(registration) < MIN_TISSUE_CONTRAST:
+        yield Finding("failed", _diagnose(head, registration))
+        return
+    if status == "warn":
+        yield Finding(
+            "warn",
+            f"The template fits poorly round a hippocampus (r² {fit:.2f}), as with noise, motion or "
+            "a lesion. Look at the overlay.",
+        )
+    scales = registration.whole.scales
+    if scales[0] > SCALE_LIMITS[1] - 0.1 or scales.prod() < 0.68**3 or scales[0] > 1.4 * scales[2]:
+        yield Finding(
+            "warn",
+            "The brain's size or proportions are not an adult's. Check the header's voxel size.",
+        )
+
+
+def of_hippocampus(side: str, found: Hippocampus, voxel_mm3: float) -> Iterator[Finding]:
+    size = found.mask.sum() * voxel_mm3
+    if size < TRACE_MM3:
+        yield Finding(
+            "failed", f"No {side} hippocampus was found. Look for a resection or a cut-off."
+        )
+        return
+    if size > LARGEST_MM3:
+        yield Finding(
+            "warn", f"The {side} mask, {size:.0f} mm³, is too large. Check the voxel size."
+        )
+    if all(view.is_cut for view in found.views):
+        yield Finding(
+            "warn", f"The {side} hippocampus runs past its crop, so its volume is too low."
+        )
+    if _meets_edge(found):
+        yield Finding(
+            "warn", f"The {side} hippocampus is cut off by the field of view or by blank voxels."
+        )
+    statuses = [
+        Finding(CONFIDENCE.status(confidence(found)), ""),
+        Finding(AGREEMENT.status(found.agreement), ""),
+    ]
+    if (status := verdict(statuses)) != "ok":
+        yield Finding(
+            status,
+            f"The network is unsure of the {side} hippocampus (confidence {confidence(found):.2f}, "
+            f"agreement {found.agreement:.2f}). Look for noise, motion or unusual anatomy.",
+        )
+
+
+def score(registration: Registration, sides: Iterable[Hippocampus]) -> float:
+    """From 0 to 1, for ranking scans: the worse side's confidence × agreement, less a poor fit."""
+    network = min((confidence(found) * found.agreement for found in sides), default=0.0)
+    return network * min(1.0, registration.worst_r2 / 0.6)
+
+
+def confidence(found: Hippocampus) -> float:
+    """The Dice that the network's own probabilities expect of its mask."""
+    expected = []
+    for view in found.views:
+        probability, mask = 1 - view.answer.probabilities[0], view.mask
+        doubted = probability[probability > 0.05].sum()
+        expected.append(2 * probability[mask].sum() / max(doubted + mask.sum(), 1))
+    return float(np.mean(expected))
+
+
+def tissue_contrast(registration: Registration) -> float:
+    """How much brighter the scan is in the template's white matter than in its grey, round both sides."""
+    ratios = []
+    for side, fit in registration.sides.items():
+        points = template.around(side)
+        values = sample(registration.image, fit.template_to_world, points.places_mm)
+        white, grey = (
+            values[(low < points.values) & (points.values < high) & np.isfinite(values)]
+            for low, high in (template.WHITE_MATTER, template.GREY_MATTER)
+        )
+        ratios.append(
+            np.median(white) / max(np.median(grey), 1e-6) - 1 if white.size and grey.size else 0
+        )
+    return float(min(ratios))
+
+
+def _meets_edge(found: Hippocampus) -> bool:
+    """Whether the mask borders on voxels outside the scan, or on a flat block of padding."""
+    view = found.views[-1]
+    rim = ndimage.binary_dilation(view.mask, iterations=2)
+    blank = ndimage.binary_erosion(np.nan_to_num(view.image) == 0, border_value=1)
+    outside = np.isnan(view.image) | ndimage.binary_dilation(blank)
+    # A stripped brain is blank beside its hippocampus too, but not straight across it.
+    beyond = sum(
+        np.expand_dims(outside.mean(axis=others) > 0.9, others)
+        for others in ((1, 2), (0, 2), (0, 1))
+    )
+    return bool((rim & (np.isnan(view.image) | (beyond > 0))).sum() > 10)
+
+
+def _diagnose(head: Head, registration: Registration) -> str:
+    """The likeliest cause of a failed registration. It words a refusal, and never makes one."""
+    if head.low < -900 and head.high > 200:
+        return "The values look like a CT's Hounsfield units. Give a T1-weighted MRI."
+    if min(fit.seen for fit in registration.sides.values()) < 0.6 and registration.whole.r2 > 0.2:
+        return "The field of view leaves out a hippocampus. Give a scan of the whole brain."
+    image = head.reduced(template.SPACING_MM)
+    for factor in (2.0, 0.5):
+        resized = Volume(image.data, affine(np.eye(3) * factor) @ image.voxel_to_world)
+        if register(Head(resized, 0, 1), thorough=False).worst_r2 > FIT.warn:
+            return (
+                f"The brain fits the template only if its voxels are about {factor:g} times the "
+                "stated size. Correct the voxel size in the header."
+            )
+    if registration.whole.r2 > 0.12 and tissue_contrast(registration) < 3 * MIN_TISSUE_CONTRAST:
+        return (
+            "White matter is hardly brighter than grey, so the contrast is not T1 (FLAIR, T2 or PD?). "
+            "Give a T1-weighted scan."
+        )
+    inverted = np.where(image.data > 0.1, np.maximum(1.1 - image.data, 0.05), 0).astype(np.float32)
+    if register(Head(Volume(inverted, image.voxel_to_world), 0, 1), thorough=False).worst_r2 > 0.2:
+        return "Fluid is brighter than tissue, so the contrast is not T1 (T2?). Give a T1-weighted scan."
+    return (
+        f"Registration found no T1 brain (fit r² {registration.worst_r2:.2f}). Check that this is a "
+        "sound T1 of a whole head, and that its header's orientation is right."
+    )

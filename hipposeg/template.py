@@ -15,6 +15,7 @@ SPACING_MM = 2
 BLUR_MM = 3.0
 SURROUND = 0.35  # outside a real brain lie fluid and bone, not darkness
 BRAIN_LEVEL = 0.2  # below this lies the space outside the brain
+GREY_MATTER, WHITE_MATTER = (0.58, 0.74), (0.85, 1.01)  # ranges of its intensity
 CENTRE_MM = np.array([0.0, -20.0, 10.0])
 SIDES = ("left", "right")
 HIPPOCAMPUS_MM = {"left": np.array([-24.5, -23.0, -11.5]), "right": np.array([24.5, -23.0, -11.5])}

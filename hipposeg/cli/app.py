@@ -6,7 +6,11 @@ from typing import Annotated
 import typer
 
 from hipposeg import __version__
+from hipposeg.cli.bids import bids
 from hipposeg.cli.common import complain
+from hipposeg.cli.evaluate import evaluate
+from hipposeg.cli.explain import explain
+from hipposeg.cli.predict import predict
 from hipposeg.cli.train import train
 from hipposeg.errors import HipposegError
 
@@ -16,7 +20,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(predict)
+app.command()(bids)
 app.command()(train)
+app.command("eval")(evaluate)
+app.command()(explain)
 
 
 def _show_version(asked: bool) -> None:

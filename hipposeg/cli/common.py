@@ -37,6 +37,19 @@ XformOption = Annotated[
 SeriesOption = Annotated[
     str | None, typer.Option(metavar="NUMBER", help="The DICOM series, by number or description.")
 ]
+TtaOption = Annotated[
+    bool, typer.Option("--tta", help="Average eight views of each side, not two. Slower.")
+]
+ForceOption = Annotated[
+    bool, typer.Option("--force", help="Write a mask even if the verdict is failed.")
+]
+JobsOption = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Scans at a time.", show_default="one a thread, up to 8"),
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+]
 
 
 def parse_labels(text: str | None, option: str) -> tuple[int, int] | None:

@@ -19,8 +19,8 @@ from hipposeg.cli.common import (
     progress_bar,
     say,
 )
-from hipposeg.defaults import DEFAULT_WEIGHTS
 from hipposeg.errors import HipposegError
+from hipposeg.weights import DEFAULT_WEIGHTS
 
 if TYPE_CHECKING:
     from hipposeg.training.dataset import Dataset

@@ -13,6 +13,7 @@ from hipposeg.io.scan import Scan, check_transform, no_orientation
 
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # the low three bits of xyzt_units: metres and microns
 AGREEMENT_MM = 0.5  # a float32 quaternion alone can move a corner by 0.2 mm
+SIGNATURE = b"hipposeg"
 GEOMETRY_FIELDS = (
     *("dim", "pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
     *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
@@ -58,10 +59,12 @@ def image_like(scan: Scan, data: Array) -> nib.Nifti1Image:
         if largest_gap_mm(image.get_qform(), scan.voxel_to_world, data.shape) >= AGREEMENT_MM:
             image.set_qform(None, "unknown")  # a qform cannot hold shear
         image.header.set_xyzt_units("mm")
+        image.header["descrip"] = SIGNATURE
         return image
     kind = nib.Nifti2Image if isinstance(scan.header, nib.Nifti2Header) else nib.Nifti1Image
     header = kind.header_class()
     header.set_data_dtype(data.dtype)
+    header["descrip"] = SIGNATURE
     for field in GEOMETRY_FIELDS:
         header[field] = scan.header[field]
     return kind(data.reshape(header.get_data_shape()), header.get_best_affine(), header)
@@ -71,10 +74,24 @@ def is_nifti_name(path: Path) -> bool:
     return path.name.lower().endswith((".nii", ".nii.gz"))
 
 
-def write_image(image: nib.Nifti1Image, path: Path) -> None:
+def is_ours(path: Path) -> bool:
+    """Whether hipposeg wrote this image, and so may replace it."""
+    try:
+        return bool(nib.load(path).header["descrip"] == SIGNATURE)  # type: ignore[index]
+    except Exception:  # whatever it is, it is not ours
+        return False
+
+
+def encode(image: nib.Nifti1Image, compressed: bool = True) -> bytes:
+    content = image.to_bytes()
+    return gzip.compress(content, 1, mtime=0) if compressed else content
+
+
+def check_image_name(path: Path) -> None:
     if not is_nifti_name(path):
         raise HipposegError("images are written as NIfTI. End the name in .nii.gz or .nii.", path)
-    content = image.to_bytes()
-    write_atomic(
-        path, gzip.compress(content, 1, mtime=0) if path.suffix.lower() == ".gz" else content
-    )
+
+
+def write_image(image: nib.Nifti1Image, path: Path) -> None:
+    check_image_name(path)
+    write_atomic(path, encode(image, compressed=path.suffix.lower() == ".gz"))

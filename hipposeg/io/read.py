@@ -21,7 +21,9 @@ from hipposeg.io.scan import Scan, check_shape, check_transform, no_orientation
 FORMATS = "NIfTI, MGZ, MINC, NRRD or DICOM"
 MAX_DEFLATE_RATIO = 1032
 
-logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # it logs each header it repairs
+# These libraries remark on each header that they repair, and pydicom quotes its fields.
+logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
+warnings.filterwarnings("ignore", module="pydicom|nibabel")
 
 
 def read_image(path: Path, xform: str | None = None, series: str | None = None) -> Scan:
@@ -29,8 +31,7 @@ def read_image(path: Path, xform: str | None = None, series: str | None = None) 
     if not path.exists():
         raise HipposegError("no such file. Check the path.", path)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            scan = _read(path, xform, series)
+        scan = _read(path, xform, series)
     except HipposegError:
         raise
     except PermissionError as error:

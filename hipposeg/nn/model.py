@@ -12,12 +12,13 @@ import torch
 
 from hipposeg import crop
 from hipposeg.errors import HipposegError
-from hipposeg.files import digest, write_atomic
+from hipposeg.files import write_atomic
 from hipposeg.geometry import Array
 from hipposeg.nn import paper
 from hipposeg.nn.base import Network
 from hipposeg.nn.compact import CompactTrCapsNet, UNet3d
 from hipposeg.nn.standardise import standardise
+from hipposeg.weights import identity
 
 FORMAT_VERSION = 1
 GEOMETRY = {"shape": list(crop.SHAPE), "spacing_mm": list(crop.SPACING_MM)}
@@ -53,10 +54,13 @@ class Model:
     training: list[dict[str, Any]] = field(default_factory=list)  # one record a run, oldest first
     identity: str = ""
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
     @torch.inference_mode()
     def run(self, crops: list[Array]) -> list[Answer]:
-        device = next(self.network.parameters()).device
-        batch = torch.stack([torch.from_numpy(one) for one in crops])[:, None].to(device)
+        batch = torch.stack([torch.from_numpy(one) for one in crops])[:, None].to(self.device)
         logits, lengths, traceback = self.network.eval().on_crops(standardise(batch))
         parts = (logits.contiguous().softmax(dim=1), lengths, traceback)
         arrays: list[Any] = [[None] * len(crops) if p is None else p.cpu().numpy() for p in parts]
@@ -93,8 +97,7 @@ def save_model(model: Model, path: Path) -> None:
 
 
 def load_model(path: Path, device: str = "cpu") -> Model:
-    if not path.is_file():
-        raise HipposegError("no such weights file. Give a model.safetensors from train.", path)
+    name = identity(path)
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata, tensors = file.metadata(), file.get_tensors()
@@ -106,7 +109,7 @@ def load_model(path: Path, device: str = "cpu") -> Model:
         network = BUILDERS[arch]()
         network.load_state_dict(tensors)
         has_parts, training = json.loads(metadata["has_parts"]), json.loads(metadata["training"])
-        model = Model(network, arch, has_parts, metadata["licence"], training)
+        model = Model(network, arch, has_parts, metadata["licence"], training, name)
     except (
         safetensors.SafetensorError,
         OSError,
@@ -120,6 +123,5 @@ def load_model(path: Path, device: str = "cpu") -> Model:
         ) from e
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise HipposegError("holds weights that are not numbers. Train it again.", path)
-    model.identity = f"{arch}-{digest([path])[:12]}"
     model.network.to(choose_device(device)).eval()
     return model

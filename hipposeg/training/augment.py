@@ -17,7 +17,8 @@ from hipposeg.nn.standardise import standardise
 
 ANGLE_SD_DEGREES = (9.0, 5.0, 5.0)  # pitch, roll, yaw
 SHIFT_SD_MM = 1.8
-OPEN = 0.2  # the share of crops whose surround is the patch's reflection, and not blank
+WIDE_HORN = 0.25  # the share of crops that get a widened temporal horn
+OPEN = 0.3  # the share of crops whose surround is the patch's reflection, and not blank
 
 
 def draw(image: Tensor, labels: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
@@ -25,6 +26,8 @@ def draw(image: Tensor, labels: Tensor, rng: Generator) -> tuple[Tensor, Tensor]
 
     `image` (X, Y, Z) is a 1 mm patch scaled to about 0..1, and `labels` (C, X, Y, Z) its parts.
     """
+    if rng.random() < WIDE_HORN:
+        image = _widen_temporal_horn(image, labels.sum(0), rng)
     points_mm = _random_points(rng, image.device)
     crop, target = _sample(image, labels, points_mm)
     crop = _random_resolution(_random_contrast(crop, rng), rng)
@@ -73,21 +76,33 @@ def _smooth_field(rng: Generator, channels: int, knots: int, device: torch.devic
 def _random_points(rng: Generator, device: torch.device) -> Tensor:
     points = _crop_points(device)
     turn = rotation(*rng.normal(0, ANGLE_SD_DEGREES))[:3, :3]
-    stretch = np.exp(rng.normal(0, 0.06, 3) + rng.normal(0, 0.05))
+    stretch = np.exp(rng.normal(0, 0.07, 3) + rng.normal(0.01, 0.07))
     points = points @ points.new_tensor(turn * stretch).T
     elastic = _smooth_field(rng, 3, 5, device)[0].movedim(0, -1)
-    return points + elastic + points.new_tensor(rng.normal(0, SHIFT_SD_MM, 3))
+    return points + 1.3 * elastic + points.new_tensor(rng.normal(0, SHIFT_SD_MM, 3))
+
+
+def _widen_temporal_horn(image: Tensor, mask: Tensor, rng: Generator) -> Tensor:
+    """Paint fluid above and beside the hippocampus, as atrophy does. Young brains have little."""
+    width_mm = rng.uniform(1, 5)
+    direction = np.array([-rng.uniform(0.3, 1), rng.uniform(0, 0.6), rng.uniform(0.2, 1)])
+    swept = mask
+    for share in (0.33, 0.67, 1.0):
+        shift = np.rint(direction * width_mm * share).astype(int).tolist()
+        swept = torch.maximum(swept, mask.roll(shift, dims=(0, 1, 2)))
+    fluid = _blur((swept - mask)[None, None], (0.5, 0.5, 0.5))[0, 0] * (1 - mask)
+    return torch.lerp(image, image.new_tensor(rng.uniform(0, 0.15)), fluid)
 
 
 def _random_contrast(crop: Tensor, rng: Generator) -> Tensor:
     """A rising curve of random shape, a gamma and a bias field."""
     knots = 6
-    curve = np.cumsum([0, *np.exp(rng.normal(0, 0.45 * rng.random() ** 0.5, knots))])
+    curve = np.cumsum([0, *np.exp(rng.normal(0, 0.9 * rng.random() ** 0.5, knots))])
     levels = crop.new_tensor(curve / curve[-1])
-    place = crop.clamp(min=1e-6).pow(math.exp(rng.normal(0, 0.25))) * knots
+    place = crop.clamp(min=1e-6).pow(math.exp(rng.normal(0, 0.35))) * knots
     below = place.floor().clamp(max=knots - 1)
     crop = torch.lerp(levels[below.long()], levels[below.long() + 1], place - below)
-    return (crop + 0.2) * (0.07 * _smooth_field(rng, 1, 3, crop.device)).exp()
+    return (crop + 0.2) * (0.12 * _smooth_field(rng, 1, 3, crop.device)).exp()
 
 
 def _blur(crop: Tensor, strengths: tuple[float, ...]) -> Tensor:
@@ -110,5 +125,5 @@ def _random_resolution(crop: Tensor, rng: Generator) -> Tensor:
         crop = F.interpolate(crop, size, mode="trilinear")
     elif rng.random() < 0.6:
         crop = _blur(crop, tuple(rng.uniform(-0.4, 0.6) * np.array([0.5, 1, 1])))
-    noise = torch.randn_like(crop) * (0.06 * rng.random() ** 2)
+    noise = torch.randn_like(crop) * (0.08 * rng.random() ** 2)
     return F.interpolate(crop + noise, SHAPE, mode="trilinear") if size != SHAPE else crop + noise

@@ -6,14 +6,12 @@ A patch is a 1 mm box in a side's frame, a little larger than the crop, to leave
 import io
 import json
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from hipposeg import crop, quality
-from hipposeg.defaults import DEFAULT_WEIGHTS
 from hipposeg.errors import HipposegError
 from hipposeg.files import digest, write_atomic
 from hipposeg.geometry import Array, bounding_box, centred_grid
@@ -21,11 +19,11 @@ from hipposeg.intensity import Head, prepare
 from hipposeg.io.names import source_files
 from hipposeg.io.read import read_image
 from hipposeg.labels import CROP, Numbering, is_crop
-from hipposeg.nn.model import Model, load_model
 from hipposeg.registration import register
 from hipposeg.segment import look
 from hipposeg.training.layouts.pair import Pair
 from hipposeg.training.truth import check_overlay, read_truth
+from hipposeg.weights import shared_model
 
 CACHE_VERSION = 1
 PATCH_SHAPE = (48, 68, 60)
@@ -94,7 +92,7 @@ def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
     frames = {CROP: crop.own_frame(scan)} if is_crop(scan) else _registered_frames(head, pair.scan)
     truths = read_truth(pair, frames, numbering)
     if CROP not in frames:
-        views = look(head, list(frames.values()), _default_model())
+        views = look(head, list(frames.values()), shared_model())
         check_overlay(truths, dict(zip(frames, views, strict=True)))
     about = {
         "frames": {side: frame.tolist() for side, frame in frames.items()},
@@ -121,8 +119,3 @@ def _registered_frames(head: Head, path: Path) -> dict[str, Array]:
         if not (faults := quality.failures(quality.of_registration(head, registration))):
             return crop.frames(registration)
     raise HipposegError(faults[0], path)
-
-
-@cache
-def _default_model() -> Model:
-    return load_model(DEFAULT_WEIGHTS)

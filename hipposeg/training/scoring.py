@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import torch
 
 from hipposeg.evaluation.metrics import score
 from hipposeg.geometry import bounding_box, corners
@@ -12,6 +13,7 @@ from hipposeg.io.read import read_image
 from hipposeg.labels import Numbering
 from hipposeg.nn.model import Model
 from hipposeg.segment import segment
+from hipposeg.training.augment import centred
 from hipposeg.training.patches import Case
 from hipposeg.training.truth import read_truth
 
@@ -37,3 +39,17 @@ def score_cases(
             )
             names = {"case": case.pair.case, "subject": case.pair.subject, "side": side}
             yield names | score(pred, reference, grid.voxel_to_world)
+
+
+def slice_recognition(model: Model, cases: Iterable[Case]) -> float:
+    """The share of axial slices whose class capsules rightly say if they hold hippocampus."""
+    right = []
+    for patch in (patch for case in cases for patch in case.patches):
+        image, labels = (torch.from_numpy(array) for array in patch.load())
+        crop, target = centred(image.float(), labels / 255)
+        with torch.no_grad():
+            lengths = model.network.eval().on_crops(crop[None].to(model.device)).lengths
+        assert lengths is not None, "a U-Net has no capsules"
+        found = lengths[0, 1:].amax(dim=0).cpu() > 0.5
+        right += (found == (target.sum(dim=0).amax(dim=(0, 1)) > 0.5)).tolist()
+    return float(np.mean(right))

@@ -1,0 +1,147 @@
+"""`hipposeg eval`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hipposeg import threads as cores
+from hipposeg.cli.common import ThreadsOption, XformOption, complain, console, parse_labels, say
+
+JSON_VERSION = 1
+File = Path | None
+
+
+def _labels(whose: str) -> Any:  # noqa: ANN401
+    return typer.Option(
+        metavar="L,R", help=f"{whose} left and right labels.", show_default="detected"
+    )
+
+
+def evaluate(
+    pred: Annotated[Path, typer.Argument(help="A predicted mask, or a folder of them.")],
+    gt: Annotated[Path, typer.Argument(help="The reference mask, or a folder of them.")],
+    gt_labels: Annotated[str | None, _labels("The reference's")] = None,
+    pred_labels: Annotated[str | None, _labels("The prediction's")] = None,
+    resample: Annotated[
+        bool,
+        typer.Option("--resample", help="Accept predictions on another grid in the same space."),
+    ] = False,
+    csv: Annotated[
+        File, typer.Option(metavar="FILE", help="Write a row for each case and side.")
+    ] = None,
+    json: Annotated[
+        File, typer.Option(metavar="FILE", help="Write the rows and the summary.")
+    ] = None,
+    plot: Annotated[
+        File, typer.Option(metavar="FILE", help="Draw distributions and Bland-Altman.")
+    ] = None,
+    versus: Annotated[
+        File, typer.Option(metavar="OTHER", help="Another tool's masks, for a paired test.")
+    ] = None,
+    versus_labels: Annotated[str | None, _labels("The other tool's")] = None,
+    xform: XformOption = None,
+    threads: ThreadsOption = None,
+) -> None:
+    """Score masks against references: Dice, added holes, surface distances and volumes."""
+    reference = parse_labels(gt_labels, "--gt-labels")
+    ours = parse_labels(pred_labels, "--pred-labels")
+    theirs = parse_labels(versus_labels, "--versus-labels")
+    cores.limit(threads)
+    from hipposeg.evaluation.compare import compare
+    from hipposeg.evaluation.metrics import METRICS
+    from hipposeg.evaluation.summary import paired, summarise
+    from hipposeg.files import check_outputs, visible_files, write_json
+    from hipposeg.io.names import is_image
+    from hipposeg.tables import write_table
+
+    roots = [root for root in (pred, gt, versus) if root]
+    masks = [file for root in roots for file in visible_files(root) if is_image(file)]
+    check_outputs([csv, json, plot], [*roots, *masks])
+    if plot:
+        from hipposeg.figures import check_figure_name
+
+        check_figure_name(plot)
+    result = compare(pred, gt, ours, reference, resample, xform)
+    summary = summarise(result.rows)
+    tools, notes, unpaired = {"pred": result.rows}, result.notes, result.unpaired
+    content: dict[str, Any] = {"format_version": JSON_VERSION, "summary": summary}
+    if versus:
+        other = compare(versus, gt, theirs, reference, resample, xform, "--versus-labels")
+        tools["versus"] = other.rows
+        notes = notes + [f"--versus: {note}" for note in other.notes]
+        unpaired = unpaired + other.unpaired
+        content["versus"] = {"tests": paired(result.rows, other.rows), "cases": other.rows}
+    _show_summary(summary, result.rows)
+    if versus:
+        _show_tests(content["versus"]["tests"])
+    for note in (*notes, *(f"{path}: unpaired, so not scored" for path in unpaired)):
+        complain("warning", note)
+    if csv:
+        write_table(csv, ("case", "side", *METRICS, "status"), result.rows)
+    if json:
+        listed = {"cases": result.rows, "notes": notes, "unpaired": list(map(str, unpaired))}
+        write_json(json, content | listed)
+    if plot:
+        from hipposeg.evaluation.plot import draw_evaluation
+
+        draw_evaluation(tools, plot)
+
+
+def _number(metric: str, value: float | None) -> str:
+    digits = 0 if metric.endswith("mm3") else 5 if metric == "pixel_accuracy" else 3
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
+def _interval(metric: str, stats: dict[str, Any]) -> str:
+    return " to ".join(_number(metric, end) for end in stats["ci95"] or [None])
+
+
+def _show(headings: list[str], rows: list[list[str]]) -> None:
+    from rich import box
+    from rich.table import Column, Table
+
+    columns = (Column(heading, justify="right", overflow="fold") for heading in headings)
+    table = Table("metric", *columns, box=box.SIMPLE_HEAD, padding=0, show_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    console().print(table)
+
+
+def _show_summary(summary: dict[str, dict[str, Any]], rows: list[dict[str, Any]]) -> None:
+    sides = [side for side in summary["dice"] if side != "all"]
+    _show(
+        [*sides, "mean", "SD", "95% CI"],
+        [
+            [
+                metric,
+                *(_number(metric, by[side]["mean"]) for side in (*sides, "all")),
+                _number(metric, by["all"]["sd"]),
+                _interval(metric, by["all"]),
+            ]
+            for metric, by in summary.items()
+        ],
+    )
+    worst = min(rows, key=lambda row: row["dice"])
+    absent = sum(row["status"] != "scored" for row in rows)
+    say(f"\n{summary['dice']['all']['n']} case(s), {len(rows)} sides, {absent} missing or empty.")
+    say(f"Lowest Dice: {worst['dice']:.3f} ({worst['case']}, {worst['side']}).")
+
+
+def _show_tests(tests: dict[str, dict[str, Any]]) -> None:
+    print("\nPaired by case (pred − versus; Wilcoxon signed-rank test, two-sided):")
+    _show(
+        ["pred", "versus", "diff", "95% CI", "p"],
+        [
+            [
+                metric,
+                *(
+                    _number(metric, v)
+                    for v in (test["pred"], test["versus"], test["difference"]["mean"])
+                ),
+                _interval(metric, test["difference"]),
+                f"{test['p']:.2g}",
+            ]
+            for metric, test in tests.items()
+        ],
+    )

@@ -1,0 +1,1 @@
+"""Many scans in one call: plan the names, share out the work, keep records, and report."""

@@ -1,0 +1,112 @@
+"""Score every case: put each prediction on its reference's grid, and note what looks amiss."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hipposeg import threads
+from hipposeg.errors import HipposegError
+from hipposeg.evaluation.masks import Mask, read_masks
+from hipposeg.evaluation.metrics import score
+from hipposeg.evaluation.pairing import Match, match
+from hipposeg.geometry import Volume, corners, largest_gap_mm, translation
+from hipposeg.labels import Numbering
+
+SAME_GRID_VOXELS = 0.05  # headers store their transforms in float32
+MAX_BOX_VOXELS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`rows` has one dict for each case and side: `case`, `side`, the metrics and `status`."""
+
+    rows: list[dict[str, Any]]
+    notes: list[str]
+    unpaired: list[Path]
+
+
+def compare(
+    pred: Path,
+    truth: Path,
+    pred_labels: Numbering | None = None,
+    gt_labels: Numbering | None = None,
+    resample: bool = False,
+    xform: str | None = None,
+    pred_option: str = "--pred-labels",
+) -> Evaluation:
+    def one(case: Match) -> tuple[list[dict[str, Any]], list[str]]:
+        truths = read_masks(case.truth, gt_labels, "--gt-labels", xform)
+        preds = read_masks(case.pred, pred_labels, pred_option, xform, truths)
+        rows = [
+            {"case": case.case, "side": side} | _score(preds.get(side), truths[side], resample)
+            for side in sorted(truths)
+        ]
+        return rows, [f"{case.case}: {note}" for note in _notes(rows, preds, truths)]
+
+    matches, unpaired = match(pred, truth)
+    with ThreadPoolExecutor(min(threads.available(), 8)) as pool:
+        results = list(pool.map(one, matches))
+    rows = [row for own, _ in results for row in own]
+    return Evaluation(rows, [note for _, own in results for note in own], unpaired)
+
+
+def _score(pred: Mask | None, truth: Mask, resample: bool) -> dict[str, Any]:
+    grid = truth.image
+    to_voxels = np.linalg.inv(grid.voxel_to_world)
+    if pred and not resample:
+        turned = Volume(pred.image.data, to_voxels @ pred.image.voxel_to_world).upright()
+        gap = largest_gap_mm(turned.voxel_to_world, np.eye(4), grid.data.shape)
+        if turned.data.shape != grid.data.shape or gap > SAME_GRID_VOXELS:
+            raise HipposegError(
+                f"lies on another grid than {truth.path}. Pass --resample if both are in one space.",
+                pred.path,
+            )
+    boxes = [mask.box for mask in (pred, truth) if mask and mask.box.data.size]
+    # The box may overhang the reference's image, so that no predicted voxel goes uncounted.
+    edges = [corners(to_voxels @ box.voxel_to_world, box.data.shape) for box in boxes]
+    points = np.concatenate(edges or [np.zeros((1, 3))])
+    low = np.floor(points.min(axis=0))
+    shape = (np.ceil(points.max(axis=0)) - low + 1).astype(int).tolist()
+    if pred and np.prod(shape, dtype=float) > max(MAX_BOX_VOXELS, 2 * grid.data.size):
+        raise HipposegError(f"lies far from {truth.path}. Bring both into one space.", pred.path)
+    to_world = grid.voxel_to_world @ translation(low)
+    found, wanted = (
+        Volume(mask.box.data.view(np.uint8), mask.box.voxel_to_world).on_grid(
+            to_world, shape, int(resample)
+        )
+        >= 0.5
+        if mask
+        else np.zeros(shape, bool)
+        for mask in (pred, truth)
+    )
+    diagonal_mm = float(np.linalg.norm(grid.spacing_mm * grid.data.shape))
+    outside = max(grid.data.size, np.count_nonzero(found | wanted)) - found.size
+    status = "missing" if pred is None else "scored" if found.any() else "empty"
+    return {**score(found, wanted, to_world, int(outside), diagonal_mm), "status": status}
+
+
+def _notes(
+    rows: list[dict[str, Any]], preds: dict[str, Mask], truths: dict[str, Mask]
+) -> list[str]:
+    notes = [] if preds else ["the prediction is missing, and counts as empty"]
+    for row in rows if preds else ():
+        if not row["gt_mm3"]:
+            notes.append(f"the reference has no {row['side']} label")
+        elif row["status"] != "scored":
+            notes.append(
+                f"the {row['side']} prediction is {row['status']}, and counts against the score"
+            )
+    found, wanted = (
+        {side: mask.centre_mm for side, mask in masks.items() if mask.box.data.any()}
+        for masks in (preds, truths)
+    )
+    if len(wanted) == 2 and found:
+        nearest = [
+            min(wanted, key=lambda s: np.linalg.norm(wanted[s] - at)) for at in found.values()
+        ]
+        if all(near != side for near, side in zip(nearest, found, strict=True)):
+            notes.append("left and right look swapped; check the order of the labels, LEFT,RIGHT")
+    return notes
