@@ -68,7 +68,7 @@ def predict(
 ) -> Prediction:
     """Segment one scan. The options are those of `hipposeg predict`.
 
-    Raises `HipposegError` if the scan cannot be read or, unless `force`, if its verdict is `failed`.
+    Raises `HipposegError` if the scan cannot be read or, unless `force`, if it fails.
     """
     path, weights = Path(scan), Path(model) if model else None
     loaded = shared_model(weights, device)

@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from hipposeg.geometry import Array, Volume, affine, centred_grid, corners, rotation, transform
+from hipposeg.geometry import (
+    Array,
+    Volume,
+    affine,
+    centred_grid,
+    corners,
+    rotation,
+    transform,
+    turn_of,
+)
 from hipposeg.intensity import Head
 from hipposeg.registration import Registration
 from hipposeg.template import HIPPOCAMPUS_MM
@@ -27,20 +36,20 @@ def frames(registration: Registration) -> dict[str, Array]:
     """Each side's frame, from its local fit."""
     found = {}
     for side, fit in registration.sides.items():
-        u, _, vt = np.linalg.svd(fit.template_to_world[:3, :3])
         mirror = np.diag([1 if side == "left" else -1, 1, 1])
         centre = transform(fit.template_to_world, HIPPOCAMPUS_MM[side])
-        found[side] = affine(u @ vt @ mirror, centre) @ rotation(PITCH_DEGREES)
+        found[side] = affine(turn_of(fit.template_to_world) @ mirror, centre) @ rotation(
+            PITCH_DEGREES
+        )
     return found
 
 
 def own_frame(image: Volume) -> Array:
     """The frame of an image that is a crop already, such as the Decathlon's."""
     upright = image.upright()
-    u, _, vt = np.linalg.svd(upright.voxel_to_world[:3, :3])
     # Between voxels, as the centre of a patch is, so that a 1 mm image is copied and not blurred.
     centre = np.array(upright.data.shape) // 2 - 0.5
-    return affine(u @ vt, transform(upright.voxel_to_world, centre))
+    return affine(turn_of(upright.voxel_to_world), transform(upright.voxel_to_world, centre))
 
 
 def cut(

@@ -30,7 +30,7 @@ class Volume:
         return float(abs(np.linalg.det(self.voxel_to_world[:3, :3])))
 
     def upright(self) -> "Volume":
-        """A view whose axes run as near to right, front and up as flips and swaps can bring them."""
+        """A view whose axes run as near to right, front and up as flips and swaps allow."""
         order = orientations.io_orientation(self.voxel_to_world)
         back = orientations.inv_ornt_aff(order, self.data.shape)
         return Volume(orientations.apply_orientation(self.data, order), self.voxel_to_world @ back)
@@ -88,6 +88,12 @@ def rotation(pitch: float = 0, roll: float = 0, yaw: float = 0) -> Array:
         turn[b, a], turn[a, b] = np.sin(angle), -np.sin(angle)
         matrix = turn @ matrix
     return matrix
+
+
+def turn_of(matrix: Array) -> Array:
+    """The 3 × 3 rotation nearest to a transform's linear part."""
+    u, _, vt = np.linalg.svd(matrix[:3, :3])
+    return np.asarray(u @ vt)
 
 
 def centred_grid(shape: Sequence[int], spacing_mm: ArrayLike) -> Array:

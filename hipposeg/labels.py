@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hipposeg.errors import HipposegError
-from hipposeg.geometry import Array, Volume
+from hipposeg.geometry import Array, Volume, transform
 
 LABELS = {"left": 17, "right": 53}  # FreeSurfer's numbers
 PART_LABELS = {"left": (1, 2), "right": (3, 4)}  # anterior, posterior
@@ -51,3 +51,13 @@ def numbering_of(values: list[int], path: Path, option: str) -> Numbering | None
             path,
         )
     return None
+
+
+def split_by_position(image: Volume, left_mm: Array, right_mm: Array) -> dict[str, Array]:
+    """Give each labelled voxel to the side whose point is nearer."""
+    voxels = np.argwhere(image.data)
+    points = transform(image.voxel_to_world, voxels)
+    is_left = np.linalg.norm(points - left_mm, axis=1) <= np.linalg.norm(points - right_mm, axis=1)
+    masks = {side: np.zeros(image.data.shape, bool) for side in LABELS}
+    masks["left"][tuple(voxels[is_left].T)] = masks["right"][tuple(voxels[~is_left].T)] = True
+    return masks

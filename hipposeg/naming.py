@@ -15,7 +15,7 @@ ROLE = re.compile(
 )
 SIDE = re.compile(r"[_.-](?:hemi-)?(l|r|lh|rh|left|right)(?=[_.-]|$)", re.IGNORECASE)
 VISIT = re.compile(
-    r"[_./-]((ses|session|acq|rec|run)-[a-z0-9]+|(visit|session|ses|run|scan|tp|mr|v|m|y)[_-]?\d+"
+    r"[_./-]((ses|session|acq|rec|run)-[a-z0-9]+|(visit|session|ses|run|tp)[_-]?\d+|(mr|v|m)\d\d?"
     r"|bl|baseline|followup|fu\d*|retest|rescan|\d{4}-\d\d-\d\d)(?=[_./-]|$)",
     re.IGNORECASE,
 )

@@ -14,6 +14,7 @@ from hipposeg.geometry import (
     corners,
     transform,
     translation,
+    turn_of,
 )
 from hipposeg.pipeline import Result
 from hipposeg.template import HIPPOCAMPUS_MM
@@ -34,8 +35,7 @@ def draw(result: Result, height: int, kind: str) -> bytes:
     grid = result.head.stored
     registration = result.registration if result.sides else None
     if registration:
-        u, _, vt = np.linalg.svd(registration.whole.template_to_world[:3, :3])
-        axes, height_mm = u @ vt, 76.0
+        axes, height_mm = turn_of(registration.whole.template_to_world), 76.0
         centres = {side: _centre(result, side) for side in result.sides}
     else:
         edge = corners(grid.voxel_to_world, grid.data.shape)

@@ -36,7 +36,7 @@ class Options:
 
 @dataclass
 class Result:
-    """As far as the scan got. `sides` is empty if it failed before the network and was not forced."""
+    """As far as the scan got. `sides` is empty if it failed before it reached the network."""
 
     scan: Scan
     head: Head
@@ -100,7 +100,7 @@ def read(path: Path, options: Options) -> Result:
 
 
 def run(result: Result, load_model: Callable[[], "Model"], options: Options) -> Result:
-    """Take a scan from `read` to the end. The model is asked for late, so it may still be loading."""
+    """Take a scan from `read` to the end. The model is asked for late: it may still be loading."""
     scan, head = result.scan, result.head
     if result.status == "failed" and not (options.force and quality.is_head_sized(scan, slack=3)):
         return result

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from hipposeg import template
-from hipposeg.geometry import Volume, affine
+from hipposeg.diagnosis import diagnose
+from hipposeg.geometry import Volume
 from hipposeg.intensity import Head
-from hipposeg.registration import SCALE_LIMITS, Registration, register, sample
+from hipposeg.registration import Registration
 from hipposeg.segment import Hippocampus
 
 Status = Literal["ok", "warn", "failed"]
@@ -42,6 +42,9 @@ FIT = Limits(0.45, 0.3)
 CONFIDENCE = Limits(0.8, 0.6)
 AGREEMENT = Limits(0.88, 0.6)
 MIN_TISSUE_CONTRAST = 0.03  # white matter over grey, less 1
+ADULT_SCALE = (0.72, 1.12)  # of the template: brains of about 700 to 2,600 ml
+MAX_STRETCH = 1.4  # between the most and the least stretched direction
+MAX_DRIFT_MM = 10.0
 WHOLE_BRAIN_SEEN = 0.85
 LARGEST_MM3 = 7000
 TRACE_MM3 = 300  # under a fifth of the smallest in dementia: nothing was really found
@@ -64,36 +67,48 @@ def is_head_sized(scan: Volume, slack: float = 1) -> bool:
 def of_grid(scan: Volume) -> Iterator[Finding]:
     extent = scan.spacing_mm * scan.data.shape
     if not is_head_sized(scan):
+        fault = "small" if extent.max() < FIELD_OF_VIEW_MM[0] else "large"
         size = " × ".join(f"{mm:.4g}" for mm in extent)
         yield Finding(
             "failed",
-            f"The field of view, {size} mm, is too {'small' if extent.max() < 90 else 'large'} for a "
+            f"The field of view, {size} mm, is too {fault} for a "
             "head. Give a whole-head T1, or correct the header's voxel size and units.",
         )
     elif (largest := scan.spacing_mm.max()) > THICK_MM:
         yield Finding(
             "failed" if largest > TOO_THICK_MM else "warn",
-            f"Slices of {largest:.1f} mm are too thick for a trusted volume. Use a scan of about 1 mm.",
+            f"Slices of {largest:.1f} mm are too thick for a trusted volume. Use a 1 mm scan.",
         )
 
 
 def of_registration(head: Head, registration: Registration) -> Iterator[Finding]:
     fit = registration.worst_r2
     status = FIT.status(fit)
-    if status == "failed" or tissue_contrast(registration) < MIN_TISSUE_CONTRAST:
-        yield Finding("failed", _diagnose(head, registration))
+    if status == "failed" or registration.tissue_contrast < MIN_TISSUE_CONTRAST:
+        yield Finding("failed", diagnose(head, registration))
         return
     if status == "warn":
         yield Finding(
             "warn",
-            f"The template fits poorly round a hippocampus (r² {fit:.2f}), as with noise, motion or "
-            "a lesion. Look at the overlay.",
+            f"The template fits poorly round a hippocampus (r² {fit:.2f}), as with noise, "
+            "motion or a lesion. Look at the overlay.",
         )
     scales = registration.whole.scales
-    if scales[0] > SCALE_LIMITS[1] - 0.1 or scales.prod() < 0.68**3 or scales[0] > 1.4 * scales[2]:
+    size = scales.prod() ** (1 / 3)
+    if registration.is_at_scale_limit:
+        yield Finding(
+            "failed", "The brain's size is impossible. Correct the voxel size in the header."
+        )
+    elif not ADULT_SCALE[0] < size < ADULT_SCALE[1] or scales[0] > MAX_STRETCH * scales[2]:
         yield Finding(
             "warn",
             "The brain's size or proportions are not an adult's. Check the header's voxel size.",
+        )
+    if (drift := registration.drift_mm) > MAX_DRIFT_MM:
+        yield Finding(
+            "warn",
+            f"A hippocampus lies {drift:.0f} mm from its usual place in the brain. "
+            "Look at the overlay.",
         )
 
 
@@ -144,22 +159,6 @@ def confidence(found: Hippocampus) -> float:
     return float(np.mean(expected))
 
 
-def tissue_contrast(registration: Registration) -> float:
-    """How much brighter the scan is in the template's white matter than in its grey, round both sides."""
-    ratios = []
-    for side, fit in registration.sides.items():
-        points = template.around(side)
-        values = sample(registration.image, fit.template_to_world, points.places_mm)
-        white, grey = (
-            values[(low < points.values) & (points.values < high) & np.isfinite(values)]
-            for low, high in (template.WHITE_MATTER, template.GREY_MATTER)
-        )
-        ratios.append(
-            np.median(white) / max(np.median(grey), 1e-6) - 1 if white.size and grey.size else 0
-        )
-    return float(min(ratios))
-
-
 def _meets_edge(found: Hippocampus) -> bool:
     """Whether the mask borders on voxels outside the scan, or on a flat block of padding."""
     view = found.views[-1]
@@ -172,31 +171,3 @@ def _meets_edge(found: Hippocampus) -> bool:
         for others in ((1, 2), (0, 2), (0, 1))
     )
     return bool((rim & (np.isnan(view.image) | (beyond > 0))).sum() > 10)
-
-
-def _diagnose(head: Head, registration: Registration) -> str:
-    """The likeliest cause of a failed registration. It words a refusal, and never makes one."""
-    if head.low < -900 and head.high > 200:
-        return "The values look like a CT's Hounsfield units. Give a T1-weighted MRI."
-    if min(fit.seen for fit in registration.sides.values()) < 0.6 and registration.whole.r2 > 0.2:
-        return "The field of view leaves out a hippocampus. Give a scan of the whole brain."
-    image = head.reduced(template.SPACING_MM)
-    for factor in (2.0, 0.5):
-        resized = Volume(image.data, affine(np.eye(3) * factor) @ image.voxel_to_world)
-        if register(Head(resized, 0, 1), thorough=False).worst_r2 > FIT.warn:
-            return (
-                f"The brain fits the template only if its voxels are about {factor:g} times the "
-                "stated size. Correct the voxel size in the header."
-            )
-    if registration.whole.r2 > 0.12 and tissue_contrast(registration) < 3 * MIN_TISSUE_CONTRAST:
-        return (
-            "White matter is hardly brighter than grey, so the contrast is not T1 (FLAIR, T2 or PD?). "
-            "Give a T1-weighted scan."
-        )
-    inverted = np.where(image.data > 0.1, np.maximum(1.1 - image.data, 0.05), 0).astype(np.float32)
-    if register(Head(Volume(inverted, image.voxel_to_world), 0, 1), thorough=False).worst_r2 > 0.2:
-        return "Fluid is brighter than tissue, so the contrast is not T1 (T2?). Give a T1-weighted scan."
-    return (
-        f"Registration found no T1 brain (fit r² {registration.worst_r2:.2f}). Check that this is a "
-        "sound T1 of a whole head, and that its header's orientation is right."
-    )

@@ -66,6 +66,38 @@ class Registration:
         return min(fit.r2 for fit in self.sides.values())
 
     @property
+    def tissue_contrast(self) -> float:
+        """White matter over grey, less 1, where the template has them round the worse side."""
+        ratios = []
+        for side, fit in self.sides.items():
+            points = template.around(side)
+            values = sample(self.image, fit.template_to_world, points.places_mm)
+            white, grey = (
+                values[(low < points.values) & (points.values < high) & np.isfinite(values)]
+                for low, high in (template.WHITE_MATTER, template.GREY_MATTER)
+            )
+            in_view = white.size and grey.size
+            ratios.append(np.median(white) / max(np.median(grey), 1e-6) if in_view else 1)
+        return float(min(ratios) - 1)
+
+    @property
+    def is_at_scale_limit(self) -> bool:
+        """Whether the whole fit wanted a size that no head has."""
+        low, high = SCALE_LIMITS
+        return not low + 0.005 < self.whole.scales.min() <= self.whole.scales.max() < high - 0.005
+
+    @property
+    def drift_mm(self) -> float:
+        """How far a local fit moved its hippocampus from where the whole fit put it, at most."""
+        moves = (
+            transform(
+                fit.template_to_world - self.whole.template_to_world, template.HIPPOCAMPUS_MM[side]
+            )
+            for side, fit in self.sides.items()
+        )
+        return max(float(np.linalg.norm(move)) for move in moves)
+
+    @property
     def head_size_mm3(self) -> float:
         """The template's brain volume, scaled as the fit scales it."""
         return float(
@@ -152,16 +184,28 @@ def _search(image: Volume, poses: Iterable[Pose]) -> list[Array]:
     # The brain may hang out of the field of view, but must not wrap round to the far side.
     shape = tuple(fft.next_fast_len(max(int(n) + 8, 26), real=True) for n in inner)
     grid = translation(edge.mean(axis=0)) @ centred_grid(shape, SEARCH_MM)
-    values = image.on_grid(grid, shape)
-    spectrum, spectrum_of_squares = fft.rfftn(values), fft.rfftn(values**2)
+    values = image.on_grid(grid, shape, outside=np.nan)
+    in_view = np.isfinite(values).astype(np.float32)
+    values = np.nan_to_num(values)
+    view, scan, scan_squared = (fft.rfftn(part) for part in (in_view, values, values**2))
     found = []
     for pose in poses:
         template_to_posed, mask, pattern = _posed(pose)
-        window = fft.rfftn(mask, shape).conj()
-        total = fft.irfftn(spectrum * window, shape)
-        spread = fft.irfftn(spectrum_of_squares * window, shape) - total**2 / mask.sum()
-        match = fft.irfftn(spectrum * fft.rfftn(pattern, shape).conj(), shape)
-        match /= np.sqrt(np.maximum(spread, 0.02 * spread.max() + 1e-6))
+        window, model, model_squared = (
+            fft.rfftn(p, shape).conj() for p in (mask, pattern, pattern**2)
+        )
+        # Each sum runs over the part of the brain that is in view at that shift (Padfield 2012).
+        n, sx, sxx, sy, syy, sxy = (
+            fft.irfftn(one * other, shape)
+            for one, other in (
+                *((view, window), (scan, window), (scan_squared, window)),
+                *((view, model), (view, model_squared), (scan, model)),
+            )
+        )
+        n = np.maximum(n, 1)
+        spread = (sxx - sx**2 / n) * (syy - sy**2 / n)
+        match = (sxy - sx * sy / n) / np.sqrt(np.maximum(spread, 0.02 * spread.max() + 1e-6))
+        match *= np.sqrt(n)  # a small overlap correlates well by chance
         centre = (
             np.add(np.unravel_index(match.argmax(), shape), np.array(SEARCH_SHAPE) // 2)
         ) % shape

@@ -97,7 +97,7 @@ def look(head: Head, frames: list[Array], model: "Model") -> list[View]:
 
 
 def _largest_piece(parts: Array) -> Array:
-    """Keep the largest piece and its soft rim. Joining at a low level keeps a thin tail attached."""
+    """Keep the largest piece and its soft rim. A low level keeps a thin tail attached."""
     pieces, count = ndimage.label(parts.sum(axis=0) > THRESHOLD / 2, np.ones((3, 3, 3)))
     if not count:
         return np.zeros_like(parts)

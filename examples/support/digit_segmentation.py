@@ -25,7 +25,7 @@ def _relu(*layers: nn.Module) -> nn.Sequential:
 
 
 class DigitTrCapsNet(Network):
-    """One convolution, 24 × 8D primary capsules on a `grid` × `grid` lattice, and class capsules."""
+    """One convolution, 24 × 8D primary capsules at `grid` × `grid` places, and class capsules."""
 
     planar = True
 

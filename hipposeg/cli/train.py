@@ -161,9 +161,7 @@ def _describe(dataset: "Dataset", in_full: bool) -> None:
     for skipped in dataset.skipped:
         say(f"skipped {skipped.path}: {skipped.reason}")
     people = {case.pair.subject for case in dataset.cases}
-    say(
-        f"{len(dataset.cases)} pairs from {len(people)} people; {len(dataset.skipped)} files skipped"
-    )
+    say(f"{len(dataset.cases)} pairs from {len(people)} people; {len(dataset.skipped)} skipped")
 
 
 def _carry_out(run: "Run", dataset: "Dataset", only: int | None) -> None:
@@ -194,9 +192,7 @@ def _carry_out(run: "Run", dataset: "Dataset", only: int | None) -> None:
             f"--init was trained on {len(seen)} of the people scored, so these figures flatter.",
         )
     if only is None:
-        say(
-            f"Use it with: hipposeg predict --model {shlex.quote(str(run.folder / 'model.safetensors'))}"
-        )
+        say(f"Use it with: hipposeg predict --model {shlex.quote(str(run.weights))}")
     else:
         say("Once every fold is done, repeat the command without --fold to train on everyone.")
 
@@ -207,7 +203,7 @@ def _summarise(rows: list[dict[str, Any]]) -> None:
     folds = sorted({row["fold"] for row in rows})
     people = {row["subject"] for row in rows}
     say(
-        f"Held out: {len(rows)} hippocampi of {len(people)} people in {len(folds)} fold(s), mean ± SD"
+        f"Held out: {len(rows)} hippocampi of {len(people)} people, {len(folds)} fold(s); mean ± SD"
     )
     for metric in METRICS:
         mean, sd = mean_and_sd([row[metric] for row in rows])

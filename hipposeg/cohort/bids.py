@@ -45,7 +45,7 @@ def plan_bids(root: Path, participants: list[str]) -> list[Job]:
 def describe_derivative(output: Path, root: Path) -> None:
     if output.resolve() == root.resolve() or _belongs_to_another(output / DESCRIPTION):
         raise HipposegError(
-            "is another data set's folder. Give one of hipposeg's own, such as derivatives/hipposeg.",
+            "is another data set's folder. Give a new one, such as derivatives/hipposeg.",
             output,
         )
     description = {

@@ -18,7 +18,7 @@ PARTS = ("anterior", "posterior")
 
 @dataclass(frozen=True)
 class Job:
-    """`name` is the scan as the user gave it, and `mask` its mask's path within the output folder."""
+    """`name` is the scan as the user gave it, and `mask` a path within the output folder."""
 
     scan: Path
     name: str
@@ -57,18 +57,14 @@ def process(job: Job, options: pipeline.Options, model_identity: str) -> Outcome
     try:
         before = fingerprint(job.scan, options, model_identity)
         result = pipeline.run(pipeline.read(job.scan, options), lambda: model, options)
-        row = {"status": result.status, "quality": round(result.score, 3)}
+        row: dict[str, Any] = {"status": result.status, "quality": round(result.score, 3)}
         row["message"] = " ".join(result.reasons)
         picture = overlay.draw(result, THUMBNAIL_PIXELS, "JPEG")
         if not result.sides or (result.status == "failed" and not options.force):
             return Outcome(row, before, None, picture)
         return Outcome(row | _volumes(result), before, encode(result.mask()), picture)
     except HipposegError as error:
-        return failure(
-            f"This scan {error.cause}"
-            if error.cause.startswith(("is ", "has ", "holds "))
-            else error.cause
-        )
+        return failure(f"{Path(error.path or job.scan).name}: {error.cause}")
     except Exception as error:  # one bad scan never stops the rest
         return failure(f"hipposeg broke on this scan ({type(error).__name__}). Please report it.")
 

@@ -15,7 +15,7 @@ from hipposeg.io.read import FORMATS
 
 
 def plan(inputs: Sequence[Path], output: Path, earlier: dict[str, Record]) -> list[Job]:
-    """A scan keeps its path below the folder that was given, and any name it had in an earlier call."""
+    """A scan keeps its path below the folder given, or the name it had in an earlier call."""
     scans: dict[Path, tuple[Path, int]] = {}
     for given in inputs:
         for path, depth in _find(given, output):

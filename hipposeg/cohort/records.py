@@ -1,4 +1,4 @@
-"""What an output folder remembers of each scan, in `.hipposeg/`. The table and the page come from it."""
+"""What an output folder remembers of each scan, in `.hipposeg/`."""
 
 import hashlib
 import os

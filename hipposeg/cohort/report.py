@@ -17,9 +17,7 @@ def write_report(path: Path, rows: list[dict[str, Any]], pictures: list[Path]) -
     """The page is streamed, so only one picture is in memory at a time."""
     scans = [row | {"picture": picture} for row, picture in zip(rows, pictures, strict=True)]
     scans.sort(key=lambda scan: (STATUSES.index(scan["status"]), scan["quality"]))
-    largest = max(
-        (scan.get(key, 0) for scan in scans for key in ("left_mm3", "right_mm3")), default=0
-    )
+    largest = max((row.get(key, 0) for row in rows for key in ("left_mm3", "right_mm3")), default=0)
     pages = Environment(loader=PackageLoader("hipposeg", "data"), autoescape=True, trim_blocks=True)
     pages.filters["encoded"] = lambda file: base64.b64encode(file.read_bytes()).decode()
     page = pages.get_template("report.html").generate(

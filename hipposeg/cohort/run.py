@@ -1,4 +1,4 @@
-"""Run a cohort: skip what is finished, store each outcome as it comes, then write the table and page."""
+"""Run a cohort: skip what is finished, store each outcome as it comes, then report."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -78,7 +78,7 @@ def _check_targets(jobs: list[Job], output: Path) -> None:
 
 
 def _publish(records: Records, jobs: list[Job], drafts: list[Path]) -> None:
-    """Scans of earlier calls keep their rows for as long as their masks, or they themselves, exist."""
+    """Earlier calls' rows stay while their mask (or, if they have none, their scan) exists."""
     current = {job.mask for job in jobs}
     with exclusive(records.folder / "lock", wait=True):
         for draft in drafts:  # they were here before this call began, so their writer is dead

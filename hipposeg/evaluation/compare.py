@@ -61,7 +61,7 @@ def _score(pred: Mask | None, truth: Mask, resample: bool) -> dict[str, Any]:
         gap = largest_gap_mm(turned.voxel_to_world, np.eye(4), grid.data.shape)
         if turned.data.shape != grid.data.shape or gap > SAME_GRID_VOXELS:
             raise HipposegError(
-                f"lies on another grid than {truth.path}. Pass --resample if both are in one space.",
+                f"lies on another grid than {truth.path}. Pass --resample if both share a space.",
                 pred.path,
             )
     boxes = [mask.box for mask in (pred, truth) if mask and mask.box.data.size]
@@ -83,9 +83,9 @@ def _score(pred: Mask | None, truth: Mask, resample: bool) -> dict[str, Any]:
         for mask in (pred, truth)
     )
     diagonal_mm = float(np.linalg.norm(grid.spacing_mm * grid.data.shape))
-    outside = max(grid.data.size, np.count_nonzero(found | wanted)) - found.size
+    outside = max(grid.data.size, int((found | wanted).sum())) - found.size
     status = "missing" if pred is None else "scored" if found.any() else "empty"
-    return {**score(found, wanted, to_world, int(outside), diagonal_mm), "status": status}
+    return {**score(found, wanted, to_world, outside, diagonal_mm), "status": status}
 
 
 def _notes(

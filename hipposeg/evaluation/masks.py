@@ -10,7 +10,15 @@ from hipposeg.errors import HipposegError
 from hipposeg.evaluation.pairing import MaskFiles
 from hipposeg.geometry import Array, Volume, bounding_box, transform
 from hipposeg.io.read import read_image
-from hipposeg.labels import CROP, Numbering, is_crop, numbering_of, values_in, whole_numbers
+from hipposeg.labels import (
+    CROP,
+    Numbering,
+    is_crop,
+    numbering_of,
+    split_by_position,
+    values_in,
+    whole_numbers,
+)
 
 WIDEST_HIPPOCAMPUS_MM = 45
 
@@ -45,7 +53,7 @@ def read_masks(
             found = {CROP: image.data != 0}
         elif named_side and not (numbering or (set(values) & {17, 53} and len(values) <= 2)):
             found = {named_side: image.data > max(values, default=0) / 2}  # it may be a soft mask
-            if len(values) == 2:  # or hold anterior and posterior
+            if values == [1, 2]:  # or hold anterior and posterior
                 found = {named_side: image.data != 0}
         elif used := numbering or numbering_of(values, path, option):
             if values and not set(values) & set(used):
@@ -78,8 +86,7 @@ def _is_one_piece(image: Volume) -> bool:
 
 def _split_binary(image: Volume, path: Path, reference: dict[str, Mask]) -> dict[str, Array]:
     """Give each voxel to the nearer of the reference's sides, or else split at the middle."""
-    voxels = np.argwhere(image.data)
-    points = transform(image.voxel_to_world, voxels)
+    points = transform(image.voxel_to_world, np.argwhere(image.data))
     centres = [mask.centre_mm for mask in reference.values() if mask.box.data.any()]
     if len(centres) == 2:
         centres.sort(key=lambda centre: centre[0])
@@ -90,8 +97,4 @@ def _split_binary(image: Volume, path: Path, reference: dict[str, Mask]) -> dict
         raise HipposegError(
             "marks one hippocampus and does not say which. End its name in _L or _R.", path
         )
-    left, right = (np.linalg.norm(points - centre, axis=1) for centre in centres)
-    found = {side: np.zeros(image.data.shape, bool) for side in ("left", "right")}
-    found["left"][tuple(voxels[left <= right].T)] = True
-    found["right"][tuple(voxels[left > right].T)] = True
-    return found
+    return split_by_position(image, *centres)

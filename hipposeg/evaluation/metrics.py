@@ -64,7 +64,7 @@ def score(
 
 
 def added_holes(pred: Array, truth: Array) -> int:
-    """Cavities of `pred` that lie wholly inside `truth`, in 2D or 3D. Voxels join by their faces."""
+    """Cavities of `pred` wholly inside `truth`, in 2D or 3D. Voxels join by their faces."""
     if not pred.any():
         return 0
     gaps, count = ndimage.label(np.pad(~pred, 1, constant_values=True))

@@ -5,12 +5,13 @@ import math
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import nibabel as nib
 import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
+from nibabel.spatialimages import SpatialImage
 
 from hipposeg.errors import HipposegError
 from hipposeg.geometry import Array
@@ -61,23 +62,24 @@ def _read(path: Path, xform: str | None, series: str | None) -> Scan:
         return read_nrrd(path)
     if not is_image(path) and path.suffix.lower() != ".img":
         raise HipposegError(f"is not in a format that hipposeg reads. Give {FORMATS}.", path)
-    image: Any = nib.load(path)
+    image = cast(SpatialImage, nib.load(path))
     check_shape(image.shape, path)
     if isinstance(image, nib.Nifti1Pair):
         voxel_to_world, doubts = nifti.placement(image.header, path, xform)
-        return Scan(_voxels(image.dataobj), voxel_to_world, image.header, doubts)
+        return Scan(_voxels(image), voxel_to_world, image.header, doubts)
     if isinstance(image, nib.AnalyzeImage):
         raise no_orientation("is an Analyze file, which stores no orientation", path)
     if isinstance(image, nib.MGHImage):
-        with ImageOpener(path) as file:  # nibabel hides an unset goodRASFlag behind a default
+        with ImageOpener(str(path)) as file:  # nibabel hides an unset goodRASFlag behind a default
             if int.from_bytes(file.read(30)[28:], signed=True) <= 0:
                 raise no_orientation("its header marks the orientation as unset", path)
-        return Scan(_voxels(image.dataobj), image.affine)
+        return Scan(_voxels(image), image.affine)
     return Scan(np.asarray(image.dataobj).reshape(image.shape[:3]), image.affine)
 
 
-def _voxels(proxy: ArrayProxy) -> Array:
+def _voxels(image: SpatialImage) -> Array:
     """The scaled values, in the stored type where no scaling applies."""
+    proxy = cast(ArrayProxy, image.dataobj)
     file_name = str(proxy.file_like)
     needed = math.prod(proxy.shape) * proxy.dtype.itemsize
     ratio = {".gz": MAX_DEFLATE_RATIO, ".mgz": MAX_DEFLATE_RATIO, ".bz2": needed}

@@ -32,7 +32,7 @@ def check_shape(shape: Sequence[int], path: Path) -> None:
         raise HipposegError(f"is a 2D image ({size}). Give the whole 3D volume.", path)
     if math.prod(shape[3:]) > 1:
         raise HipposegError(
-            f"is a 4D series ({size}), as diffusion and functional scans are. Give one 3D T1 volume.",
+            f"is a 4D series ({size}), such as a diffusion scan. Give one 3D T1 volume.",
             path,
         )
     if math.prod(map(int, shape)) > MAX_VOXELS:

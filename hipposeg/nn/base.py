@@ -2,6 +2,7 @@
 
 from typing import ClassVar, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 
@@ -43,4 +44,4 @@ class Network(nn.Module):
 
 def restack(slices: Tensor, batch: int) -> Tensor:
     """(B·Z, ...) to (B, ..., Z)."""
-    return slices.unflatten(0, (batch, -1)).movedim(1, -1)
+    return torch.unflatten(slices, 0, (batch, -1)).movedim(1, -1)

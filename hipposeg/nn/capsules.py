@@ -155,7 +155,7 @@ class ConvCapsules(nn.Module):
         total, windows = (
             F.fold(part, tuple(size), self.kernel, stride=self.stride) for part in (columns, ones)
         )
-        return (total / windows.clamp(min=1)).unflatten(1, shares.shape[1:3])
+        return torch.unflatten(total / windows.clamp(min=1), 1, shares.shape[1:3])
 
 
 class CapsuleStack(nn.Module):
@@ -176,11 +176,12 @@ class CapsuleStack(nn.Module):
         with torch.autocast(features.device.type, enabled=False):
             climbed = []
             for layer in self.between:
+                assert isinstance(layer, ConvCapsules)
                 size = grid.shape[-2:]
                 grid, couplings = layer(grid)
                 climbed.append((layer, couplings, size))
             capsules, given_child = self.classes(grid)  # P(class | child) is the coupling itself
             for layer, couplings, size in reversed(climbed):
-                given_child = ConvCapsules.trace(layer, couplings, given_child, size)  # type: ignore[arg-type]
+                given_child = layer.trace(couplings, given_child, size)
             traceback = (length(primary, dim=2).unsqueeze(2) * given_child).sum(dim=1)
         return length(capsules), traceback

@@ -1,4 +1,4 @@
-"""Random crops from patches. Voxel work runs on the patch's device; the dice are rolled on the host.
+"""Random crops from patches. Voxel work runs on the patch's device.
 
 Varying the image's look is what carries a model from one scanner to the others.
 """

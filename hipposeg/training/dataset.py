@@ -77,7 +77,7 @@ def split(cases: Sequence[Case], folds: int | None, seed: int) -> list[list[str]
                 if folds
                 else "training needs 2. Fix any skipped pairs"
             )
-            + " or add data."
+            + ", add data, or name the subjects in a manifest."
         )
     people = sorted(source_of)
     people = [people[i] for i in np.random.default_rng(seed).permutation(len(people))]

@@ -13,7 +13,7 @@ KERNEL_DECAY = 0.05
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Only with hardware support: emulated, it makes training over ten times slower."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
@@ -21,7 +21,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     """Push the singular values towards 1, by five quintic Newton-Schulz steps."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T).T
-    x = matrix / (matrix.norm() + 1e-7)
+    x: Tensor = matrix / (matrix.norm() + 1e-7)
     for _ in range(5):
         gram = x @ x.T
         x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x

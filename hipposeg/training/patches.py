@@ -1,6 +1,6 @@
 """Cut each pair once into small patches, and keep them on disk so that memory stays flat.
 
-A patch is a 1 mm box in a side's frame, a little larger than the crop, to leave room for turning it.
+A patch is a 1 mm box in a side's frame, a little larger than the crop, with room to turn it.
 """
 
 import io

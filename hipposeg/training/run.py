@@ -1,4 +1,4 @@
-"""A training run and its folder. Every stage leaves a file, and is skipped once that file exists."""
+"""A training run and its folder. Each stage leaves a file, and is skipped once that exists."""
 
 import json
 from collections.abc import Callable
@@ -33,6 +33,10 @@ class Run:
     sources: list[Path]
     init: Path | None = None
     device: str = "auto"
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / WEIGHTS
 
     def check_folder(self) -> None:
         """Refuse a folder that holds anything but this same run."""
@@ -96,7 +100,7 @@ class Run:
         folder = self.folder / ("final" if self.settings.folds else "fold-0")
         with exclusive(folder / ".lock"):
             self._train(folder, cases, [], on_step)
-            write_atomic(self.folder / WEIGHTS, (folder / WEIGHTS).read_bytes())
+            write_atomic(self.weights, (folder / WEIGHTS).read_bytes())
 
     def report(self) -> list[dict[str, Any]]:
         """Write `cv.csv` and `curves.png` from the folds that are done, and return the rows."""

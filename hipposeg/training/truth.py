@@ -10,7 +10,14 @@ from hipposeg import crop
 from hipposeg.errors import HipposegError
 from hipposeg.geometry import Array, Volume, bounding_box, dice, transform, translation
 from hipposeg.io.read import read_image
-from hipposeg.labels import CROP, Numbering, numbering_of, values_in, whole_numbers
+from hipposeg.labels import (
+    CROP,
+    Numbering,
+    numbering_of,
+    split_by_position,
+    values_in,
+    whole_numbers,
+)
 from hipposeg.segment import View
 from hipposeg.template import SIDES
 from hipposeg.training.layouts.pair import Pair
@@ -22,7 +29,7 @@ GAIN_FROM_SHIFT = 0.15
 
 
 class Truth(NamedTuple):
-    """One hippocampus on its label's grid. With parts, 1 is anterior and 2 posterior; else all 1."""
+    """One hippocampus on its label's grid. With parts, 1 is anterior and 2 posterior."""
 
     image: Volume
     has_parts: bool
@@ -82,12 +89,7 @@ def _split(
     elif numbering:
         masks = {side: image.data == n for side, n in zip(SIDES, numbering, strict=True)}
     else:
-        voxels = np.argwhere(image.data)
-        points = transform(image.voxel_to_world, voxels)
-        left, right = (np.linalg.norm(points - frames[side][:3, 3], axis=1) for side in SIDES)
-        masks = {side: np.zeros(image.data.shape, bool) for side in SIDES}
-        masks["left"][tuple(voxels[left <= right].T)] = True
-        masks["right"][tuple(voxels[left > right].T)] = True
+        masks = split_by_position(image, *(frames[side][:3, 3] for side in SIDES))
     if not (masks := {side: mask for side, mask in masks.items() if mask.any()}):
         lack = f"holds neither {numbering[0]} nor {numbering[1]}" if numbering else "is empty"
         raise HipposegError(f"the label {lack}", path)

@@ -74,7 +74,7 @@ def _numbers(file: Path) -> tuple[int, int]:
 
 
 def _date(file: Path, root: Path) -> str | None:
-    """The scan's date is in a folder's name; the stamp in a file's name is when it was processed."""
+    """The scan's date is in a folder's name; a file's own stamp is when it was processed."""
     dates = DATE.findall(str(file.parent.relative_to(root)))
     return dates[-1] if dates else None
 

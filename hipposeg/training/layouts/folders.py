@@ -56,9 +56,8 @@ def bids(files: list[Path], root: Path) -> Found:
             continue
         if derived and BIDS_LABEL.fullmatch(stem(file)):
             labels[case].append(file)
-        elif file.parent.name.lower() == "anat" and not derived:
-            if stem(file).lower().endswith("_t1w"):
-                scans[case].append(file)
+        elif not derived and file.parent.name == "anat" and stem(file).lower().endswith("_t1w"):
+            scans[case].append(file)
     for case in sorted({*scans, *labels}) if scans else ():
         # Other pipelines leave brain masks and tissue maps beside a hippocampus label.
         named = [f for f in labels[case] if re.search("hipp", f.name, re.IGNORECASE)]

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+TORCH := torch==2.13.0
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+# On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, take the CPU build instead: from
+# the places pip is already set to use, or else from PyTorch's own index.
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+		$(PIP) install -q --no-deps '$(TORCH)+cpu' 2>/dev/null || \
+		$(PIP) install -q --no-deps '$(TORCH)' --index-url https://download.pytorch.org/whl/cpu; \
+	fi
+	$(PIP) install -q -e .
+	touch $@
+
+.venv/tools: .venv/installed
+	$(PIP) install -q -e '.[test,lint]'
+	touch $@
+
+demo: .venv/installed
+	$(BIN)/hipposeg predict examples/colin27.nii.gz -o out/colin27_mask.nii.gz --qc out/colin27.png
+
+test: .venv/tools
+	$(BIN)/python -m pytest
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

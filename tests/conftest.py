@@ -1,0 +1,51 @@
+import os
+import sys
+from typing import NamedTuple
+
+import nibabel as nib
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import hipposeg
+from helpers import EXAMPLE, Head, save
+from hipposeg.cli.app import main
+from hipposeg.geometry import affine
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def head(tmp_path_factory):
+    """The example scan at 2 mm, which is quick, and the default model's mask of it."""
+    image = nib.load(EXAMPLE)
+    data = image.get_fdata(dtype=np.float32)[:180, :216, :180]
+    data = data.reshape(90, 2, 108, 2, 90, 2).mean(axis=(1, 3, 5))
+    grid = image.affine @ affine(2 * np.eye(3), 0.5)
+    path = save(tmp_path_factory.mktemp("head") / "head.nii.gz", data, grid)
+    return Head(path, data, grid, np.asarray(hipposeg.predict(path).mask.dataobj))
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run the command in this process, from an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        environment = dict(os.environ)
+        monkeypatch.setattr(sys, "argv", ["hipposeg", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        os.environ.clear()
+        os.environ.update(environment)
+        return Ran(ended.value.code, *capsys.readouterr())
+
+    return run

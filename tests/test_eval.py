@@ -1,0 +1,127 @@
+import json
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pytest
+from PIL import Image
+
+from helpers import assert_refused, rows, save
+
+
+def mask(left=17, right=53, shift=0):
+    data = np.zeros((100, 30, 24), np.uint8)
+    data[20:30, 5 + shift : 15 + shift, 5:15] = left
+    data[70:80, 5:15, 5:13] = right
+    return data
+
+
+def scores(cli, *arguments, column="dice"):
+    ran = cli("eval", *arguments, "--csv", "s.csv")
+    assert ran.code == 0, ran.err
+    return {(row["case"], row["side"]): float(row[column]) for row in rows("s.csv")}, ran.err
+
+
+def test_names_pair_despite_suffixes_and_a_missing_prediction_counts(cli):
+    for name in ("a_mask.nii.gz", "sub-1_seg-hipposeg_dseg.nii", "extra.nii"):
+        save(f"pred/{name}", mask(shift=5))
+    save("pred/empty.nii", mask(0, 0))
+    for name in ("A_seg.nii", "sub-1_T1w.nii.gz", "lost.nii", "empty.nii"):
+        save(f"gt/{name}", mask())
+    dice, err = scores(cli, "pred", "gt", "--json", "s.json", "--plot", "p.png")
+    assert list(dice.values()) == [0.5, 1, 0, 0, 0, 0, 0.5, 1]
+    assert all(words in err for words in ("extra.nii: unpaired", "lost: the prediction is missing"))
+    assert list(rows("s.csv")[0])[:3] == ["case", "side", "dice"]
+    summary = json.loads(Path("s.json").read_text())["summary"]
+    assert summary["dice"]["all"]["mean"] == 0.375
+    assert summary["hd95_mm"]["all"]["mean"] > 50
+    assert Image.open("p.png").width > 1000
+
+
+def test_names_that_recur_are_told_apart_by_their_folders(cli):
+    for person, shift in (("s1", 0), ("s2", 5)):
+        save(f"pred/{person}/T1.nii", mask(shift=shift))
+        save(f"gt/{person}/mask.nii", mask())
+    dice, _ = scores(cli, "pred", "gt")
+    assert (dice["s1", "left"], dice["s2", "left"]) == (1, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("truth", "options"),
+    [
+        (mask(48, 47), []),
+        (mask(1, 2), ["--gt-labels", "1,2"]),
+        (mask(255, 255), []),
+        (mask(1, 1) + np.float32(26896.988), []),
+        (mask().astype(np.float64)[..., None], []),
+    ],
+)
+def test_other_numberings(cli, truth, options):
+    dice, _ = scores(cli, save("p.nii", mask(shift=5)), save("g.nii", truth), *options)
+    assert dice == {("g", "left"): 0.5, ("g", "right"): 1}
+
+
+def test_unclear_numberings_are_refused(cli):
+    pred, truth = save("p.nii", mask()), save("g.nii", mask(1, 2))
+    assert_refused(cli("eval", pred, truth), "--gt-labels")
+    assert_refused(cli("eval", pred, truth, "--gt-labels", "48,47"), "neither label 48 nor 47")
+    assert cli("eval", pred, truth, "--gt-labels", "48").code == 2
+
+
+def test_a_crop_is_one_hippocampus_with_its_parts_merged(cli):
+    truth = mask(1)[:50]
+    truth[:, 10:] *= 2
+    assert scores(cli, save("p.nii", mask(1, shift=5)[:50]), save("g.nii", truth))[0] == {
+        ("g", "crop"): 0.5
+    }
+
+
+def test_another_axis_order_is_the_same_mask_and_slices_stay_axial(cli):
+    pred = mask()
+    pred[25, 10, 7:10] = 0
+    nib.save(nib.Nifti1Image(pred, np.eye(4)).as_reoriented([[2, -1], [0, 1], [1, -1]]), "p.nii")
+    nib.save(nib.Nifti1Image(mask(), np.eye(4)).as_reoriented([[1, 1], [2, 1], [0, -1]]), "g.nii")
+    holes, _ = scores(cli, "p.nii", "g.nii", column="added_holes_2d")
+    assert holes == {("g", "left"): 3, ("g", "right"): 0}
+
+
+def test_another_grid_needs_resample(cli):
+    grid = np.diag([0.5, 1, 1, 1])
+    grid[0, 3] = -0.25
+    pred, truth = save("p.nii", mask().repeat(2, axis=0), grid), save("g.nii", mask())
+    assert_refused(cli("eval", pred, truth), "another grid", "--resample")
+    assert set(scores(cli, pred, truth, "--resample")[0].values()) == {1}
+
+
+def test_swapped_sides_are_pointed_out(cli):
+    dice, err = scores(cli, save("p.nii", mask(53, 17)), save("g.nii", mask()))
+    assert (set(dice.values()), "swapped" in err) == ({0}, True)
+
+
+def test_versus_takes_a_soft_mask_for_each_side(cli):
+    for i in range(6):
+        save(f"gt/s{i}.nii", mask())
+        save(f"pred/s{i}.nii", mask())
+        save(f"other/s{i}_mask_L.nii", mask(255, 0, shift=i + 1) + mask(0, 90))
+        save(f"other/s{i}_mask_R.nii", mask(0, 255))
+    assert "Wilcoxon" in cli("eval", "pred", "gt", "--versus", "other", "--json", "s.json").out
+    test = json.loads(Path("s.json").read_text())["versus"]["tests"]["dice"]
+    assert (test["difference"]["mean"], test["p"]) == pytest.approx((0.175, 2 / 64))
+
+
+def test_names_stay_text_and_masks_are_never_overwritten(cli):
+    for folder in ("pred", "gt"):
+        save(f"{folder}/=1+[bold]2.nii", mask())
+    assert "=1+[bold]2" in cli("eval", "pred", "gt", "--csv", "s.csv").out
+    assert rows("s.csv")[0]["case"] == "'=1+[bold]2"
+    assert_refused(cli("eval", "pred", "gt", "--csv", "gt/=1+[bold]2.nii"), "also an input")
+
+
+def test_folders_that_cannot_be_paired(cli):
+    save("pred/a.nii", mask())
+    save("gt/b.nii", mask())
+    assert_refused(cli("eval", "pred", "gt"), "no name here matches")
+    assert_refused(cli("eval", "pred", "gt/b.nii"), "two folders or two files")
+    save("pred/b_mask.nii", mask())
+    save("pred/b_seg.nii", mask())
+    assert_refused(cli("eval", "pred", "gt"), "same case")
