@@ -20,13 +20,11 @@ def is_crop(image: Volume) -> bool:
 
 
 def whole_numbers(image: Volume) -> Volume:
-    """Labels as integers. A background above 0, as HarP's 26896.988 is, becomes 0."""
-    data = image.data
-    if data.dtype.kind == "f":
-        data = np.nan_to_num(data, nan=np.nanmin(data, initial=np.inf), posinf=0, neginf=0)
-    lowest = data.min()
-    if lowest != 0 and 2 * np.count_nonzero(data == lowest) > data.size:
-        data = data - lowest
+    """Labels as integers. A background other than 0, as HarP's 26896.988 is, becomes 0."""
+    data = np.nan_to_num(image.data, posinf=0, neginf=0) if image.data.dtype.kind == "f" else image.data
+    corner = data[0, 0, 0]
+    if corner != 0 and np.count_nonzero(data == corner) > 0.8 * data.size:
+        data = np.abs(data - np.float64(corner))
     if data.dtype.kind == "f":
         data = np.rint(data).astype(np.int32)
     return Volume(data, image.voxel_to_world)

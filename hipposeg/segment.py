@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from hipposeg.nn.model import Answer, Model
 
 # Dice is highest at a threshold of about half the Dice to be expected, not at 0.5.
-THRESHOLD = 0.4
+THRESHOLD = 0.45
 CENTROID_MM = (-1.5, 1.5, -2.0)  # where a hippocampus's centroid lies when it is centred in a crop
 MAX_RECENTRING_MM = 8.0
 # Pitch, roll and yaw of the recentred views. They differ from the first on purpose, so that their

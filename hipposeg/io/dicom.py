@@ -55,7 +55,7 @@ def _choose(files: list[Path], path: Path, wanted: str | None) -> Series:
         if "Rows" in header:  # a DICOMDIR or a report has no image
             found.setdefault(header.get("SeriesInstanceUID", ""), []).append((file, header))
     if not found:
-        raise HipposegError("holds no DICOM images. Give a T1 series' folder.", path)
+        raise HipposegError("holds no DICOM images. For a folder of scans, give -o a folder.", path)
     names = {
         uid: (str(series[0][1].get("SeriesNumber", "")), series[0][1].get("SeriesDescription", ""))
         for uid, series in found.items()
