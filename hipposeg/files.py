@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from hipposeg.errors import HipposegError
 
 UNFINISHED = ".hipposeg-*.part"
@@ -70,6 +68,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
 @contextmanager
 def exclusive(lock_file: Path, wait: bool = False) -> Iterator[None]:
     """Keep other processes out. The system frees the lock when its holder dies."""
+    from filelock import FileLock, Timeout  # it brings asyncio, which one scan need not wait for
+
     try:
         lock_file.parent.mkdir(parents=True, exist_ok=True)
         held = FileLock(lock_file).acquire(timeout=-1 if wait else 0)

@@ -114,12 +114,12 @@ def largest_gap_mm(one: Array, other: Array, shape: Sequence[int]) -> float:
 
 def bounding_box(mask: Array, margin: int = 0) -> Box:
     """The smallest box round a mask's voxels, plus a margin. It is empty for an empty mask."""
-    box = []
-    for axis in range(mask.ndim):
-        (hit,) = np.nonzero(mask.any(axis=tuple(a for a in range(mask.ndim) if a != axis)))
-        box.append(
-            slice(max(hit[0] - margin, 0), hit[-1] + margin + 1) if hit.size else slice(0, 0)
-        )
+    box = [slice(None)] * mask.ndim
+    for axis in np.argsort(np.abs(mask.strides))[::-1]:  # each axis narrows the search for the next
+        (hit,) = np.nonzero(mask[*box].any(axis=tuple(a for a in range(mask.ndim) if a != axis)))
+        if not hit.size:
+            return (slice(0, 0),) * mask.ndim
+        box[axis] = slice(max(hit[0] - margin, 0), hit[-1] + margin + 1)
     return tuple(box)
 
 

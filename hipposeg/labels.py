@@ -21,7 +21,11 @@ def is_crop(image: Volume) -> bool:
 
 def whole_numbers(image: Volume) -> Volume:
     """Labels as integers. A background other than 0, as HarP's 26896.988 is, becomes 0."""
-    data = np.nan_to_num(image.data, posinf=0, neginf=0) if image.data.dtype.kind == "f" else image.data
+    data = (
+        np.nan_to_num(image.data, posinf=0, neginf=0)
+        if image.data.dtype.kind == "f"
+        else image.data
+    )
     corner = data[0, 0, 0]
     if corner != 0 and np.count_nonzero(data == corner) > 0.8 * data.size:
         data = np.abs(data - np.float64(corner))

@@ -44,6 +44,7 @@ AGREEMENT = Limits(0.88, 0.6)
 MIN_TISSUE_CONTRAST = 0.03  # white matter over grey, less 1
 ADULT_SCALE = (0.72, 1.12)  # of the template: brains of about 700 to 2,600 ml
 MAX_STRETCH = 1.4  # between the most and the least stretched direction
+MAX_TILT_DEGREES = 65  # more than a head coil allows, and less than a swapped axis gives
 MAX_DRIFT_MM = 10.0
 WHOLE_BRAIN_SEEN = 0.85
 LARGEST_MM3 = 7000
@@ -103,6 +104,12 @@ def of_registration(head: Head, registration: Registration) -> Iterator[Finding]
         yield Finding(
             "warn",
             "The brain's size or proportions are not an adult's. Check the header's voxel size.",
+        )
+    if (tilt := registration.tilt_degrees) > MAX_TILT_DEGREES:
+        yield Finding(
+            "warn",
+            f"The head is turned by {tilt:.0f}°. If it did not lie so, the header's orientation is "
+            "wrong, and left and right may be too.",
         )
     if (drift := registration.drift_mm) > MAX_DRIFT_MM:
         yield Finding(

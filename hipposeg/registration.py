@@ -22,6 +22,7 @@ from hipposeg.geometry import (
     rotation,
     transform,
     translation,
+    turn_of,
 )
 from hipposeg.intensity import Head
 from hipposeg.template import SIDES, Points
@@ -85,6 +86,12 @@ class Registration:
         """Whether the whole fit wanted a size that no head has."""
         low, high = SCALE_LIMITS
         return not low + 0.005 < self.whole.scales.min() <= self.whole.scales.max() < high - 0.005
+
+    @property
+    def tilt_degrees(self) -> float:
+        """How far the head is turned from upright."""
+        cosine = (np.trace(turn_of(self.whole.template_to_world)) - 1) / 2
+        return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
 
     @property
     def drift_mm(self) -> float:

@@ -197,3 +197,13 @@ def test_a_harp_download_trains_with_its_float_labels_on_their_own_grids(cli, he
         "run/model.safetensors",
     )
     assert_refused(ran, "no parts")
+
+
+def test_a_subject_in_another_letter_case_is_the_same_person(crops, tmp_path):
+    lines = [
+        f"{crops}/imagesTr/{n}.nii.gz,{crops}/labelsTr/{n}.nii.gz,{who}"
+        for n, who in zip(NAMES, "aAb", strict=False)
+    ]
+    (tmp_path / "m.csv").write_text("\n".join(["scan,label,subject", *lines]))
+    cases = gather([tmp_path / "m.csv"], None, tmp_path, keep=False).cases
+    assert [case.pair.subject for case in cases] == ["a", "a", "b"]

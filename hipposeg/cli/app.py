@@ -1,5 +1,8 @@
 """The `hipposeg` command: its subcommands, and the one place where errors become exit statuses."""
 
+import atexit
+import gc
+import io
 import sys
 from typing import Annotated
 
@@ -43,6 +46,12 @@ def _root(
 
 
 def main() -> None:
+    # Importing torch makes very many lasting objects. Sweeping them again and again, and once more
+    # on the way out, would take a fifth of a cold run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # "mm³" in an ASCII locale
     try:
         app(prog_name="hipposeg")
     except HipposegError as error:

@@ -124,7 +124,7 @@ def _show_summary(summary: dict[str, dict[str, Any]], rows: list[dict[str, Any]]
     )
     worst = min(rows, key=lambda row: row["dice"])
     absent = sum(row["status"] != "scored" for row in rows)
-    say(f"\n{summary['dice']['all']['n']} case(s), {len(rows)} sides, {absent} missing or empty.")
+    say(f"{summary['dice']['all']['n']} case(s), {len(rows)} sides, {absent} missing or empty.")
     say(f"Lowest Dice: {worst['dice']:.3f} ({worst['case']}, {worst['side']}).")
 
 

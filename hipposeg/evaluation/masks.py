@@ -46,8 +46,8 @@ def read_masks(
     """The masks by side. `option` is the flag that gives `numbering`, for error messages."""
     masks = {}
     for named_side, path in files.items():
-        stored = read_image(path, xform).upright()
-        image = whole_numbers(stored)
+        whole = whole_numbers(read_image(path, xform))
+        image = whole.part(bounding_box(whole.data != 0, margin=1))
         values = values_in(image.data)
         if reference and CROP in reference:
             found = {CROP: image.data != 0}
@@ -64,7 +64,7 @@ def read_masks(
             found = {named_side: found[named_side]} if named_side and len(files) > 1 else found
         elif not values:
             found = dict.fromkeys(("left", "right"), image.data != 0)
-        elif reference is None and is_crop(image) and _is_one_piece(image):
+        elif reference is None and is_crop(whole) and _is_one_piece(image):
             found = {CROP: image.data != 0}
         elif len(values) == 1:
             found = _split_binary(image, path, reference or {})
@@ -74,7 +74,7 @@ def read_masks(
             )
         for side, mask in found.items():
             box = Volume(mask, image.voxel_to_world).part(bounding_box(mask, margin=1))
-            masks[side] = Mask(box, image, path)
+            masks[side] = Mask(box, whole.upright(), path)
     return masks
 
 

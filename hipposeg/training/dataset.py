@@ -46,6 +46,7 @@ def gather(
         skipped += unused
     cases: dict[tuple[str, tuple[str, ...]], Case] = {}
     owners: dict[str, str] = {}
+    spellings: dict[str, str] = {}
     names: Counter[str] = Counter()
     for number, pair in watch(pairs):
         try:
@@ -61,7 +62,8 @@ def gather(
             continue
         names[pair.case] += 1
         name = pair.case if names[pair.case] == 1 else f"{pair.case}~{names[pair.case]}"
-        subject = owners.setdefault(case.scan_digest, pair.subject)
+        subject = spellings.setdefault(pair.subject.casefold(), pair.subject)
+        subject = owners.setdefault(case.scan_digest, subject)
         cases[key] = replace(case, pair=replace(pair, case=name, subject=subject))
     return Dataset(list(cases.values()), skipped)
 
