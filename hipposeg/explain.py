@@ -5,17 +5,19 @@ from pathlib import Path
 import numpy as np
 from matplotlib.colors import to_rgba_array
 
-from hipposeg.crop import SHAPE, SPACING_MM
+from hipposeg.crop import CROP_TO_FRAME, SHAPE, SPACING_MM
 from hipposeg.errors import HipposegError
 from hipposeg.figures import panels, save_figure
-from hipposeg.segment import View
+from hipposeg.geometry import Volume
+from hipposeg.pipeline import Result
+from hipposeg.segment import THRESHOLD, View
 
 CLASS_NAMES = {2: ("background", "hippocampus"), 3: ("background", "anterior", "posterior")}
 COLOURS = ("#888888", "#e69f00", "#0072b2")
-TITLES = ("crop", "class capsules' lengths", "traceback map", "mask")
+TITLES = ("crop", "class capsules' lengths", "traceback map", "final mask")
 
 
-def telling_slices(view: View) -> list[int]:
+def _telling_slices(view: View) -> list[int]:
     """Three through the hippocampus, and one clear of it."""
     (hit,) = np.nonzero(view.mask.any(axis=(0, 1)))
     if not hit.size:
@@ -24,7 +26,14 @@ def telling_slices(view: View) -> list[int]:
     return sorted({*through, min(int(hit[-1]) + 5, SHAPE[2] - 1)})
 
 
-def draw_explanation(view: View, side: str, slices: list[int], path: Path) -> None:
+def draw_explanation(result: Result, side: str, slices: list[int], path: Path) -> None:
+    """The first three columns are one view's; the mask is the final one, from all views."""
+    found = result.sides[side]
+    view, box = found.views[0], result.head.stored.part(found.box).voxel_to_world
+    parts = np.array(
+        [Volume(part, box).on_grid(view.frame @ CROP_TO_FRAME, SHAPE) for part in found.parts]
+    )
+    slices = slices or _telling_slices(view)
     _, lengths, traceback = view.answer
     if lengths is None or traceback is None:
         raise HipposegError("This model has no capsules to explain. Give a Tr-CapsNet.")
@@ -39,8 +48,8 @@ def draw_explanation(view: View, side: str, slices: list[int], path: Path) -> No
         bars.barh(names, lengths[:, z], color=COLOURS)
         bars.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
         traced.imshow(share[..., z], cmap="magma", vmin=0, vmax=share.max(), extent=extent)
-        colours = to_rgba_array(COLOURS[1:])[view.parts[..., z].argmax(axis=0)]
-        colours[..., 3] = 0.55 * view.mask[..., z]
+        colours = to_rgba_array(COLOURS[1:])[parts[..., z].argmax(axis=0)]
+        colours[..., 3] = 0.55 * (parts[..., z].sum(axis=0) > THRESHOLD)
         mask.imshow(colours, extent=extent)
         crop.set_ylabel(f"slice {z}")
         for axis in (crop, traced, mask):

@@ -112,7 +112,7 @@ def run(result: Result, load_model: Callable[[], "Model"], options: Options) -> 
     result.has_parts = model.has_parts
     result.sides = segment(head, crop.frames(result.registration), model, head.stored, options.tta)
     for side, found in result.sides.items():
-        result.findings += quality.of_hippocampus(side, found, scan.voxel_mm3)
+        result.findings += quality.of_hippocampus(side, found, head.stored, result.registration)
     return result
 
 

@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from hipposeg import template
 from hipposeg.diagnosis import diagnose
-from hipposeg.geometry import Volume
+from hipposeg.geometry import Volume, transform
 from hipposeg.intensity import Head
-from hipposeg.registration import Registration
+from hipposeg.registration import Registration, sample
 from hipposeg.segment import Hippocampus
 
 Status = Literal["ok", "warn", "failed"]
@@ -41,6 +42,8 @@ THICK_MM, TOO_THICK_MM = 2.5, 8.0  # a hippocampus is about 10 mm from top to bo
 FIT = Limits(0.45, 0.3)
 CONFIDENCE = Limits(0.8, 0.6)
 AGREEMENT = Limits(0.88, 0.6)
+TISSUE = Limits(0.85, 0.4)  # partial volume alone darkens a tenth of a thin hippocampus
+FLUID = 0.7  # of the grey matter nearby
 MIN_TISSUE_CONTRAST = 0.03  # white matter over grey, less 1
 ADULT_SCALE = (0.72, 1.12)  # of the template: brains of about 700 to 2,600 ml
 MAX_STRETCH = 1.4  # between the most and the least stretched direction
@@ -119,8 +122,10 @@ def of_registration(head: Head, registration: Registration) -> Iterator[Finding]
         )
 
 
-def of_hippocampus(side: str, found: Hippocampus, voxel_mm3: float) -> Iterator[Finding]:
-    size = found.mask.sum() * voxel_mm3
+def of_hippocampus(
+    side: str, found: Hippocampus, grid: Volume, registration: Registration
+) -> Iterator[Finding]:
+    size = found.mask.sum() * grid.voxel_mm3
     if size < TRACE_MM3:
         yield Finding(
             "failed", f"No {side} hippocampus was found. Look for a resection or a cut-off."
@@ -129,6 +134,13 @@ def of_hippocampus(side: str, found: Hippocampus, voxel_mm3: float) -> Iterator[
     if size > LARGEST_MM3:
         yield Finding(
             "warn", f"The {side} mask, {size:.0f} mm³, is too large. Check the voxel size."
+        )
+    tissue = tissue_share(side, found, grid, registration)
+    if (status := TISSUE.status(tissue)) != "ok":
+        yield Finding(
+            status,
+            f"{1 - tissue:.0%} of the {side} mask is as dark as fluid, so its volume is too high. "
+            "Look for a resection, a cyst or extreme atrophy.",
         )
     if all(view.is_cut for view in found.views):
         yield Finding(
@@ -164,6 +176,13 @@ def confidence(found: Hippocampus) -> float:
         doubted = probability[probability > 0.05].sum()
         expected.append(2 * probability[mask].sum() / max(doubted + mask.sum(), 1))
     return float(np.mean(expected))
+
+
+def tissue_share(side: str, found: Hippocampus, grid: Volume, registration: Registration) -> float:
+    """The share of the mask that is not fluid. The network, sure of itself, will fill a cavity."""
+    points = transform(grid.part(found.box).voxel_to_world, np.argwhere(found.mask))
+    values = sample(registration.image, np.eye(4), points)
+    return 1 - float((values < FLUID * registration.level(side, template.GREY_MATTER)).mean())
 
 
 def _meets_edge(found: Hippocampus) -> bool:

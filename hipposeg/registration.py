@@ -66,20 +66,18 @@ class Registration:
     def worst_r2(self) -> float:
         return min(fit.r2 for fit in self.sides.values())
 
+    def level(self, side: str, tissue: tuple[float, float]) -> float:
+        """The image's median where the template has this tissue round one side."""
+        points = template.around(side)
+        places = points.places_mm[(tissue[0] < points.values) & (points.values < tissue[1])]
+        values = sample(self.image, self.sides[side].template_to_world, places)
+        return max(float(np.nanmedian(values)), 1e-6) if np.isfinite(values).any() else 1e-6
+
     @property
     def tissue_contrast(self) -> float:
-        """White matter over grey, less 1, where the template has them round the worse side."""
-        ratios = []
-        for side, fit in self.sides.items():
-            points = template.around(side)
-            values = sample(self.image, fit.template_to_world, points.places_mm)
-            white, grey = (
-                values[(low < points.values) & (points.values < high) & np.isfinite(values)]
-                for low, high in (template.WHITE_MATTER, template.GREY_MATTER)
-            )
-            in_view = white.size and grey.size
-            ratios.append(np.median(white) / max(np.median(grey), 1e-6) if in_view else 1)
-        return float(min(ratios) - 1)
+        """White matter over grey, less 1, round the worse side."""
+        white, grey = template.WHITE_MATTER, template.GREY_MATTER
+        return min(self.level(side, white) / self.level(side, grey) for side in self.sides) - 1
 
     @property
     def is_at_scale_limit(self) -> bool:

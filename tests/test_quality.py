@@ -84,13 +84,14 @@ def test_a_shrunken_hippocampus_is_a_finding(head, tmp_path):
     assert found.left_mm3 < 0.85 * 8 * (head.mask == 17).sum()
 
 
-def test_a_resected_hippocampus_is_not_silently_drawn(head, tmp_path):
+@pytest.mark.parametrize("from_y", [0, 52], ids=["whole", "front half"])
+def test_a_resected_hippocampus_is_not_silently_drawn(head, tmp_path, from_y):
     cavity = ndimage.binary_dilation(head.mask == 53, iterations=2)
-    found = hipposeg.predict(
-        save(tmp_path / "s.nii", np.where(cavity, 28, head.data), head.grid), force=True
-    )
-    assert found.status != "ok"
-    assert any("right" in reason for reason in found.reasons)
+    cavity[:, :from_y] = False
+    path = save(tmp_path / "s.nii", np.where(cavity, 28 + noise(head, 3), head.data), head.grid)
+    reasons = " ".join(hipposeg.predict(path, force=True).reasons)
+    assert "of the right mask is as dark as fluid" in reasons
+    assert "left" not in reasons
 
 
 @needs_real_scans

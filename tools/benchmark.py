@@ -82,7 +82,7 @@ def stages(scan: Path) -> None:
     def timed(name: str, work: Callable[[], T]) -> T:
         started = time.perf_counter()
         result = work()
-        print(f"  {name:<28}{time.perf_counter() - started:.2f} s")
+        print(f"  {name:<30}{time.perf_counter() - started:.2f} s")
         return result
 
     print("stages")
@@ -99,9 +99,7 @@ def stages(scan: Path) -> None:
         lambda: segment.segment(head, crop.frames(fit), model, head.stored),
     )
     checks = [quality.of_registration(head, fit)]
-    checks += [
-        quality.of_hippocampus(*side, result.scan.voxel_mm3) for side in result.sides.items()
-    ]
+    checks += [quality.of_hippocampus(*side, head.stored, fit) for side in result.sides.items()]
     timed("check", lambda: list(map(list, checks)))
     timed("encode the mask", lambda: encode(result.mask()))
 

@@ -19,7 +19,9 @@ def bids(
     out_dir: Annotated[Path, typer.Argument(help="The folder for the derivatives.")],
     level: Annotated[Level, typer.Argument(help="The level of analysis.")],
     # The convention lets one --participant-label take several values; the further ones land here.
-    more_labels: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_labels: Annotated[
+        list[str] | None, typer.Argument(hidden=True, metavar="--participant-label LABEL")
+    ] = None,
     participant_label: Annotated[
         list[str] | None,
         typer.Option(

@@ -39,7 +39,7 @@ def explain(
     """Draw the crop, the class capsules, the traceback map and the mask, slice by slice."""
     cores.limit(threads)
     from hipposeg.crop import SHAPE
-    from hipposeg.explain import draw_explanation, telling_slices
+    from hipposeg.explain import draw_explanation
     from hipposeg.figures import check_figure_name
     from hipposeg.pipeline import Options, require_mask
 
@@ -52,8 +52,7 @@ def explain(
     options = Options(model, device.value, xform=xform and xform.value, series=series)
     result = run_one(scan, options, [output])
     require_mask(result, scan, force=False)
-    view = result.sides[side].views[0]
-    draw_explanation(view, side, sorted(set(map(int, chosen))) or telling_slices(view), output)
+    draw_explanation(result, side, sorted(set(map(int, chosen))), output)
     for reason in result.reasons:
         common.complain("warning", f"{scan}: {reason}")
     common.say(f"Wrote {output}")

@@ -17,6 +17,6 @@ def draw_curves(histories: dict[str, dict[str, Any]], path: Path) -> None:
         if history["held_out"]:
             held_out.plot(*np.transpose(history["held_out"]), ".-", color=line.get_color())
     loss.set(title="Training loss", xlabel="step", yscale="log")
-    held_out.set(title="Dice on a few held-out crops (never used to choose weights)", xlabel="step")
+    held_out.set(title="Dice on a few held-out crops", xlabel="step")
     loss.legend(ncols=2, fontsize="small")
     save_figure(figure, path)
