@@ -26,6 +26,6 @@ def limit(threads: int | None) -> int:
 def reuse_freed_memory() -> None:
     """Have glibc keep freed blocks. Mapping them afresh at every step slows training by a third."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 1 << 30)
+        trim_threshold, mmap_max = -1, -4
+        for option, value in ((trim_threshold, 1 << 30), (mmap_max, 0)):
+            ctypes.CDLL(None).mallopt(option, value)

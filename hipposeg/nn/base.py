@@ -5,6 +5,8 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
+SLICES_AT_ONCE = 16  # the votes of convolutional capsules take 7 MB a slice
+
 
 class Output(NamedTuple):
     """A network's answer for B images and K classes. A U-Net fills only `logits`.
@@ -35,11 +37,9 @@ class Network(nn.Module):
         if not self.planar:
             output: Output = self(crops)
             return output
-        logits, lengths, traceback = self(crops.movedim(-1, 1).flatten(0, 1))
-        batch = len(crops)
-        if lengths is None:
-            return Output(restack(logits, batch))
-        return Output(restack(logits, batch), restack(lengths, batch), restack(traceback, batch))
+        outputs = [self(some) for some in crops.movedim(-1, 1).flatten(0, 1).split(SLICES_AT_ONCE)]
+        columns = (column for column in zip(*outputs, strict=True) if column[0] is not None)
+        return Output(*(restack(torch.cat(column), len(crops)) for column in columns))
 
 
 def restack(slices: Tensor, batch: int) -> Tensor:
