@@ -40,8 +40,8 @@ FIELD_OF_VIEW_MM = (
 )  # along its longest axis: wider than both temporal lobes, under a bore
 THICK_MM, TOO_THICK_MM = 2.5, 8.0  # a hippocampus is about 10 mm from top to bottom
 FIT = Limits(0.45, 0.3)
-CONFIDENCE = Limits(0.8, 0.6)
-AGREEMENT = Limits(0.88, 0.6)
+CONFIDENCE = Limits(0.835, 0.6)
+AGREEMENT = Limits(0.92, 0.6)
 TISSUE = Limits(0.85, 0.4)  # partial volume alone darkens a tenth of a thin hippocampus
 FLUID = 0.7  # of the grey matter nearby
 MIN_TISSUE_CONTRAST = 0.03  # white matter over grey, less 1
