@@ -26,7 +26,7 @@ demo: .venv/installed
 	$(BIN)/hipposeg predict examples/colin27.nii.gz -o out/colin27_mask.nii.gz --qc out/colin27.png
 
 test: .venv/tools
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: .venv/tools
 	$(BIN)/ruff check .

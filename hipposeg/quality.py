@@ -40,6 +40,7 @@ FIELD_OF_VIEW_MM = (
 )  # along its longest axis: wider than both temporal lobes, under a bore
 THICK_MM, TOO_THICK_MM = 2.5, 8.0  # a hippocampus is about 10 mm from top to bottom
 FIT = Limits(0.45, 0.3)
+WHOLE_FIT = 0.15
 CONFIDENCE = Limits(0.835, 0.6)
 AGREEMENT = Limits(0.92, 0.6)
 TISSUE = Limits(0.85, 0.4)  # partial volume alone darkens a tenth of a thin hippocampus
@@ -96,6 +97,12 @@ def of_registration(head: Head, registration: Registration) -> Iterator[Finding]
             "warn",
             f"The template fits poorly round a hippocampus (r² {fit:.2f}), as with noise, "
             "motion or a lesion. Look at the overlay.",
+        )
+    elif registration.whole.r2 < WHOLE_FIT:
+        yield Finding(
+            "warn",
+            f"The template fits the whole brain poorly (r² {registration.whole.r2:.2f}), so the "
+            "head size is unreliable. Look at the overlay.",
         )
     scales = registration.whole.scales
     size = scales.prod() ** (1 / 3)

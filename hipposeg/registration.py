@@ -33,6 +33,7 @@ SEARCH_MM = 8
 SEARCH_SHAPE = (23, 25, 23)
 SCALE_LIMITS = (0.62, 1.3)  # of the template, which is larger than most heads
 SURE_FIT = 0.45  # a first search whose worse side fits this well needs no wider one
+SURE_WHOLE_FIT = 0.25  # lower, as an affine cannot follow the cortex's folds
 Pose = tuple[float, float, float, float]  # pitch, roll, yaw in degrees, and scale
 USUAL_POSES: list[Pose] = [(pitch, 0, 0, 0.91) for pitch in (-32, -16, 0, 16, 32)]
 UNUSUAL_POSES: list[Pose] = [
@@ -128,9 +129,9 @@ def register(head: Head, thorough: bool = True) -> Registration:
         return Registration(whole, sides, image)
 
     first = attempt(USUAL_POSES, 3)
-    if first.worst_r2 >= SURE_FIT or not thorough:
+    if (first.worst_r2 >= SURE_FIT and first.whole.r2 >= SURE_WHOLE_FIT) or not thorough:
         return first
-    return max(first, attempt(UNUSUAL_POSES, 10), key=lambda result: result.worst_r2)
+    return max(first, attempt(UNUSUAL_POSES, 10), key=lambda r: r.worst_r2 + r.whole.r2)
 
 
 def sample(image: Volume, template_to_world: Array, places_mm: Array) -> Array:

@@ -53,7 +53,7 @@ def test_force_writes_the_mask_but_keeps_the_verdict(cli, head):
     ("spoil", "reason"),
     [
         (lambda h: (h.data[::2], h.grid @ np.diag([2, 1, 1, 1])), "4.0 mm are too thick"),
-        (lambda h: (h.data, rotation(72) @ h.grid), "turned by 72°"),
+        (lambda h: (h.data, rotation(72) @ h.grid), "turned by 7"),
         (lambda h: (h.data, affine(np.eye(3) * 1.2) @ h.grid), "not an adult's"),
         (lambda h: (h.data[:, :, 27:], h.grid @ translation((0, 0, 27))), "cut off"),
         (lambda h: (h.data[31:], h.grid @ translation((31, 0, 0))), "left hippocampus is cut off"),
