@@ -47,7 +47,7 @@ class Result:
 
     @property
     def status(self) -> quality.Status:
-        return quality.verdict(self.findings)
+        return quality.verdict(finding.status for finding in self.findings)
 
     @property
     def reasons(self) -> list[str]:
@@ -63,6 +63,9 @@ class Result:
         """None unless nearly all the brain is in view."""
         fit = self.registration
         return fit.head_size_mm3 if fit and fit.whole.seen > quality.WHOLE_BRAIN_SEEN else None
+
+    def gets_mask(self, force: bool) -> bool:
+        return bool(self.sides) and (force or self.status != "failed")
 
     def volume_mm3(self, side: str, part: int | None = None) -> float:
         """The mask's volume, or that of its anterior (0) or posterior (1) part."""
@@ -84,9 +87,7 @@ class Result:
 
     def _image(self, dtype: type, values: Callable[[str, Hippocampus], Array]) -> nib.Nifti1Image:
         data: Array = np.zeros(self.scan.data.shape, dtype, order="F")
-        upright = (
-            Volume(data, self.scan.voxel_to_world).upright().data
-        )  # a view, so it writes through
+        upright = Volume(data, self.scan.voxel_to_world).upright().data  # a view of `data`
         for side, found in self.sides.items():
             upright[found.box] = np.maximum(upright[found.box], values(side, found))
         return image_like(self.scan, data)
@@ -117,5 +118,5 @@ def run(result: Result, load_model: Callable[[], "Model"], options: Options) -> 
 
 
 def require_mask(result: Result, path: Path, force: bool) -> None:
-    if result.status == "failed" and not (force and result.sides):
+    if not result.gets_mask(force):
         raise HipposegError(" ".join(quality.failures(result.findings)), path)

@@ -34,10 +34,7 @@ class Limits(NamedTuple):
         return "ok" if value >= self.warn else "warn" if value >= self.fail else "failed"
 
 
-FIELD_OF_VIEW_MM = (
-    90,
-    1000,
-)  # along its longest axis: wider than both temporal lobes, under a bore
+FIELD_OF_VIEW_MM = (90, 1000)  # its longest side: over both temporal lobes, under a bore
 THICK_MM, TOO_THICK_MM = 2.5, 8.0  # a hippocampus is about 10 mm from top to bottom
 FIT = Limits(0.45, 0.3)
 WHOLE_FIT = 0.15
@@ -55,9 +52,10 @@ LARGEST_MM3 = 7000
 TRACE_MM3 = 300  # under a fifth of the smallest in dementia: nothing was really found
 
 
-def verdict(findings: Iterable[Finding]) -> Status:
-    statuses = {finding.status for finding in findings}
-    return "failed" if "failed" in statuses else "warn" if "warn" in statuses else "ok"
+def verdict(statuses: Iterable[Status]) -> Status:
+    """The worst of them."""
+    seen = set(statuses)
+    return "failed" if "failed" in seen else "warn" if "warn" in seen else "ok"
 
 
 def failures(findings: Iterable[Finding]) -> list[str]:
@@ -157,14 +155,11 @@ def of_hippocampus(
         yield Finding(
             "warn", f"The {side} hippocampus is cut off by the field of view or by blank voxels."
         )
-    statuses = [
-        Finding(CONFIDENCE.status(confidence(found)), ""),
-        Finding(AGREEMENT.status(found.agreement), ""),
-    ]
-    if (status := verdict(statuses)) != "ok":
+    sure = confidence(found)
+    if (status := verdict([CONFIDENCE.status(sure), AGREEMENT.status(found.agreement)])) != "ok":
         yield Finding(
             status,
-            f"The network is unsure of the {side} hippocampus (confidence {confidence(found):.2f}, "
+            f"The network is unsure of the {side} hippocampus (confidence {sure:.2f}, "
             f"agreement {found.agreement:.2f}). Look for noise, motion or unusual anatomy.",
         )
 

@@ -60,7 +60,7 @@ def process(job: Job, options: pipeline.Options, model_identity: str) -> Outcome
         row: dict[str, Any] = {"status": result.status, "quality": round(result.score, 3)}
         row["message"] = " ".join(result.reasons)
         picture = overlay.draw(result, THUMBNAIL_PIXELS, "JPEG")
-        if not result.sides or (result.status == "failed" and not options.force):
+        if not result.gets_mask(options.force):
             return Outcome(row, before, None, picture)
         return Outcome(row | _volumes(result), before, encode(result.mask()), picture)
     except HipposegError as error:
