@@ -1,6 +1,7 @@
 """Run a model on each side's crop, and restore its probabilities to the scan's grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -50,7 +51,7 @@ class View:
     answer: "Answer"
     parts: Array  # (K - 1, *SHAPE): the classes other than background
 
-    @property
+    @cached_property
     def mask(self) -> Array:
         return np.asarray(self.parts.sum(axis=0) > THRESHOLD)
 
@@ -68,11 +69,11 @@ class Hippocampus:
     views: list[View]  # those that were averaged
     agreement: float  # the Dice between the first view's mask and the second's
 
-    @property
+    @cached_property
     def probability(self) -> Array:
         return np.asarray(self.parts.sum(axis=0))
 
-    @property
+    @cached_property
     def mask(self) -> Array:
         return self.probability > THRESHOLD
 
