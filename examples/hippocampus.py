@@ -28,6 +28,7 @@ from hipposeg.training.scoring import score_cases, slice_recognition
 from support import experiment
 
 FOLDS = 5
+DECATHLON_LICENCE = "CC BY-SA 4.0"
 MODELS = {arch: ["--arch", arch] for arch in RECIPES} | {
     "compact-no-margin": ["--margin-weight", "0"]
 }
@@ -56,7 +57,7 @@ def by_person(rows: list[dict[str, Any]]) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = experiment.options(__doc__, "hippocampus", 400, "the Decathlon's Task04 folder")
+    parser = experiment.options(__doc__, "hippocampus", 1200, "the Decathlon's Task04 folder")
     parser.add_argument("--fold", type=int, default=0, choices=range(FOLDS))
     parser.add_argument("--models", nargs="+", choices=MODELS, metavar="NAME")
     args = experiment.parse(parser)
@@ -72,6 +73,7 @@ def main() -> None:
             command = [sys.executable, "-m", "hipposeg", "train", "--data", data, "-o", run]
             command += ["--folds", FOLDS, "--fold", args.fold, "--steps", args.steps]
             command += ["--seed", args.seed, "--device", args.device, *MODELS[name]]
+            command += ["--licence", DECATHLON_LICENCE] if args.data else []
             subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
         rows = json.loads((fold / "scores.json").read_bytes())["rows"]
         dice[name] = by_person(rows)
