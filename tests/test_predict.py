@@ -1,6 +1,7 @@
 """One scan, through the command and the API."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -150,6 +151,14 @@ def test_help_and_eval_never_import_torch(head, tmp_path):
         ["eval", mask, mask, "--plot", tmp_path / "p.png"],
     ):
         assert after_running(arguments, "'torch' in sys.modules") == "False"
+
+
+@pytest.mark.parametrize("command", ["", "predict", "bids", "train", "eval", "explain"])
+def test_help_is_whole_on_a_narrow_terminal(cli, monkeypatch, command):
+    monkeypatch.setenv("COLUMNS", "80")
+    ran = cli(*command.split(), "--help")
+    assert (ran.code, "--help" in ran.out) == (0, True)
+    assert not re.search(r"…|<bool>|[a-z]\.\.\.$", ran.out, re.MULTILINE)
 
 
 def test_threads_bind_torch_and_itk(head, tmp_path):

@@ -21,6 +21,7 @@ app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # the boxed help cuts long options short, and gives flags a value
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(predict)

@@ -43,7 +43,7 @@ def bids(
     """Segment a BIDS data set's T1w scans, as a BIDS App."""
     if more_labels and not participant_label:
         raise typer.BadParameter(
-            f"unexpected '{more_labels[0]}'; put --participant-label before it"
+            f"unexpected {more_labels[0]!r}; put --participant-label before it"
         )
     allowed = cores.limit(threads)
     from hipposeg.cli.cohort import run_with_progress

@@ -43,7 +43,7 @@ def evaluate(
     xform: XformOption = None,
     threads: ThreadsOption = None,
 ) -> None:
-    """Score masks against references: Dice, added holes, surface distances and volumes."""
+    """Score masks against references. Gives Dice, added holes, surface distances and volumes."""
     reference = parse_labels(gt_labels, "--gt-labels")
     ours = parse_labels(pred_labels, "--pred-labels")
     theirs = parse_labels(versus_labels, "--versus-labels")

@@ -36,7 +36,10 @@ def explain(
     device: common.DeviceOption = common.Device.auto,
     threads: common.ThreadsOption = None,
 ) -> None:
-    """Draw the crop, the class capsules, the traceback map and the mask, slice by slice."""
+    """Draw how the network decides.
+
+    Shows the crop, the class capsules, the traceback map and the mask, slice by slice.
+    """
     cores.limit(threads)
     from hipposeg.crop import SHAPE
     from hipposeg.explain import draw_explanation
