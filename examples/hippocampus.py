@@ -57,7 +57,7 @@ def by_person(rows: list[dict[str, Any]]) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = experiment.options(__doc__, "hippocampus", 1200, "the Decathlon's Task04 folder")
+    parser = experiment.options(__doc__, "hippocampus", 600, "the Decathlon's Task04 folder")
     parser.add_argument("--fold", type=int, default=0, choices=range(FOLDS))
     parser.add_argument("--models", nargs="+", choices=MODELS, metavar="NAME")
     args = experiment.parse(parser)

@@ -9,7 +9,7 @@ MODELS = [(7, 1), (9, 2), (9, 1), (11, 1), (None, 0)]  # the primary grid, and Î
 
 
 def main() -> None:
-    args = experiment.parse(experiment.options(__doc__, "noisy_mnist", 2400, digits.DATA_HELP))
+    args = experiment.parse(experiment.options(__doc__, "noisy_mnist", 1200, digits.DATA_HELP))
     train, test = (digits.load(args.data, part, args.device) for part in ("train", "t10k"))
     torch.manual_seed(args.seed)
     images, truth = task.noisy(test.images), task.truth_of(test).cpu().numpy()

@@ -16,7 +16,7 @@ def zeros_and_eights(data: digits.Digits) -> digits.Digits:
 
 
 def main() -> None:
-    args = experiment.parse(experiment.options(__doc__, "occlusion", 1500, digits.DATA_HELP))
+    args = experiment.parse(experiment.options(__doc__, "occlusion", 400, digits.DATA_HELP))
     train, test = (
         zeros_and_eights(digits.load(args.data, part, args.device)) for part in ("train", "t10k")
     )
