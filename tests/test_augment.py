@@ -45,6 +45,13 @@ def test_what_is_lost_becomes_fluid_and_what_is_left_stays_grey(patch, change, s
     assert ((image[after > 0.95] - GREY).abs() < 0.2).all()
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_atrophy_leaves_no_fluid_under_what_is_left(patch, seed):
+    _, labels = changed(disease.shrink, patch, seed)
+    is_under_tissue = (labels.sum(0) > 0.9).flip(2).cumsum(2).flip(2) > 0
+    assert (labels.sum(0)[is_under_tissue & (patch[1].sum(0) > 0)] > 0.9).all()
+
+
 def test_atrophy_reaches_from_mild_to_that_of_late_dementia(patch):
     left = [changed(disease.shrink, patch, seed)[1].sum() / patch[1].sum() for seed in range(40)]
     assert 0.2 < min(left) < 0.45

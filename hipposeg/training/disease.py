@@ -60,13 +60,15 @@ def shrink(image: Tensor, labels: Tensor, fluid: Tensor, rng: Generator) -> tupl
     source = [
         drawn_in(z, rng.uniform(-1.8, -1), 1 - loss * rng.uniform(0.7, 1.2)),
         y.expand_as(mask),
-        drawn_in(x, rng.uniform(0, 1.5), 1 - loss * rng.uniform(0.3, 1)),
+        drawn_in(x, rng.uniform(0.5, 2), 1 - loss * rng.uniform(0.3, 1)),
     ]
-    both = torch.cat([image[None], labels])[None]
-    moved = F.grid_sample(both, torch.stack(source, -1)[None], align_corners=True)[0]
-    labels = moved[1:] * mask
-    emptied = torch.lerp(image, fluid, blur(mask, SOFT_EDGE))
-    return torch.lerp(emptied, moved[0], blur(labels.sum(0), SOFT_EDGE)), labels
+    both = torch.stack([image, mask])[None]
+    moved, inside = F.grid_sample(both, torch.stack(source, -1)[None], align_corners=True)[0]
+    # Whatever lies under the new roof stays. A seam of fluid on the white matter would blur to
+    # grey, and teach the network to lift the floor of every hippocampus that has fluid above it.
+    kept = inside.flip(2).cummax(2).values.flip(2)
+    warped = torch.lerp(image, moved, inside * mask)
+    return torch.lerp(warped, fluid, blur(mask * (1 - kept), SOFT_EDGE)), labels * kept
 
 
 def resect(image: Tensor, labels: Tensor, fluid: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
