@@ -181,7 +181,7 @@ def confidence(found: Hippocampus) -> float:
 
 
 def tissue_share(side: str, found: Hippocampus, grid: Volume, registration: Registration) -> float:
-    """The share of the mask that is not fluid. The network, sure of itself, will fill a cavity."""
+    """The share of the mask that is not fluid. A network can fill a cavity and be sure of it."""
     points = transform(grid.part(found.box).voxel_to_world, np.argwhere(found.mask))
     values = sample(registration.image, np.eye(4), points)
     return 1 - float((values < FLUID * registration.level(side, template.GREY_MATTER)).mean())

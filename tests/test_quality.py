@@ -7,8 +7,10 @@ from scipy import ndimage
 
 import hipposeg
 from helpers import REAL, assert_refused, needs_real_scans, save
+from hipposeg import pipeline
 from hipposeg.geometry import Volume, affine, dice, rotation, translation
 from hipposeg.io.read import read_image
+from hipposeg.weights import shared_model
 
 
 def noise(head, sd):
@@ -84,11 +86,30 @@ def test_a_shrunken_hippocampus_is_a_finding(head, tmp_path):
     assert found.left_mm3 < 0.85 * 8 * (head.mask == 17).sum()
 
 
-@pytest.mark.parametrize("from_y", [0, 52], ids=["whole", "front half"])
-def test_a_resected_hippocampus_is_not_silently_drawn(head, tmp_path, from_y):
+def resected(head, from_y):
+    """The right hippocampus as fluid, from `from_y` forwards, and what is left of its mask."""
     cavity = ndimage.binary_dilation(head.mask == 53, iterations=2)
     cavity[:, :from_y] = False
-    path = save(tmp_path / "s.nii", np.where(cavity, 28 + noise(head, 3), head.data), head.grid)
+    return np.where(cavity, 28 + noise(head, 3), head.data), (head.mask == 53) & ~cavity
+
+
+def test_a_whole_resection_is_refused(head, tmp_path):
+    with pytest.raises(hipposeg.HipposegError, match=r"No right hippocampus.*resection"):
+        hipposeg.predict(save(tmp_path / "s.nii", resected(head, 0)[0], head.grid))
+
+
+def test_a_resection_cavity_is_left_out_of_the_mask(head, tmp_path):
+    data, left_over = resected(head, 52)
+    found = hipposeg.predict(save(tmp_path / "s.nii", data, head.grid))
+    assert left_over.sum() < 0.7 * (head.mask == 53).sum()
+    assert dice(np.asarray(found.mask.dataobj) == 53, left_over) > 0.85
+
+
+def test_a_model_that_fills_a_cavity_is_flagged(head, tmp_path, monkeypatch):
+    options = pipeline.Options()
+    intact = pipeline.run(pipeline.read(head.path, options), shared_model, options)
+    monkeypatch.setattr(pipeline, "segment", lambda *_: intact.sides)
+    path = save(tmp_path / "s.nii", resected(head, 52)[0], head.grid)
     reasons = " ".join(hipposeg.predict(path, force=True).reasons)
     assert "of the right mask is as dark as fluid" in reasons
     assert "left" not in reasons
