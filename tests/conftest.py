@@ -9,8 +9,10 @@ from hypothesis import settings
 
 import hipposeg
 from helpers import EXAMPLE, Head, save
+from hipposeg import pipeline
 from hipposeg.cli.app import main
 from hipposeg.geometry import affine
+from hipposeg.weights import shared_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -25,6 +27,13 @@ def head(tmp_path_factory):
     grid = image.affine @ affine(2 * np.eye(3), 0.5)
     path = save(tmp_path_factory.mktemp("head") / "head.nii.gz", data, grid)
     return Head(path, data, grid, np.asarray(hipposeg.predict(path).mask.dataobj))
+
+
+@pytest.fixture(scope="session")
+def intact(head):
+    """The pipeline's own result for `head`, with its registration and each side. Read it only."""
+    options = pipeline.Options()
+    return pipeline.run(pipeline.read(head.path, options), shared_model, options)
 
 
 class Ran(NamedTuple):

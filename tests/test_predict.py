@@ -14,7 +14,7 @@ from PIL import Image
 
 import hipposeg
 from helpers import EXAMPLE, ROOT, assert_refused, save
-from hipposeg import crop, pipeline, threads
+from hipposeg import crop, threads
 from hipposeg.geometry import dice, rotation, transform, translation
 from hipposeg.overlay import COLOURS
 from hipposeg.segment import segment
@@ -58,12 +58,9 @@ def test_more_views_give_nearly_the_same_mask(head):
     assert 0.95 < head.agreement(hipposeg.predict(head.path, tta=True).mask) < 1
 
 
-def test_a_misplaced_crop_is_recentred(head):
-    result = pipeline.run(
-        pipeline.read(head.path, pipeline.Options()), shared_model, pipeline.Options()
-    )
-    frame = crop.frames(result.registration)["left"] @ translation((0, 13, 0))
-    found = segment(result.head, {"left": frame}, shared_model(), result.head.stored)["left"]
+def test_a_misplaced_crop_is_recentred(head, intact):
+    frame = crop.frames(intact.registration)["left"] @ translation((0, 13, 0))
+    found = segment(intact.head, {"left": frame}, shared_model(), intact.head.stored)["left"]
     moved = np.linalg.inv(frame) @ found.views[-1].frame
     assert (moved[1, 3] < -6, any(view.is_cut for view in found.views)) == (True, False)
     assert dice(found.mask, head.mask[found.box] == 17) > 0.93

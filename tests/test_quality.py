@@ -10,7 +10,6 @@ from helpers import REAL, assert_refused, needs_real_scans, save
 from hipposeg import pipeline
 from hipposeg.geometry import Volume, affine, dice, rotation, translation
 from hipposeg.io.read import read_image
-from hipposeg.weights import shared_model
 
 
 def noise(head, sd):
@@ -105,9 +104,7 @@ def test_a_resection_cavity_is_left_out_of_the_mask(head, tmp_path):
     assert dice(np.asarray(found.mask.dataobj) == 53, left_over) > 0.85
 
 
-def test_a_model_that_fills_a_cavity_is_flagged(head, tmp_path, monkeypatch):
-    options = pipeline.Options()
-    intact = pipeline.run(pipeline.read(head.path, options), shared_model, options)
+def test_a_model_that_fills_a_cavity_is_flagged(head, intact, tmp_path, monkeypatch):
     monkeypatch.setattr(pipeline, "segment", lambda *_: intact.sides)
     path = save(tmp_path / "s.nii", resected(head, 52)[0], head.grid)
     reasons = " ".join(hipposeg.predict(path, force=True).reasons)
