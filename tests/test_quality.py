@@ -93,8 +93,10 @@ def resected(head, from_y):
 
 
 def test_a_whole_resection_is_refused(head, tmp_path):
+    path = save(tmp_path / "s.nii", resected(head, 0)[0], head.grid)
     with pytest.raises(hipposeg.HipposegError, match=r"No right hippocampus.*resection"):
-        hipposeg.predict(save(tmp_path / "s.nii", resected(head, 0)[0], head.grid))
+        hipposeg.predict(path)
+    assert "left" not in " ".join(hipposeg.predict(path, force=True).reasons)
 
 
 def test_a_resection_cavity_is_left_out_of_the_mask(head, tmp_path):
