@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hipposeg.figures import panels, save_figure
 from hipposeg.nn.capsules import ClassCapsules, PrimaryCapsules, length, margin_loss
+from hipposeg.report.figures import panels, save_figure
 from support import digits, experiment
 
 BATCH, RATE = 48, 3e-3

@@ -15,14 +15,16 @@ from typing import Any
 import numpy as np
 
 import hipposeg
-from hipposeg.architectures import RECIPES
+from hipposeg.core.geometry import Volume, centred_grid, translation
 from hipposeg.evaluation.metrics import mean_and_sd
-from hipposeg.figures import panels, save_figure
-from hipposeg.geometry import Volume, centred_grid, translation
 from hipposeg.io.nifti import image_like, write_image
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
-from hipposeg.nn.model import load_model
+from hipposeg.models.architectures import RECIPES
+from hipposeg.models.devices import choose_device
+from hipposeg.models.torch_backend import TorchModel
+from hipposeg.models.weights import open_weights
+from hipposeg.report.figures import panels, save_figure
 from hipposeg.training.dataset import gather
 from hipposeg.training.scoring import score_cases, slice_recognition
 from support import experiment
@@ -77,7 +79,9 @@ def main() -> None:
             subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
         rows = json.loads((fold / "scores.json").read_bytes())["rows"]
         dice[name] = by_person(rows)
-        model = load_model(fold / "model.safetensors", args.device)
+        model = TorchModel.load(
+            open_weights(fold / "model.safetensors"), choose_device(args.device)
+        )
         mean, sd = mean_and_sd(list(dice[name].values()))
         row = {
             "model": name,

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from hipposeg.errors import HipposegError
+from hipposeg.core.errors import HipposegError
 
 if TYPE_CHECKING:
     from hipposeg.api import Prediction, predict

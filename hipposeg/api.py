@@ -6,12 +6,14 @@ from typing import Literal
 
 import nibabel as nib
 
-from hipposeg import pipeline
-from hipposeg.errors import HipposegError
-from hipposeg.files import check_outputs
-from hipposeg.io.names import source_files
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.files import check_outputs
+from hipposeg.io.formats import source_files
 from hipposeg.io.nifti import write_image
-from hipposeg.weights import shared_model
+from hipposeg.models.backends import shared_model
+from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.options import Options
+from hipposeg.pipeline.result import Result
 
 NO_PARTS = "was not trained on anterior and posterior labels, so it gives no parts."
 
@@ -19,7 +21,7 @@ NO_PARTS = "was not trained on anterior and posterior labels, so it gives no par
 class Prediction:
     """What `predict` found. The images have the scan's grid and header geometry."""
 
-    def __init__(self, result: pipeline.Result, inputs: list[Path]) -> None:
+    def __init__(self, result: Result, inputs: list[Path]) -> None:
         self._result, self._inputs = result, inputs
         self.status: Literal["ok", "warn", "failed"] = result.status
         self.reasons: list[str] = result.reasons
@@ -60,7 +62,7 @@ def predict(
     scan: str | PathLike[str],
     *,
     model: str | PathLike[str] | None = None,
-    device: Literal["auto", "cpu", "cuda"] = "auto",
+    device: str = "auto",
     tta: bool = False,
     force: bool = False,
     xform: Literal["sform", "qform"] | None = None,
@@ -70,9 +72,8 @@ def predict(
 
     Raises `HipposegError` if the scan cannot be read or, unless `force`, if it fails.
     """
-    path, weights = Path(scan), Path(model) if model else None
-    loaded = shared_model(weights, device)
-    options = pipeline.Options(weights, device, tta, force, xform, series)
+    path, loaded = Path(scan), shared_model(model, device)
+    options = Options(model, device, tta, force, xform, series)
     result = pipeline.run(pipeline.read(path, options), lambda: loaded, options)
     pipeline.require_mask(result, path, force)
     return Prediction(result, [file.absolute() for file in source_files(path)])

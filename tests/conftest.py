@@ -9,10 +9,11 @@ from hypothesis import settings
 
 import hipposeg
 from helpers import EXAMPLE, Head, save
-from hipposeg import pipeline
 from hipposeg.cli.app import main
-from hipposeg.geometry import affine
-from hipposeg.weights import shared_model
+from hipposeg.core.geometry import affine
+from hipposeg.models.backends import shared_model
+from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.options import Options
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -32,7 +33,7 @@ def head(tmp_path_factory):
 @pytest.fixture(scope="session")
 def intact(head):
     """The pipeline's own result for `head`, with its registration and each side. Read it only."""
-    options = pipeline.Options()
+    options = Options()
     return pipeline.run(pipeline.read(head.path, options), shared_model, options)
 
 

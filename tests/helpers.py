@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scipy.io import netcdf_file
 
-from hipposeg.geometry import Volume, dice
+from hipposeg.core.geometry import Volume, dice
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "colin27.nii.gz"

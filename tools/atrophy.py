@@ -17,9 +17,9 @@ import numpy as np
 from scipy import ndimage
 
 import hipposeg
-from hipposeg.geometry import Array, bounding_box, dice
+from hipposeg.core.geometry import Array, bounding_box, dice
+from hipposeg.io.labels import LABELS
 from hipposeg.io.read import read_image
-from hipposeg.labels import LABELS
 
 FLUID, NOISE = 0.35, 0.05  # of the hippocampus's brightness
 

@@ -87,12 +87,15 @@ def stages(scan: Path) -> None:
 
     print("stages")
     timed("import NumPy, SciPy, nibabel", lambda: __import__("hipposeg.pipeline"))
-    from hipposeg import crop, pipeline, quality, registration, segment, weights
     from hipposeg.io.nifti import encode
+    from hipposeg.models.backends import shared_model
+    from hipposeg.pipeline import crop, quality, registration, segment
+    from hipposeg.pipeline import run as pipeline
+    from hipposeg.pipeline.options import Options
 
-    model = timed("import torch, load weights", weights.shared_model)
-    result = timed("read", lambda: pipeline.read(scan, pipeline.Options()))
-    head = result.head
+    model = timed("import torch, load weights", shared_model)
+    result = timed("read", lambda: pipeline.read(scan, Options()))
+    head = result.scaled
     fit = timed("register", lambda: registration.register(head))
     result.sides = timed(
         "crop, segment, restore",

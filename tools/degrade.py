@@ -13,12 +13,15 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft, ndimage
 
-from hipposeg import HipposegError, pipeline, quality
-from hipposeg.geometry import Array, Volume, bounding_box, dice, translation
+from hipposeg import HipposegError
+from hipposeg.core.geometry import Array, Volume, bounding_box, dice, translation
 from hipposeg.io.read import read_image
-from hipposeg.tables import write_table
+from hipposeg.io.tables import write_table
+from hipposeg.models.backends import shared_model
+from hipposeg.pipeline import quality
+from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.options import Options
 from hipposeg.training.layouts import discover
-from hipposeg.weights import shared_model
 
 BAD_DICE = 0.7
 LABELS = {"left": 48, "right": 47}
@@ -65,7 +68,7 @@ def degraded(scan: Volume, truth: Array, rng: Generator) -> Iterator[tuple[str, 
 def measure(scan: Volume, labels: Volume, file: Path) -> dict[str, object]:
     """Failed scans are forced through, to learn how bad their masks would have been."""
     nib.save(nib.Nifti1Image(scan.data.astype(np.float32), scan.voxel_to_world), file)
-    options = pipeline.Options(force=True)
+    options = Options(force=True)
     try:
         result = pipeline.run(pipeline.read(file, options), shared_model, options)
     except HipposegError as error:

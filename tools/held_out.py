@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 from hipposeg.evaluation.metrics import mean_and_sd
-from hipposeg.nn.model import load_model
+from hipposeg.models.torch_backend import TorchModel
+from hipposeg.models.weights import open_weights
 from hipposeg.training.dataset import gather
 from hipposeg.training.scoring import score_cases, slice_recognition
 
@@ -18,8 +19,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("weights", type=Path)
     args = parser.parse_args()
-    model = load_model(args.weights)
-    trained_on = {scan for run in model.training for scan in run["scans"]}
+    model = TorchModel.load(open_weights(args.weights))
+    trained_on = {scan for run in model.description.training for scan in run["scans"]}
     with tempfile.TemporaryDirectory() as cache:
         cases = gather([args.data], None, Path(cache)).cases
         seen = {case.pair.subject for case in cases if case.scan_digest in trained_on}

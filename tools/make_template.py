@@ -11,10 +11,10 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-from hipposeg.geometry import Volume, centred_grid, translation
+from hipposeg.core.geometry import Volume, centred_grid, translation
 from hipposeg.io.nifti import write_image
 from hipposeg.io.read import read_image
-from hipposeg.template import TEMPLATE_FILE
+from hipposeg.pipeline.template import TEMPLATE_FILE
 
 SHAPE = (85, 105, 89)  # at 2 mm; an odd width keeps the template symmetric about x = 0
 

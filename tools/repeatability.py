@@ -12,7 +12,7 @@ import nibabel as nib
 import numpy as np
 
 import hipposeg
-from hipposeg.geometry import Array, Volume, affine, dice, rotation, transform, translation
+from hipposeg.core.geometry import Array, Volume, affine, dice, rotation, transform, translation
 from hipposeg.io.read import read_image
 
 NOISE = 0.02  # of the hippocampus's brightness

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hipposeg.evaluation.metrics import added_holes
-from hipposeg.figures import panels, save_figure
 from hipposeg.nn.base import Network, Output
 from hipposeg.nn.capsules import CapsuleStack, ClassCapsules, PrimaryCapsules, margin_loss
+from hipposeg.report.figures import panels, save_figure
 from support import digits
 from support.digits import Digits
 

@@ -11,7 +11,7 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor, nn
 
-from hipposeg.nn.model import choose_device
+from hipposeg.models.devices import choose_device
 from hipposeg.training.optimise import Optimiser
 
 DATA_HELP = "the folder with MNIST's four idx .gz files"

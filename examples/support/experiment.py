@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from hipposeg.tables import write_table
-from hipposeg.threads import reuse_freed_memory
+from hipposeg.core.threads import reuse_freed_memory
+from hipposeg.io.tables import write_table
 
 
 def options(description: str | None, name: str, steps: int, data: str) -> argparse.ArgumentParser:

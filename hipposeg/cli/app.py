@@ -15,7 +15,7 @@ from hipposeg.cli.evaluate import evaluate
 from hipposeg.cli.explain import explain
 from hipposeg.cli.predict import predict
 from hipposeg.cli.train import train
-from hipposeg.errors import HipposegError
+from hipposeg.core.errors import HipposegError
 
 app = typer.Typer(
     add_completion=False,

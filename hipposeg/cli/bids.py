@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from hipposeg import threads as cores
 from hipposeg.cli import common
+from hipposeg.core import threads as cores
 
 
 class Level(StrEnum):
@@ -35,7 +35,7 @@ def bids(
     tta: common.TtaOption = False,
     force: common.ForceOption = False,
     xform: common.XformOption = None,
-    device: common.DeviceOption = common.Device.auto,
+    device: common.DeviceOption = "auto",
     threads: common.ThreadsOption = None,
     jobs: common.JobsOption = None,
     scheduler: common.SchedulerOption = None,
@@ -48,9 +48,9 @@ def bids(
     allowed = cores.limit(threads)
     from hipposeg.cli.cohort import run_with_progress
     from hipposeg.cohort.bids import describe_derivative, plan_bids
-    from hipposeg.pipeline import Options
+    from hipposeg.pipeline.options import Options
 
     scans = plan_bids(bids_dir, [*(participant_label or ()), *(more_labels or ())])
     describe_derivative(out_dir, bids_dir)
-    options = Options(model, device.value, tta, force, xform and xform.value)
+    options = Options(model, device, tta, force, xform and xform.value)
     run_with_progress(scans, out_dir, options, allowed, jobs, scheduler)

@@ -11,7 +11,7 @@ from hipposeg.cohort.job import Job
 from hipposeg.cohort.records import Record
 from hipposeg.cohort.run import REPORT, TABLE, run_cohort
 from hipposeg.cohort.workers import in_processes, on_cluster
-from hipposeg.pipeline import Options
+from hipposeg.pipeline.options import Options
 
 MAX_DEFAULT_JOBS = 8  # each takes about half a gigabyte
 

@@ -2,20 +2,16 @@
 
 import sys
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hipposeg.models.catalogue import CATALOGUE, DEFAULT_MODEL
+from hipposeg.models.devices import DEVICE_CHOICES, DEVICE_NAME
+
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.progress import Progress
-
-
-class Device(StrEnum):
-    auto = "auto"
-    cpu = "cpu"
-    cuda = "cuda"
 
 
 class Xform(StrEnum):
@@ -23,13 +19,31 @@ class Xform(StrEnum):
     qform = "qform"
 
 
-DeviceOption = Annotated[Device, typer.Option(help="auto uses a GPU when there is one.")]
+def _device(name: str) -> str:
+    if not DEVICE_NAME.fullmatch(name):
+        raise typer.BadParameter(f"choose {DEVICE_CHOICES}")
+    return name
+
+
+DeviceOption = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME",
+        callback=_device,
+        help=f"One of {DEVICE_CHOICES}; auto uses a CUDA GPU when there is one.",
+    ),
+]
 ThreadsOption = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Threads in all.", show_default="the cores allowed"),
 ]
 ModelOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Weights from train.", show_default="built in")
+    str | None,
+    typer.Option(
+        metavar="NAME|FILE",
+        help=f"One of {', '.join(CATALOGUE)}, or weights from train.",
+        show_default=f"{DEFAULT_MODEL}, or the model that the cohort began with",
+    ),
 ]
 XformOption = Annotated[
     Xform | None, typer.Option(help="The NIfTI transform to trust where the two disagree.")

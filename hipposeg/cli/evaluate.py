@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from hipposeg import threads as cores
 from hipposeg.cli.common import ThreadsOption, XformOption, complain, console, parse_labels, say
+from hipposeg.core import threads as cores
 
 JSON_VERSION = 1
 File = Path | None
@@ -51,15 +51,15 @@ def evaluate(
     from hipposeg.evaluation.compare import compare
     from hipposeg.evaluation.metrics import METRICS
     from hipposeg.evaluation.summary import paired, summarise
-    from hipposeg.files import check_outputs, visible_files, write_json
-    from hipposeg.io.names import is_image
-    from hipposeg.tables import write_table
+    from hipposeg.io.files import check_outputs, visible_files, write_json
+    from hipposeg.io.formats import is_image
+    from hipposeg.io.tables import write_table
 
     roots = [root for root in (pred, gt, versus) if root]
     masks = [file for root in roots for file in visible_files(root) if is_image(file)]
     check_outputs([csv, json, plot], [*roots, *masks])
     if plot:
-        from hipposeg.figures import check_figure_name
+        from hipposeg.report.figures import check_figure_name
 
         check_figure_name(plot)
     result = compare(pred, gt, ours, reference, resample, xform)

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from hipposeg import threads as cores
 from hipposeg.cli import common
 from hipposeg.cli.predict import run_one
+from hipposeg.core import threads as cores
 
 
 class Side(StrEnum):
@@ -33,7 +33,7 @@ def explain(
     model: common.ModelOption = None,
     xform: common.XformOption = None,
     series: common.SeriesOption = None,
-    device: common.DeviceOption = common.Device.auto,
+    device: common.DeviceOption = "auto",
     threads: common.ThreadsOption = None,
 ) -> None:
     """Draw how the network decides.
@@ -41,10 +41,11 @@ def explain(
     Shows the crop, the class capsules, the traceback map and the mask, slice by slice.
     """
     cores.limit(threads)
-    from hipposeg.crop import SHAPE
-    from hipposeg.explain import draw_explanation
-    from hipposeg.figures import check_figure_name
-    from hipposeg.pipeline import Options, require_mask
+    from hipposeg.core.crop_grid import SHAPE
+    from hipposeg.pipeline.options import Options
+    from hipposeg.pipeline.run import require_mask
+    from hipposeg.report.explain import draw_explanation
+    from hipposeg.report.figures import check_figure_name
 
     chosen = [z.strip() for z in slices.split(",")] if slices else []
     if not all(z.isdecimal() and int(z) < SHAPE[2] for z in chosen):
@@ -52,7 +53,7 @@ def explain(
             "give numbers from 0 to 47, such as 18,24,30", param_hint="--slices"
         )
     check_figure_name(output)
-    options = Options(model, device.value, xform=xform and xform.value, series=series)
+    options = Options(model, device, xform=xform and xform.value, series=series)
     result = run_one(scan, options, [output])
     require_mask(result, scan, force=False)
     draw_explanation(result, side, sorted(set(map(int, chosen))), output)

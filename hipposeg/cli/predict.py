@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hipposeg import threads as cores
 from hipposeg.cli import common
 from hipposeg.cli.common import complain, say
-from hipposeg.errors import HipposegError
+from hipposeg.core import threads as cores
+from hipposeg.core.errors import HipposegError
 
 if TYPE_CHECKING:
-    from hipposeg.pipeline import Options, Result
+    from hipposeg.pipeline.options import Options
+    from hipposeg.pipeline.result import Result
 
 File = Path | None
 QC_PIXELS = 380
@@ -47,17 +48,17 @@ def predict(
     force: common.ForceOption = False,
     xform: common.XformOption = None,
     series: common.SeriesOption = None,
-    device: common.DeviceOption = common.Device.auto,
+    device: common.DeviceOption = "auto",
     threads: common.ThreadsOption = None,
     jobs: common.JobsOption = None,
     scheduler: common.SchedulerOption = None,
 ) -> None:
     """Segment both hippocampi: 17 left, 53 right. Exits with 1 if any scan failed."""
     allowed = cores.limit(threads)
-    from hipposeg.io.names import is_image
-    from hipposeg.pipeline import Options
+    from hipposeg.io.formats import is_image
+    from hipposeg.pipeline.options import Options
 
-    options = Options(model, device.value, tta, force, xform and xform.value, series)
+    options = Options(model, device, tta, force, xform and xform.value, series)
     if is_image(output):
         if len(scans) > 1 or scheduler:
             raise typer.BadParameter(
@@ -80,14 +81,14 @@ def predict(
 
 
 def run_one(scan: Path, options: "Options", outputs: list[File]) -> "Result":
-    """The pipeline, with torch loading while the scan is registered."""
-    from hipposeg import pipeline
-    from hipposeg.files import check_outputs
-    from hipposeg.io.names import source_files
-    from hipposeg.weights import DEFAULT_WEIGHTS, identity, shared_model
+    """The pipeline, with the model loading while the scan is registered."""
+    from hipposeg.io.files import check_outputs
+    from hipposeg.io.formats import source_files
+    from hipposeg.models.backends import shared_model
+    from hipposeg.models.weights import open_weights
+    from hipposeg.pipeline import run as pipeline
 
-    check_outputs(outputs, [*source_files(scan), options.model or DEFAULT_WEIGHTS])
-    identity(options.model)
+    check_outputs(outputs, [*source_files(scan), open_weights(options.model).path])
     scan_read = pipeline.read(scan, options)  # first, so that a bad file is refused at once
     loading = ThreadPoolExecutor(1).submit(shared_model, options.model, options.device)
     return pipeline.run(scan_read, loading.result, options)
@@ -97,15 +98,15 @@ def _one_scan(
     scan: Path, options: "Options", mask: Path, probabilities: File, parts: File, qc: File
 ) -> None:
     from hipposeg.api import NO_PARTS
-    from hipposeg.files import write_atomic
+    from hipposeg.io.files import write_atomic
     from hipposeg.io.nifti import check_image_name, write_image
-    from hipposeg.pipeline import require_mask
+    from hipposeg.pipeline.run import require_mask
 
     for path in filter(None, (mask, probabilities, parts)):
         check_image_name(path)
     result = run_one(scan, options, [mask, probabilities, parts, qc])
     if qc:
-        from hipposeg.overlay import draw
+        from hipposeg.report.overlay import draw
 
         write_atomic(qc, draw(result, QC_PIXELS, "PNG"))
     require_mask(result, scan, options.force)

@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hipposeg import threads as cores
-from hipposeg.architectures import DEFAULT_ARCH, RECIPES
 from hipposeg.cli.common import (
-    Device,
     DeviceOption,
     ThreadsOption,
     complain,
@@ -19,8 +16,9 @@ from hipposeg.cli.common import (
     progress_bar,
     say,
 )
-from hipposeg.errors import HipposegError
-from hipposeg.weights import DEFAULT_WEIGHTS
+from hipposeg.core import threads as cores
+from hipposeg.core.errors import HipposegError
+from hipposeg.models.architectures import DEFAULT_ARCH, RECIPES
 
 if TYPE_CHECKING:
     from hipposeg.training.dataset import Dataset
@@ -103,7 +101,7 @@ def train(
         bool,
         typer.Option("--dry-run", help="List the pairs, people and skipped files; write nothing."),
     ] = False,
-    device: DeviceOption = Device.auto,
+    device: DeviceOption = "auto",
     threads: ThreadsOption = None,
 ) -> None:
     """Train on labelled scans. Repeat the command to resume it."""
@@ -114,14 +112,15 @@ def train(
         raise typer.BadParameter("--margin-weight and --learning-rate must be finite")
     cores.limit(threads)
     cores.reuse_freed_memory()
-    from hipposeg.nn.model import choose_device, load_model
+    from hipposeg.models.devices import choose_device
+    from hipposeg.models.weights import open_weights
     from hipposeg.training.dataset import gather
     from hipposeg.training.run import Run
     from hipposeg.training.settings import Settings
 
     choose_device(device)
-    init = DEFAULT_WEIGHTS if str(init) == "default" else init
-    name = load_model(init).arch if init else str(arch or DEFAULT_ARCH)
+    start = open_weights("decathlon" if str(init) == "default" else init) if init else None
+    name = start.description.arch if start else str(arch or DEFAULT_ARCH)
     if arch and arch != name:
         raise HipposegError(f"holds a {name} network, not {arch}. Leave out --arch.", init)
     recipe = RECIPES[name]
@@ -136,7 +135,7 @@ def train(
         licence,
     )
     folder = output or Path("runs", f"{data[0].resolve().stem}-{name}")
-    run = Run(folder, settings, data, init, device)
+    run = Run(folder, settings, data, start, device)
     if not dry_run:
         run.check_folder()
     with progress_bar() as bar:

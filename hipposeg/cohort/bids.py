@@ -7,10 +7,10 @@ from pathlib import Path
 from hipposeg import __version__
 from hipposeg.cohort.job import Job
 from hipposeg.cohort.run import REPORT, TABLE
-from hipposeg.errors import HipposegError
-from hipposeg.files import write_atomic, write_json
-from hipposeg.labels import LABELS
-from hipposeg.tables import write_table
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.files import write_atomic, write_json
+from hipposeg.io.labels import LABELS
+from hipposeg.io.tables import write_table
 
 T1 = re.compile(r"(sub-.+)_T1w\.nii(\.gz)?", re.IGNORECASE)
 NOT_MAGNITUDE = re.compile(r"_part-(phase|real|imag)_")

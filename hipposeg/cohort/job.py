@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hipposeg import __version__, overlay, pipeline
-from hipposeg.errors import HipposegError
-from hipposeg.files import digest
-from hipposeg.io.names import source_files
+from hipposeg import __version__
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.files import digest
+from hipposeg.io.formats import source_files
 from hipposeg.io.nifti import encode
-from hipposeg.template import SIDES
-from hipposeg.weights import shared_model
+from hipposeg.models.backends import shared_model
+from hipposeg.models.weights import open_weights
+from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.options import Options
+from hipposeg.pipeline.result import Result
+from hipposeg.pipeline.template import SIDES
+from hipposeg.report import overlay
 
 THUMBNAIL_PIXELS = 190
 PARTS = ("anterior", "posterior")
@@ -39,7 +44,7 @@ def failure(message: str) -> Outcome:
     return Outcome({"status": "failed", "quality": 0.0, "message": message})
 
 
-def fingerprint(scan: Path, options: pipeline.Options, model: str) -> dict[str, Any] | None:
+def fingerprint(scan: Path, options: Options, model: str) -> dict[str, Any] | None:
     """Everything that a scan's result depends on; None if it cannot be read."""
     try:
         content = digest(source_files(scan))
@@ -49,10 +54,10 @@ def fingerprint(scan: Path, options: pipeline.Options, model: str) -> dict[str, 
     return {"scan": content, "model": model, "hipposeg": __version__, **chosen}
 
 
-def process(job: Job, options: pipeline.Options, model_identity: str) -> Outcome:
+def process(job: Job, options: Options, model_identity: str) -> Outcome:
     """A fault of the scan becomes a failed row. A fault of the model or the device is raised."""
     model = shared_model(options.model, options.device)
-    if model.identity != model_identity:
+    if open_weights(options.model).digest != model_identity:
         raise HipposegError("A worker has other weights. Install one hipposeg version everywhere.")
     try:
         before = fingerprint(job.scan, options, model_identity)
@@ -69,7 +74,7 @@ def process(job: Job, options: pipeline.Options, model_identity: str) -> Outcome
         return failure(f"hipposeg broke on this scan ({type(error).__name__}). Please report it.")
 
 
-def _volumes(result: pipeline.Result) -> dict[str, float]:
+def _volumes(result: Result) -> dict[str, float]:
     left, right = (result.volume_mm3(side) for side in SIDES)
     row = {"left_mm3": round(left, 1), "right_mm3": round(right, 1)}
     for side in SIDES if result.has_parts else ():

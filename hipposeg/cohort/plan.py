@@ -8,9 +8,9 @@ from pathlib import Path
 
 from hipposeg.cohort.job import Job
 from hipposeg.cohort.records import Record
-from hipposeg.errors import HipposegError
-from hipposeg.files import digest, visible_files
-from hipposeg.io.names import is_dicom, is_image, source_files, stem
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.files import digest, visible_files
+from hipposeg.io.formats import is_dicom, is_image, source_files, stem
 from hipposeg.io.read import FORMATS
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hipposeg.cohort.job import Job, Outcome
-from hipposeg.files import digest, read_json, write_atomic, write_json
+from hipposeg.io.files import digest, read_json, write_atomic, write_json
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]

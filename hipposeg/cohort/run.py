@@ -8,14 +8,14 @@ from pathlib import Path
 
 from hipposeg.cohort.job import Job, fingerprint, process
 from hipposeg.cohort.records import Record, Records
-from hipposeg.cohort.report import write_report
 from hipposeg.cohort.workers import Finished, Work
-from hipposeg.errors import HipposegError
-from hipposeg.files import UNFINISHED, check_outputs, exclusive
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.files import UNFINISHED, check_outputs, exclusive
 from hipposeg.io.nifti import is_ours
-from hipposeg.pipeline import Options
-from hipposeg.tables import write_table
-from hipposeg.weights import identity
+from hipposeg.io.tables import write_table
+from hipposeg.models.weights import open_weights
+from hipposeg.pipeline.options import Options
+from hipposeg.report.cohort_page import write_report
 
 TABLE, REPORT = "volumes.csv", "report.html"
 # New columns go just before `message`; none is ever renamed or removed.
@@ -34,7 +34,7 @@ def run_cohort(
     on_done: Callable[[Record, bool], None],
 ) -> None:
     """`on_done` gets each scan's record, and whether an earlier call had finished it."""
-    records, model = Records(output), identity(options.model)
+    records, model = Records(output), open_weights(options.model).digest
     _check_targets(jobs, output)
     drafts = list(output.rglob(UNFINISHED))
     earlier, to_do = records.all(), []
@@ -49,7 +49,8 @@ def run_cohort(
             on_done(records.link(record, job), True)
         else:
             to_do.append(job)
-    options = replace(options, model=options.model and options.model.absolute())
+    if options.model and Path(options.model).is_file():  # workers may start in another folder
+        options = replace(options, model=Path(options.model).absolute())
     try:
         work = partial(process, options=options, model_identity=model)
         for job, outcome in share_out(work, to_do) if to_do else ():

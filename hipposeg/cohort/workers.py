@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 
-from hipposeg import threads
 from hipposeg.cohort.job import Job, Outcome, failure
-from hipposeg.errors import HipposegError
+from hipposeg.core import threads
+from hipposeg.core.errors import HipposegError
 
 Work = Callable[[Job], Outcome]
 Finished = Iterator[tuple[Job, Outcome]]

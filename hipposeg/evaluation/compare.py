@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from hipposeg import threads
-from hipposeg.errors import HipposegError
+from hipposeg.core import threads
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Volume, corners, largest_gap_mm, translation
 from hipposeg.evaluation.masks import Mask, read_masks
 from hipposeg.evaluation.metrics import score
 from hipposeg.evaluation.pairing import Match, match
-from hipposeg.geometry import Volume, corners, largest_gap_mm, translation
-from hipposeg.labels import Numbering
+from hipposeg.io.labels import Numbering
 
 SAME_GRID_VOXELS = 0.05  # headers store their transforms in float32
 MAX_BOX_VOXELS = 100_000_000

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from hipposeg.errors import HipposegError
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array, Volume, bounding_box, transform
 from hipposeg.evaluation.pairing import MaskFiles
-from hipposeg.geometry import Array, Volume, bounding_box, transform
-from hipposeg.io.read import read_image
-from hipposeg.labels import (
+from hipposeg.io.labels import (
     CROP,
     Numbering,
     is_crop,
@@ -19,6 +18,7 @@ from hipposeg.labels import (
     values_in,
     whole_numbers,
 )
+from hipposeg.io.read import read_image
 
 WIDEST_HIPPOCAMPUS_MM = 45
 

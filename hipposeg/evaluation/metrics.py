@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from hipposeg.geometry import Array, bounding_box, dice, transform
+from hipposeg.core.geometry import Array, bounding_box, dice, transform
 
 SURFACE_TOLERANCE_MM = 1.0
 METRICS = (

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from hipposeg.errors import HipposegError
-from hipposeg.files import visible_files
-from hipposeg.io.names import is_image, stem
-from hipposeg.naming import case_name, side_of
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.cases import case_name, side_of
+from hipposeg.io.files import visible_files
+from hipposeg.io.formats import is_image, stem
 
 MaskFiles = dict[str | None, Path]  # one file for both sides (None), or a file for each
 

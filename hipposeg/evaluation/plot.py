@@ -6,7 +6,7 @@ import numpy as np
 
 from hipposeg.evaluation.metrics import mean_and_sd
 from hipposeg.evaluation.summary import Rows
-from hipposeg.figures import panels, save_figure
+from hipposeg.report.figures import panels, save_figure
 
 
 def draw_evaluation(tools: dict[str, Rows], path: Path) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy import stats
 
 from hipposeg.evaluation.metrics import METRICS, mean_and_sd
 
@@ -26,8 +26,9 @@ def interval(values: list[float], low: float = -math.inf, high: float = math.inf
     mean, sd = mean_and_sd(values)
     if len(values) < 2:
         return {"n": len(values), "mean": mean, "sd": None, "ci95": None}
-    half = float(stdtrit(len(values) - 1, 0.975)) * sd / math.sqrt(len(values))
-    ci95 = [max(mean - half, low), min(mean + half, high)]
+    # Scaled here and not by SciPy, which gives NaN when all the values are equal.
+    ends = mean + np.multiply(stats.t.interval(0.95, len(values) - 1), sd / math.sqrt(len(values)))
+    ci95 = np.clip(ends, low, high).tolist()
     return {"n": len(values), "mean": mean, "sd": sd, "ci95": ci95}
 
 
@@ -50,8 +51,6 @@ def summarise(rows: Rows) -> dict[str, dict[str, dict[str, Any]]]:
 
 def paired(ours: Rows, theirs: Rows) -> dict[str, dict[str, Any]]:
     """Ours minus theirs on the same cases, with the two-sided Wilcoxon signed-rank test."""
-    from scipy.stats import wilcoxon
-
     tests = {}
     for metric in TESTED:
         one, other = per_case(ours, metric), per_case(theirs, metric)
@@ -60,6 +59,6 @@ def paired(ours: Rows, theirs: Rows) -> dict[str, dict[str, Any]]:
             "pred": float(np.mean(one)),
             "versus": float(np.mean(other)),
             "difference": interval(gaps.tolist()),
-            "p": float(wilcoxon(gaps).pvalue) if gaps.any() else 1.0,
+            "p": float(stats.wilcoxon(gaps).pvalue) if gaps.any() else 1.0,
         }
     return tests

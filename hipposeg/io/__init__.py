@@ -1,1 +1,1 @@
-"""Images in every supported format come in as a `Scan`; masks go out as NIfTI."""
+"""Files in and out: image formats, label images, case names, tables and atomic writes."""

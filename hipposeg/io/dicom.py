@@ -11,8 +11,8 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 
-from hipposeg.errors import HipposegError
-from hipposeg.geometry import Array, affine
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array, affine
 from hipposeg.io.scan import LPS_TO_RAS, Scan, check_shape, no_orientation
 
 Series = list[tuple[Path, pydicom.Dataset]]

@@ -6,9 +6,9 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 
-from hipposeg.errors import HipposegError
-from hipposeg.files import write_atomic
-from hipposeg.geometry import Array, largest_gap_mm
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array, largest_gap_mm
+from hipposeg.io.files import write_atomic
 from hipposeg.io.scan import Scan, check_transform, no_orientation
 
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # the low three bits of xyzt_units: metres and microns

@@ -5,8 +5,8 @@ from pathlib import Path
 import nrrd
 import numpy as np
 
-from hipposeg.errors import HipposegError
-from hipposeg.geometry import affine
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import affine
 from hipposeg.io.scan import Scan, check_shape, no_orientation
 
 # The format's only spaces with anatomical meaning. It allows each name's initials too.

@@ -13,10 +13,10 @@ from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
 from nibabel.spatialimages import SpatialImage
 
-from hipposeg.errors import HipposegError
-from hipposeg.geometry import Array
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array
 from hipposeg.io import nifti
-from hipposeg.io.names import is_dicom, is_image, source_files
+from hipposeg.io.formats import is_dicom, is_image, source_files
 from hipposeg.io.scan import Scan, check_shape, check_transform, no_orientation
 
 FORMATS = "NIfTI, MGZ, MINC, NRRD or DICOM"

@@ -8,8 +8,8 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 
-from hipposeg.errors import HipposegError
-from hipposeg.geometry import Array, Volume
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array, Volume
 
 MAX_VOXELS = 600_000_000  # a whole head at 0.25 mm has about 500 million
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])

@@ -5,11 +5,13 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from hipposeg.nn.standardise import standardise
+
 SLICES_AT_ONCE = 16  # the votes of convolutional capsules take 7 MB a slice
 
 
 class Output(NamedTuple):
-    """A network's answer for B images and K classes. A U-Net fills only `logits`.
+    """A network's output for B images and K classes. A U-Net fills only `logits`.
 
     A 2D network gives logits (B, K, H, W), lengths (B, K) and a traceback map (B, K, h, w). For
     crops, each of the three gains the axial slices as its last axis.
@@ -31,6 +33,14 @@ class Network(nn.Module):
         if self.flat_traceback:
             return traceback.mean(dim=(2, 3), keepdim=True).expand_as(traceback)
         return traceback
+
+    def predict(self, crops: Tensor) -> list[Tensor]:
+        """From unscaled crops (B, X, Y, Z) to class probabilities (B, K, X, Y, Z).
+
+        A network with capsules adds their lengths and the traceback map to the list.
+        """
+        logits, *capsules = self.on_crops(standardise(crops[:, None]))
+        return [logits.contiguous().softmax(dim=1), *(t for t in capsules if t is not None)]
 
     def on_crops(self, crops: Tensor) -> Output:
         """Run on crops (B, 1, X, Y, Z), slice by slice if need be, and restack."""

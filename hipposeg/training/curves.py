@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hipposeg.figures import panels, save_figure
+from hipposeg.report.figures import panels, save_figure
 
 
 def draw_curves(histories: dict[str, dict[str, Any]], path: Path) -> None:

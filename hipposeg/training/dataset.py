@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hipposeg.errors import HipposegError
-from hipposeg.labels import Numbering
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.labels import Numbering
 from hipposeg.training.layouts import discover
 from hipposeg.training.layouts.pair import Pair, Skipped
 from hipposeg.training.patches import CacheError, Case, prepare_case

@@ -14,12 +14,12 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from hipposeg.crop import SHAPE
-from hipposeg.errors import HipposegError
-from hipposeg.files import write_atomic
-from hipposeg.geometry import dice
+from hipposeg.core.crop_grid import SHAPE
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import dice
+from hipposeg.io.files import write_atomic
 from hipposeg.nn.base import Network
-from hipposeg.training import augment
+from hipposeg.training.augment import draw as augment
 from hipposeg.training.loss import segmentation_loss
 from hipposeg.training.optimise import Optimiser
 from hipposeg.training.patches import Patch
@@ -30,7 +30,7 @@ SLICES = 8  # that a planar network sees of each crop
 CHECKPOINT_SECONDS = 20
 CHECKPOINT_VERSION = 1
 RESIDENT_PATCHES = 600  # stay on the device: half a gigabyte at most
-WATCHED_PATCHES, WATCHES = 6, 8  # held-out patches for the learning curve, and its points
+VALIDATION_PATCHES, VALIDATIONS = 6, 8  # held-out patches for the learning curve, and its points
 
 
 @dataclass
@@ -45,12 +45,12 @@ class History:
 def fit(
     network: Network,
     patches: Sequence[Patch],
-    watched: Sequence[Patch],
+    validation: Sequence[Patch],
     settings: Settings,
     checkpoint: Path,
     on_step: Callable[[int], None],
 ) -> History:
-    """Train in place. `watched` only draws the curve: the last step's weights are always kept."""
+    """Train in place. `validation` only draws the curve: the last step's weights are kept."""
     device = next(network.parameters()).device
     optimiser = Optimiser(network, settings.learning_rate, settings.steps)
     history = _resume(checkpoint, network, optimiser) if checkpoint.exists() else History()
@@ -89,8 +89,8 @@ def fit(
         optimiser.step(loss, step)
         history.losses.append(round(value, 4))
         history.seconds += time.process_time() - started
-        if watched and (settings.steps - step - 1) % max(settings.steps // WATCHES, 25) == 0:
-            some = watched[:: max(1, len(watched) // WATCHED_PATCHES)][:WATCHED_PATCHES]
+        if validation and (settings.steps - step - 1) % max(settings.steps // VALIDATIONS, 25) == 0:
+            some = validation[:: max(1, len(validation) // VALIDATION_PATCHES)][:VALIDATION_PATCHES]
             scores = [_dice(network, *augment.centred(*tensors(patch))) for patch in some]
             history.held_out.append((step + 1, float(np.mean(scores))))
         if time.monotonic() - saved_at > CHECKPOINT_SECONDS:

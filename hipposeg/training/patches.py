@@ -11,19 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hipposeg import crop, quality
-from hipposeg.errors import HipposegError
-from hipposeg.files import digest, write_atomic
-from hipposeg.geometry import Array, bounding_box, centred_grid
-from hipposeg.intensity import Head, prepare
-from hipposeg.io.names import source_files
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array, bounding_box, centred_grid
+from hipposeg.io.files import digest, write_atomic
+from hipposeg.io.formats import source_files
+from hipposeg.io.labels import CROP, Numbering, is_crop
 from hipposeg.io.read import read_image
-from hipposeg.labels import CROP, Numbering, is_crop
-from hipposeg.registration import register
-from hipposeg.segment import look
+from hipposeg.models.backends import shared_model
+from hipposeg.pipeline import crop, quality
+from hipposeg.pipeline.intensity import ScaledScan, prepare
+from hipposeg.pipeline.registration import register
+from hipposeg.pipeline.segment import infer
 from hipposeg.training.layouts.pair import Pair
 from hipposeg.training.truth import check_overlay, read_truth
-from hipposeg.weights import shared_model
 
 CACHE_VERSION = 1
 PATCH_SHAPE = (48, 68, 60)
@@ -88,11 +88,13 @@ class CacheError(HipposegError):
 
 def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
     scan = read_image(pair.scan)
-    head = prepare(scan, pair.scan)
-    frames = {CROP: crop.own_frame(scan)} if is_crop(scan) else _registered_frames(head, pair.scan)
+    scaled = prepare(scan, pair.scan)
+    frames = (
+        {CROP: crop.own_frame(scan)} if is_crop(scan) else _registered_frames(scaled, pair.scan)
+    )
     truths = read_truth(pair, frames, numbering)
     if CROP not in frames:
-        views = look(head, list(frames.values()), shared_model())
+        views = infer(scaled, list(frames.values()), shared_model("decathlon"))
         check_overlay(truths, dict(zip(frames, views, strict=True)))
     about = {
         "frames": {side: frame.tolist() for side, frame in frames.items()},
@@ -100,7 +102,7 @@ def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
     }
     arrays = {"about": np.array(json.dumps(about))}
     for side, truth in truths.items():
-        image = crop.cut(head, frames[side], PATCH_SHAPE, 1)
+        image = crop.cut(scaled, frames[side], PATCH_SHAPE, 1)
         labels = truth.on_grid(frames[side] @ centred_grid(PATCH_SHAPE, 1), PATCH_SHAPE)
         seen = np.isfinite(image)
         if (labels * seen).sum() < 0.9 * np.count_nonzero(truth.image.data) * truth.image.voxel_mm3:
@@ -113,9 +115,9 @@ def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
     return arrays
 
 
-def _registered_frames(head: Head, path: Path) -> dict[str, Array]:
-    if not (faults := quality.failures(quality.of_grid(head.stored))):
-        registration = register(head)
-        if not (faults := quality.failures(quality.of_registration(head, registration))):
+def _registered_frames(scaled: ScaledScan, path: Path) -> dict[str, Array]:
+    if not (faults := quality.failures(quality.of_grid(scaled.stored))):
+        registration = register(scaled)
+        if not (faults := quality.failures(quality.of_registration(scaled, registration))):
             return crop.frames(registration)
     raise HipposegError(faults[0], path)

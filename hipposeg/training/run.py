@@ -8,11 +8,13 @@ from typing import Any
 
 import torch
 
-from hipposeg.errors import HipposegError
+from hipposeg.core.errors import HipposegError
 from hipposeg.evaluation.metrics import METRICS
-from hipposeg.files import UNFINISHED, exclusive, read_json, write_atomic, write_json
-from hipposeg.nn.model import BUILDERS, Model, choose_device, load_model, save_model
-from hipposeg.tables import write_table
+from hipposeg.io.files import UNFINISHED, exclusive, read_json, write_atomic, write_json
+from hipposeg.io.tables import write_table
+from hipposeg.models.devices import choose_device
+from hipposeg.models.torch_backend import TorchModel
+from hipposeg.models.weights import Weights, open_weights
 from hipposeg.training.curves import draw_curves
 from hipposeg.training.dataset import Dataset, split
 from hipposeg.training.loop import fit
@@ -31,7 +33,7 @@ class Run:
     folder: Path
     settings: Settings
     sources: list[Path]
-    init: Path | None = None
+    init: Weights | None = None
     device: str = "auto"
 
     @property
@@ -89,7 +91,7 @@ class Run:
             self._train(
                 folder, [c for c in cases if c.pair.subject not in people], held_out, on_step
             )
-            model = load_model(folder / WEIGHTS, self.device)
+            model = TorchModel.load(open_weights(folder / WEIGHTS), choose_device(self.device))
             rows = [
                 row | {"fold": fold} for row in score_cases(model, held_out, self.settings.labels)
             ]
@@ -116,22 +118,27 @@ class Run:
 
     def seen_by_init(self, cases: list[Case]) -> set[str]:
         """The people that the starting weights were trained on: their scores are not held out."""
-        records = load_model(self.init).training if self.init else []
+        records = self.init.description.training if self.init else []
         seen = {scan for record in records for scan in record["scans"]}
         return {case.pair.subject for case in cases if case.scan_digest in seen}
 
     def _record(self) -> dict[str, Any]:
-        init = load_model(self.init).identity if self.init else None
+        init = self.init.digest if self.init else None
         return dict(json.loads(json.dumps({**asdict(self.settings), "init": init})))
 
-    def _train(self, folder: Path, cases: list[Case], watched: list[Case], on_step: OnStep) -> None:
+    def _train(
+        self, folder: Path, cases: list[Case], validation: list[Case], on_step: OnStep
+    ) -> None:
         checkpoint = folder / "checkpoint.safetensors"
         if not (folder / WEIGHTS).exists():
             torch.manual_seed(self.settings.seed)
-            arch = self.settings.arch
-            model = load_model(self.init) if self.init else Model(BUILDERS[arch](), arch)
-            model.network.to(choose_device(self.device))
-            patches, unseen = ([p for c in some for p in c.patches] for some in (cases, watched))
+            device = choose_device(self.device)
+            model = (
+                TorchModel.load(self.init, device)
+                if self.init
+                else TorchModel.untrained(self.settings.arch, device)
+            )
+            patches, unseen = ([p for c in some for p in c.patches] for some in (cases, validation))
             history = fit(
                 model.network,
                 patches,
@@ -143,13 +150,13 @@ class Run:
             write_json(
                 folder / "history.json", {"format_version": FORMAT_VERSION, **asdict(history)}
             )
-            trained = replace(
-                model,
+            model.description = replace(
+                model.description,
                 has_parts=not model.network.planar and any(patch.has_parts for patch in patches),
-                licence=self.settings.licence or model.licence,
-                training=[*model.training, self._provenance(cases)],
+                licence=self.settings.licence or model.description.licence,
+                training=[*model.description.training, self._provenance(cases)],
             )
-            save_model(trained, folder / WEIGHTS)
+            model.save(folder / WEIGHTS)
         for leftover in (checkpoint, *folder.glob(UNFINISHED)):
             leftover.unlink(missing_ok=True)
 

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from hipposeg.core.geometry import bounding_box, corners
 from hipposeg.evaluation.metrics import score
-from hipposeg.geometry import bounding_box, corners
-from hipposeg.intensity import prepare
+from hipposeg.io.labels import Numbering
 from hipposeg.io.read import read_image
-from hipposeg.labels import Numbering
-from hipposeg.nn.model import Model
-from hipposeg.segment import segment
-from hipposeg.training.augment import centred
+from hipposeg.models.model import Model
+from hipposeg.models.torch_backend import TorchModel
+from hipposeg.pipeline.intensity import prepare
+from hipposeg.pipeline.segment import segment
+from hipposeg.training.augment.draw import centred
 from hipposeg.training.patches import Case
 from hipposeg.training.truth import read_truth
 
@@ -23,10 +24,10 @@ def score_cases(
 ) -> Iterator[dict[str, Any]]:
     """A row for each labelled side."""
     for case in cases:
-        head = prepare(read_image(case.pair.scan), case.pair.scan)
-        grid = head.stored
+        scaled = prepare(read_image(case.pair.scan), case.pair.scan)
+        grid = scaled.stored
         truths = read_truth(case.pair, case.frames, numbering)
-        found = segment(head, {side: case.frames[side] for side in truths}, model, grid)
+        found = segment(scaled, {side: case.frames[side] for side in truths}, model, grid)
         for side, truth in truths.items():
             pred = np.zeros(grid.data.shape, bool)
             pred[found[side].box] = found[side].mask
@@ -41,7 +42,7 @@ def score_cases(
             yield names | score(pred, reference, grid.voxel_to_world)
 
 
-def slice_recognition(model: Model, cases: Iterable[Case]) -> float:
+def slice_recognition(model: TorchModel, cases: Iterable[Case]) -> float:
     """The share of axial slices whose class capsules rightly say if they hold hippocampus."""
     right = []
     for patch in (patch for case in cases for patch in case.patches):

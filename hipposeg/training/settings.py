@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hipposeg.labels import Numbering
+from hipposeg.io.labels import Numbering
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from hipposeg import crop
-from hipposeg.errors import HipposegError
-from hipposeg.geometry import Array, Volume, bounding_box, dice, transform, translation
-from hipposeg.io.read import read_image
-from hipposeg.labels import (
+from hipposeg.core import crop_grid
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array, Volume, bounding_box, dice, transform, translation
+from hipposeg.io.labels import (
     CROP,
     Numbering,
     numbering_of,
@@ -18,8 +17,10 @@ from hipposeg.labels import (
     values_in,
     whole_numbers,
 )
-from hipposeg.segment import View
-from hipposeg.template import SIDES
+from hipposeg.io.read import read_image
+from hipposeg.pipeline import crop
+from hipposeg.pipeline.segment import View
+from hipposeg.pipeline.template import SIDES
 from hipposeg.training.layouts.pair import Pair
 
 PLAUSIBLE_MM3 = (300, 9000)
@@ -121,7 +122,7 @@ def check_overlay(truths: dict[str, Truth], views: dict[str, View]) -> None:
             )
         shift = np.subtract(ndimage.center_of_mass(given), ndimage.center_of_mass(view.mask))
         if dice(_in_crop([truth], view, shift), view.mask) > row[0] + GAIN_FROM_SHIFT:
-            size = np.linalg.norm(shift * crop.SPACING_MM)
+            size = np.linalg.norm(shift * crop_grid.SPACING_MM)
             raise _astray(truth, f"its {side} label is shifted by about {size:.0f} mm")
         for axis in range(3):
             flipped = [
@@ -136,7 +137,9 @@ def check_overlay(truths: dict[str, Truth], views: dict[str, View]) -> None:
 
 def _in_crop(truths: list[Truth], view: View, shift: Array | None = None) -> Array:
     grid = view.frame @ crop.CROP_TO_FRAME @ translation(np.zeros(3) if shift is None else shift)
-    return np.asarray(sum(truth.on_grid(grid, crop.SHAPE).sum(axis=0) for truth in truths)) > 0.5
+    return (
+        np.asarray(sum(truth.on_grid(grid, crop_grid.SHAPE).sum(axis=0) for truth in truths)) > 0.5
+    )
 
 
 def _astray(truth: Truth, how: str) -> HipposegError:

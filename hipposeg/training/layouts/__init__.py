@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from hipposeg.errors import HipposegError
-from hipposeg.files import visible_files
-from hipposeg.io.names import is_image
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.files import visible_files
+from hipposeg.io.formats import is_image
 from hipposeg.training.layouts import adni, folders, manifest
 from hipposeg.training.layouts.pair import Pair, Skipped
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import nibabel as nib
 
-from hipposeg.io.names import stem
-from hipposeg.naming import ADNI_SUBJECT, person, side_of
+from hipposeg.io.cases import ADNI_SUBJECT, person, side_of
+from hipposeg.io.formats import stem
 from hipposeg.training.layouts.pair import Found, Pair, Skipped, pair_up
 
 SERIES_AND_IMAGE = re.compile(r"_S(\d+)_I(\d+)$", re.IGNORECASE)

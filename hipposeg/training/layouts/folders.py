@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from hipposeg.io.names import stem
-from hipposeg.naming import case_name, person, side_of
+from hipposeg.io.cases import case_name, person, side_of
+from hipposeg.io.formats import stem
 from hipposeg.training.layouts.pair import Found, Skipped, pair_up
 
 ROLE_FOLDER = re.compile(r"(images?|scans|labels?|masks)(tr|ts)?", re.IGNORECASE)

@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from pathlib import Path, PureWindowsPath
 
-from hipposeg.errors import HipposegError
-from hipposeg.naming import case_name, person
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.cases import case_name, person
 from hipposeg.training.layouts.pair import Found, Pair, Skipped
 
 HEADINGS = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hipposeg.naming import side_of
+from hipposeg.io.cases import side_of
 
 
 @dataclass(frozen=True)

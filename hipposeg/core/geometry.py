@@ -1,0 +1,123 @@
+"""Volumes and 4 × 4 transforms. The world is RAS+ in millimetres, and arrays run x, y, z."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from nibabel import affines, orientations
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+Array = NDArray[Any]
+Box = tuple[slice, ...]
+
+
+@dataclass(frozen=True)
+class Volume:
+    """A 3D array and its place in the world."""
+
+    data: Array
+    voxel_to_world: Array
+
+    @property
+    def spacing_mm(self) -> Array:
+        return np.asarray(affines.voxel_sizes(self.voxel_to_world))
+
+    @property
+    def voxel_mm3(self) -> float:
+        return float(abs(np.linalg.det(self.voxel_to_world[:3, :3])))
+
+    def upright(self) -> "Volume":
+        """A view whose axes run as near to right, front and up as flips and swaps allow."""
+        order = orientations.io_orientation(self.voxel_to_world)
+        back = orientations.inv_ornt_aff(order, self.data.shape)
+        return Volume(orientations.apply_orientation(self.data, order), self.voxel_to_world @ back)
+
+    def part(self, box: Box) -> "Volume":
+        """A view of a box of voxels."""
+        corner = translation([edge.start for edge in box])
+        return Volume(self.data[box], self.voxel_to_world @ corner)
+
+    def box_around(self, points_mm: Array, margin: int = 1) -> Box:
+        """The voxels that enclose the points (N, 3). It is empty if they lie outside."""
+        voxels = transform(np.linalg.inv(self.voxel_to_world), points_mm)
+        low = np.clip(np.floor(voxels.min(0)) - margin, 0, self.data.shape).astype(int)
+        high = np.clip(np.ceil(voxels.max(0)) + margin + 1, 0, self.data.shape).astype(int)
+        return tuple(map(slice, low.tolist(), high.tolist()))
+
+    def on_grid(
+        self, grid_to_world: Array, shape: Sequence[int], order: int = 1, outside: float = 0.0
+    ) -> Array:
+        """The values on another grid, as float32. A voxel's value reaches to its own edge."""
+        if not self.data.size:
+            return np.full(shape, outside, np.float32)
+        grid_to_voxel = np.linalg.inv(self.voxel_to_world) @ grid_to_world
+        values: Array = ndimage.affine_transform(
+            self.data, grid_to_voxel, 0, tuple(shape), np.float32, order, mode="nearest"
+        )
+        steps = np.ix_(*(np.arange(n, dtype=np.float32) for n in shape))
+        for row, size in zip(grid_to_voxel.astype(np.float32), self.data.shape, strict=False):
+            at = (row[0] * steps[0] + row[1] * steps[1]) + (row[2] * steps[2] + row[3])
+            values[(at < -0.5) | (at > size - 0.5)] = outside
+        return values
+
+
+def transform(matrix: Array, points: ArrayLike) -> Array:
+    """Apply a 4 × 4 transform to points (..., 3)."""
+    return np.asarray(affines.apply_affine(matrix, points))
+
+
+def affine(linear: ArrayLike, offset: ArrayLike = (0, 0, 0)) -> Array:
+    """The 4 × 4 transform with this 3 × 3 linear part and this offset."""
+    return np.asarray(affines.from_matvec(np.asarray(linear, float), np.asarray(offset, float)))
+
+
+def translation(offset: ArrayLike) -> Array:
+    return affine(np.eye(3), offset)
+
+
+def rotation(pitch: float = 0, roll: float = 0, yaw: float = 0) -> Array:
+    """Turns in degrees about x, then y, then z. A positive pitch lifts the nose."""
+    return affine(Rotation.from_euler("xyz", [pitch, roll, yaw], degrees=True).as_matrix())
+
+
+def turn_of(matrix: Array) -> Array:
+    """The 3 × 3 rotation nearest to a transform's linear part."""
+    u, _, vt = np.linalg.svd(matrix[:3, :3])
+    return np.asarray(u @ vt)
+
+
+def centred_grid(shape: Sequence[int], spacing_mm: ArrayLike) -> Array:
+    """Voxels to millimetres, for a grid whose centre is the origin."""
+    spacing = np.broadcast_to(spacing_mm, 3)
+    return affine(np.diag(spacing), -spacing * (np.array(shape) - 1) / 2)
+
+
+def corners(grid_to_world: Array, shape: Sequence[int]) -> Array:
+    """The centres of a grid's eight corner voxels, in the world."""
+    return transform(grid_to_world, list(itertools.product(*((0, n - 1) for n in shape))))
+
+
+def largest_gap_mm(one: Array, other: Array, shape: Sequence[int]) -> float:
+    """How far apart two transforms put the same voxel, at worst."""
+    return float(np.linalg.norm(corners(one, shape) - corners(other, shape), axis=1).max())
+
+
+def bounding_box(mask: Array, margin: int = 0) -> Box:
+    """The smallest box round a mask's voxels, plus a margin. It is empty for an empty mask."""
+    box = [slice(None)] * mask.ndim
+    for axis in np.argsort(np.abs(mask.strides))[::-1]:  # each axis narrows the search for the next
+        (hit,) = np.nonzero(mask[*box].any(axis=tuple(a for a in range(mask.ndim) if a != axis)))
+        if not hit.size:
+            return (slice(0, 0),) * mask.ndim
+        box[axis] = slice(max(hit[0] - margin, 0), hit[-1] + margin + 1)
+    return tuple(box)
+
+
+def dice(one: Array, other: Array) -> float:
+    """The overlap of two boolean masks; 1 when both are empty."""
+    total = np.count_nonzero(one) + np.count_nonzero(other)
+    return float(2 * np.count_nonzero(one & other) / total) if total else 1.0

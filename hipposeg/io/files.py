@@ -1,0 +1,104 @@
+"""Writing files so that nothing is lost: whole or not at all, and never over an input."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from hipposeg.core.errors import HipposegError
+
+UNFINISHED = ".hipposeg-*.part"
+
+
+def write_atomic(path: Path, content: bytes | str | Iterable[str]) -> None:
+    """Replace `path` in one step, making its folder if need be."""
+    draft = path.parent / UNFINISHED.replace("*", secrets.token_hex(8))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as file:
+            for part in [content] if isinstance(content, bytes | str) else content:
+                file.write(part.encode(errors="replace") if isinstance(part, str) else part)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise HipposegError(
+            f"cannot be written ({error.strerror}). Free some space or choose another place.", path
+        ) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_json(path: Path, content: object) -> None:
+    write_atomic(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """One of our own JSON files, whose `format_version` must be `version` or older."""
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+        newer = content["format_version"] > version
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise HipposegError("is damaged or not ours. Choose another folder.", path) from error
+    if newer:
+        raise HipposegError("comes from a newer hipposeg. Upgrade to open it.", path)
+    return content
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse outputs that are folders, that repeat, or that are inputs under any name."""
+
+    def identity(path: Path) -> object:
+        return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
+
+    taken = {identity(path): "an input" for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.is_dir():
+            raise HipposegError("is a folder. Give a file name for this output.", path)
+        if role := taken.get(identity(path)):
+            raise HipposegError(f"is also {role}. Choose another name for this output.", path)
+        taken[identity(path)] = "another output"
+
+
+@contextmanager
+def exclusive(lock_file: Path, wait: bool = False) -> Iterator[None]:
+    """Keep other processes out. The system frees the lock when its holder dies."""
+    from filelock import FileLock, Timeout  # it brings asyncio, which one scan need not wait for
+
+    try:
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(lock_file).acquire(timeout=-1 if wait else 0)
+    except Timeout as error:
+        raise HipposegError(
+            "another hipposeg is writing here. Wait for it or choose another folder.",
+            lock_file.parent,
+        ) from error
+    with held:
+        yield
+
+
+def digest(paths: Iterable[Path]) -> str:
+    """A short SHA-256 of the files' contents."""
+    total = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            total.update(hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()[:16]
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Every file below `folder` in name order, less hidden ones such as macOS's `._*`."""
+    found: list[Path] = []
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = sorted(f for f in folders if not f.startswith(".") and real not in seen)
+        if real not in seen:
+            found += [Path(parent, name) for name in names if not name.startswith(".")]
+        seen.add(real)
+    return sorted(found)

@@ -1,0 +1,1 @@
+"""Numbers from a mask, whoever drew it."""

@@ -1,0 +1,1 @@
+"""Named weights, their description, and the back ends that run them."""

@@ -1,0 +1,62 @@
+"""The named models. A new one is a file in `models/` and an entry here."""
+
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from hipposeg.core.errors import HipposegError
+
+ModelChoice = str | PathLike[str] | None  # a name, a weights file, or None for the default
+
+
+class WarningLevels(NamedTuple):
+    """Below these, a model is unsure of a hippocampus. Both are Dice scores."""
+
+    confidence: float = 0.835  # the Dice that the model's own probabilities expect
+    agreement: float = 0.92  # the Dice between the masks of two views
+
+
+class Entry(NamedTuple):
+    """A shipped model. A name stands for its `digest` for good: new weights get a new name."""
+
+    file_name: str
+    digest: str
+    protocol: str
+    figures: str
+    warning_levels: WarningLevels = WarningLevels()
+
+    @property
+    def path(self) -> Path:
+        """Inside the package when installed from a wheel, else in the clone's `models/`."""
+        package = Path(__file__).parent.parent
+        in_wheel = package / "data" / self.file_name
+        return in_wheel if in_wheel.exists() else package.parent / "models" / self.file_name
+
+
+DEFAULT_MODEL = "decathlon"
+CATALOGUE = {
+    "decathlon": Entry(
+        "default.safetensors",
+        "59ca49c06ae415cf",
+        "the Medical Segmentation Decathlon's manual protocol",
+        "Dice 0.905 on held-out Decathlon people; reads older brains about 13% low",
+    ),
+}
+
+
+def locate(model: ModelChoice) -> Path:
+    """The weights file that `model` stands for. An existing file wins over a name."""
+    if model and Path(model).is_file():
+        return Path(model)
+    if entry := CATALOGUE.get(str(model or DEFAULT_MODEL).lower()):
+        return entry.path
+    raise HipposegError(
+        f"no such weights file or model. Give one of {', '.join(CATALOGUE)}, or a "
+        "model.safetensors from train.",
+        model,
+    )
+
+
+def name_of(digest: str) -> str | None:
+    """The name of the shipped model with this digest, if there is one."""
+    return next((name for name, entry in CATALOGUE.items() if entry.digest == digest), None)

@@ -1,0 +1,108 @@
+"""The weights file: a network's tensors and their description, as safetensors. No torch here."""
+
+import json
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from hipposeg.core import crop_grid
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array
+from hipposeg.io.files import digest, write_atomic
+from hipposeg.models.architectures import RECIPES
+from hipposeg.models.catalogue import CATALOGUE, ModelChoice, WarningLevels, locate, name_of
+
+FORMAT_VERSION = 1
+GEOMETRY = {"shape": list(crop_grid.SHAPE), "spacing_mm": list(crop_grid.SPACING_MM)}
+T1_ONLY, EVERY_CONTRAST = ("t1",), ("t1", "t2", "flair")
+DAMAGED = "is damaged or holds no hipposeg weights. Give a model.safetensors from train."
+
+
+@dataclass(frozen=True)
+class Description:
+    """What is stored beside the tensors."""
+
+    arch: str
+    has_parts: bool = False  # whether it learnt to tell anterior from posterior
+    contrasts: tuple[str, ...] = T1_ONLY  # those that it was trained for
+    licence: str = ""
+    training: list[dict[str, Any]] = field(default_factory=list)  # one record a run, oldest first
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """An opened weights file. It is shared between callers, so its tensors must not be changed."""
+
+    path: Path
+    digest: str  # of the file; it identifies the model in tables
+    description: Description
+    tensors: dict[str, Array]
+
+    @property
+    def name(self) -> str:
+        """A shipped model's name; else the file's, or that of the training run that holds it."""
+        own = self.path.parent.name if self.path.stem == "model" else self.path.stem
+        return name_of(self.digest) or (self.path.name if own in CATALOGUE else own)
+
+    @property
+    def warning_levels(self) -> WarningLevels:
+        name = name_of(self.digest)
+        return CATALOGUE[name].warning_levels if name else WarningLevels()
+
+
+def open_weights(model: ModelChoice = None) -> Weights:
+    """Open a named model or a file. It is read and hashed once, for as long as it is unchanged."""
+    path = locate(model).absolute()
+    stat = path.stat()
+    return _read(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+
+
+@lru_cache(maxsize=4)
+def _read(path: Path, _version_on_disk: tuple[int, ...]) -> Weights:
+    file_digest = digest([path])
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            metadata = file.metadata()
+            tensors = {name: file.get_tensor(name).copy() for name in file.keys()}  # noqa: SIM118
+        arch = metadata["architecture"]
+        if int(metadata["format_version"]) > FORMAT_VERSION or arch not in RECIPES:
+            raise HipposegError("comes from a newer hipposeg. Upgrade to use it.", path)
+        if json.loads(metadata["crop"]) != GEOMETRY:
+            raise HipposegError("was trained on another crop size. Train it again.", path)
+        description = Description(
+            arch,
+            json.loads(metadata["has_parts"]),
+            tuple(json.loads(metadata.get("contrasts", '["t1"]'))),
+            metadata["licence"],
+            json.loads(metadata["training"]),
+        )
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        raise HipposegError(DAMAGED, path) from error
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise HipposegError("holds weights that are not numbers. Train it again.", path)
+    return Weights(path, file_digest, description, tensors)
+
+
+def save_weights(description: Description, tensors: dict[str, Array], path: Path) -> None:
+    """Write atomically. Equal weights give equal bytes, and so equal digests."""
+    metadata = {
+        "format": "hipposeg-weights",
+        "format_version": str(FORMAT_VERSION),
+        "architecture": description.arch,
+        "crop": json.dumps(GEOMETRY),
+        "has_parts": json.dumps(description.has_parts),
+        "contrasts": json.dumps(description.contrasts),
+        "licence": description.licence,
+        "training": json.dumps(description.training),
+    }
+    content = safetensors.numpy.save(tensors, metadata)
+    # The library orders metadata at random, so the header is written again in sorted order.
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.dumps(json.loads(content[8:end]), sort_keys=True).encode()
+    header += b" " * (-len(header) % 8)
+    write_atomic(path, len(header).to_bytes(8, "little") + header + content[end:])

@@ -1,0 +1,1 @@
+"""One scan from file to verdict. Each stage is a module, and `run` lists them in order."""

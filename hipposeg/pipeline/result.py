@@ -1,0 +1,76 @@
+"""What the pipeline found in one scan, and the images that can be made of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import nibabel as nib
+import numpy as np
+
+from hipposeg.core.geometry import Array, Volume
+from hipposeg.io.labels import LABELS, PART_LABELS
+from hipposeg.io.nifti import image_like
+from hipposeg.io.scan import Scan
+from hipposeg.pipeline import quality
+from hipposeg.pipeline.intensity import ScaledScan
+from hipposeg.pipeline.quality import Finding
+from hipposeg.pipeline.registration import Registration
+from hipposeg.pipeline.segment import Hippocampus
+
+
+@dataclass
+class Result:
+    """As far as the scan got. `sides` is empty if it failed before it reached the network."""
+
+    scan: Scan
+    scaled: ScaledScan
+    findings: list[Finding]
+    registration: Registration | None = None
+    sides: dict[str, Hippocampus] = field(default_factory=dict)
+    has_parts: bool = False
+
+    @property
+    def status(self) -> quality.Status:
+        return quality.verdict(finding.status for finding in self.findings)
+
+    @property
+    def reasons(self) -> list[str]:
+        """Failures first."""
+        return [f.reason for f in sorted(self.findings, key=lambda f: f.status != "failed")]
+
+    @property
+    def score(self) -> float:
+        return quality.score(self.registration, self.sides.values()) if self.registration else 0.0
+
+    @property
+    def head_size_mm3(self) -> float | None:
+        """None unless nearly all the brain is in view."""
+        fit = self.registration
+        return fit.head_size_mm3 if fit and fit.whole.seen > quality.WHOLE_BRAIN_SEEN else None
+
+    def gets_mask(self, force: bool) -> bool:
+        return bool(self.sides) and (force or self.status != "failed")
+
+    def volume_mm3(self, side: str, part: int | None = None) -> float:
+        """The mask's volume, or that of its anterior (0) or posterior (1) part."""
+        found = self.sides[side]
+        mask = found.mask if part is None else found.mask & (found.parts.argmax(axis=0) == part)
+        return int(mask.sum()) * self.scan.voxel_mm3
+
+    def mask(self) -> nib.Nifti1Image:
+        return self._image(np.uint8, lambda side, found: found.mask * LABELS[side])
+
+    def probabilities(self) -> nib.Nifti1Image:
+        return self._image(np.float32, lambda _, found: np.minimum(found.probability, 1))
+
+    def parts(self) -> nib.Nifti1Image:
+        return self._image(
+            np.uint8,
+            lambda side, found: found.mask * np.take(PART_LABELS[side], found.parts.argmax(0)),
+        )
+
+    def _image(self, dtype: type, values: Callable[[str, Hippocampus], Array]) -> nib.Nifti1Image:
+        data: Array = np.zeros(self.scan.data.shape, dtype, order="F")
+        upright = Volume(data, self.scan.voxel_to_world).upright().data  # a view of `data`
+        for side, found in self.sides.items():
+            upright[found.box] = np.maximum(upright[found.box], values(side, found))
+        return image_like(self.scan, data)

@@ -1,0 +1,1 @@
+"""Everything that a person looks at: overlays, figures and pages."""

@@ -1,0 +1,1 @@
+"""Random training crops: their pose, anatomy and appearance."""

@@ -1,0 +1,136 @@
+import json
+
+import numpy as np
+import pytest
+import safetensors
+import safetensors.torch
+import torch
+
+import hipposeg
+from helpers import EXAMPLE, ROOT
+from hipposeg.core import crop_grid
+from hipposeg.core.geometry import dice
+from hipposeg.models.architectures import RECIPES
+from hipposeg.models.backends import shared_model
+from hipposeg.models.torch_backend import BUILDERS, TorchModel
+from hipposeg.models.weights import Description, open_weights
+from hipposeg.nn.base import Output
+from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.options import Options
+from hipposeg.training.loss import segmentation_loss
+from hipposeg.training.optimise import orthogonalise
+
+# Stored weights name only their architecture, so these counts must never change.
+PARAMETERS = {
+    "compact": 446_419,
+    "compact-1round": 446_419,
+    "unet-3d": 456_355,
+    "trcaps-2x6": 1_555_074,
+    "trcaps-4x12": 1_595_650,
+    "trcaps-4x12-d2": 1_810_626,
+    "trcaps-4x20": 3_021_058,
+    "unet-3x7": 1_140_482,
+    "unet-4x12": 976_258,
+    "unet-4x20": 2_207_202,
+}
+
+
+@pytest.mark.parametrize("arch", RECIPES)
+def test_size_shape_and_gradients(arch):
+    network = BUILDERS[arch]()
+    assert sum(p.numel() for p in network.parameters()) == PARAMETERS[arch]
+    depth = 2 if network.planar else 48
+    output = network.on_crops(torch.randn(1, 1, 24, 56, depth))
+    assert output.logits.shape == (1, 2 if network.planar else 3, 24, 56, depth)
+    if arch.startswith("trcaps"):
+        assert "x".join(map(str, output.traceback.shape[2:4])) == arch.split("-")[1]
+    segmentation_loss(
+        output, torch.rand(1, 2, 24, 56, depth) / 2, torch.tensor([True]), 1
+    ).backward()
+    assert all(p.grad.abs().sum() > 0 for p in network.parameters())
+
+
+def test_a_planar_network_keeps_slices_apart_and_in_order():
+    network, crops = BUILDERS["trcaps-2x6"]().eval(), torch.randn(2, 1, 24, 56, 3)
+    alone = network(crops[1:, ..., 2]).logits[0]
+    torch.testing.assert_close(network.on_crops(crops).logits[1, ..., 2], alone, atol=1e-4, rtol=0)
+
+
+def test_labels_without_parts_do_not_care_which_part_is_predicted():
+    logits, lengths = torch.randn(1, 3, 4, 4, 4), torch.rand(1, 3, 4)
+    target = torch.zeros(1, 2, 4, 4, 4)
+    target[:, 0, :2] = 1
+
+    def loss(order, has_parts):
+        output = Output(logits[:, order], lengths[:, order])
+        return segmentation_loss(output, target, torch.tensor([has_parts]), 1).item()
+
+    assert loss([0, 1, 2], False) == pytest.approx(loss([0, 2, 1], False))
+    assert loss([0, 1, 2], True) != pytest.approx(loss([0, 2, 1], True))
+
+
+def test_muon_evens_out_singular_values():
+    torch.manual_seed(0)
+    values = torch.linalg.svdvals(orthogonalise(torch.randn(40, 8) * torch.logspace(-1, 0, 8)))
+    assert 0.6 < values.min() <= values.max() < 1.25
+
+
+def test_the_traceback_carries_the_default_models_result(head):
+    model, options = TorchModel.load(open_weights()), Options(force=True)
+    model.network.flat_traceback = True
+    result = pipeline.run(pipeline.read(head.path, options), lambda: model, options)
+    assert dice(np.asarray(result.mask().dataobj) > 0, head.mask > 0) < 0.5
+    assert result.status == "failed"
+
+
+def test_weights_round_trip_to_the_same_bytes(tmp_path):
+    model = TorchModel(
+        BUILDERS["compact"](), Description("compact", True, ("t1",), "CC0 é", [{"scans": []}])
+    )
+    model.save(tmp_path / "a")
+    TorchModel.load(open_weights(tmp_path / "a")).save(tmp_path / "b")
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    crops = [np.random.default_rng(0).random(crop_grid.SHAPE, np.float32)]
+    np.testing.assert_array_equal(
+        TorchModel.load(open_weights(tmp_path / "b")).run(crops)[0][0], model.run(crops)[0][0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": "2"}, "newer hipposeg"),
+        ({"crop": json.dumps({"shape": [8, 8, 8]})}, "another crop size"),
+        ({"architecture": "unet-3d"}, "damaged"),
+        (None, "no hipposeg weights"),
+    ],
+)
+def test_unusable_weights_are_named(tmp_path, change, message):
+    with safetensors.safe_open(open_weights().path, "pt") as file:
+        metadata = file.metadata() | change if change else None
+        safetensors.torch.save_file(file.get_tensors(), tmp_path / "m", metadata)
+    with pytest.raises(hipposeg.HipposegError, match=message):
+        shared_model(tmp_path / "m")
+
+
+def test_the_default_weights_know_only_the_decathlon():
+    model = open_weights("decathlon").description
+    assert [data["name"] for run in model.training for data in run["data"]] == ["decathlon"]
+    assert (
+        "non-commercial" in open_weights(ROOT / "models/miccai2012.safetensors").description.licence
+    )
+
+
+@pytest.mark.parametrize("name", ["miccai2012", "trcaps-4x20"])
+def test_the_other_shipped_models_agree_with_the_default(head, name):
+    found = hipposeg.predict(EXAMPLE, model=ROOT / "models" / f"{name}.safetensors")
+    assert found.status == "ok"
+    assert head.agreement(found.mask) > 0.75
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_a_gpu_gives_the_cpus_mask():
+    cpu, gpu = (
+        np.asarray(hipposeg.predict(EXAMPLE, device=d).mask.dataobj) for d in ("cpu", "cuda")
+    )
+    assert dice(cpu > 0, gpu > 0) >= 0.995
