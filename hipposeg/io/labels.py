@@ -11,6 +11,7 @@ LABELS = {"left": 17, "right": 53}  # FreeSurfer's numbers
 PART_LABELS = {"left": (1, 2), "right": (3, 4)}  # anterior, posterior
 Numbering = tuple[int, int]  # left, right
 KNOWN_NUMBERINGS: list[Numbering] = [(17, 53), (48, 47)]  # FreeSurfer; Neuromorphometrics and MUSE
+HARVARD: Numbering = (20, 21)  # Harvard-Oxford 2.0, whose structures are numbered 1 to 32
 CROP_LIMIT_MM = 90  # an image smaller than this every way is a crop round one hippocampus
 CROP = "crop"  # the side of a crop, which has no position in a head
 
@@ -46,6 +47,10 @@ def numbering_of(values: list[int], path: Path, option: str) -> Numbering | None
     for numbering in KNOWN_NUMBERINGS:
         if set(numbering) <= set(values) or (values and set(values) <= set(numbering)):
             return numbering
+    if set(values) == set(HARVARD) or (
+        set(HARVARD) <= set(values) <= set(range(1, 33)) and len(values) >= 28
+    ):
+        return HARVARD
     if len(values) > 4:
         raise HipposegError(
             f"holds {len(values)} labels, and neither 17 and 53 nor 48 and 47. "

@@ -8,7 +8,13 @@ from hipposeg.io.formats import is_image
 from hipposeg.training.layouts import adni, folders, manifest
 from hipposeg.training.layouts.pair import Pair, Skipped
 
-LAYOUTS = (adni.semi_automatic, adni.harp, folders.bids, folders.images_and_labels)
+LAYOUTS = (
+    adni.semi_automatic,
+    adni.harp,
+    folders.bids,
+    folders.images_and_labels,
+    folders.labels_beside_images,
+)
 
 
 def discover(source: Path) -> tuple[list[Pair], list[Skipped]]:
@@ -21,6 +27,8 @@ def discover(source: Path) -> tuple[list[Pair], list[Skipped]]:
         found = []
         left = [file for file in visible_files(source) if is_image(file)]
         for layout in LAYOUTS:
+            if layout is folders.labels_beside_images and found:
+                break
             claimed = list(layout(left, source))
             used = {file for item in claimed for file in item.files}
             left = [file for file in left if file not in used]

@@ -1,11 +1,13 @@
 """Layouts that pair by name: BIDS, the Decathlon, nnU-Net, and plain `images/` and `labels/`."""
 
+import os
 import re
 from collections import defaultdict
 from pathlib import Path
 
 from hipposeg.io.cases import case_name, person, side_of
-from hipposeg.io.formats import stem
+from hipposeg.io.files import visible_files
+from hipposeg.io.formats import is_image, stem
 from hipposeg.training.layouts.pair import Found, Skipped, pair_up
 
 ROLE_FOLDER = re.compile(r"(images?|scans|labels?|masks)(tr|ts)?", re.IGNORECASE)
@@ -34,16 +36,36 @@ def images_and_labels(files: list[Path], root: Path) -> Found:
                 name = Path(stem(file)[:-5])
             scans[place].append(("/".join([*inner, case_name(name)]), file))
     for place in sorted({*scans, *labels}):
-        cases: dict[str, tuple[str, list[Path], list[Path]]] = {}
-        for case, file in scans[place]:
-            cases.setdefault(case.lower(), (case, [], []))[1].append(file)
-        for inner, file in labels[place]:
-            case = "/".join([*inner, case_name(file)])
-            if case.lower() not in cases:
-                case = "/".join([*inner, side_of(file)[0]])
-            cases.setdefault(case.lower(), (case, [], []))[2].append(file)
-        for case, own_scans, own_labels in cases.values():
-            yield from pair_up(case, person(case), own_scans, own_labels)
+        yield from _by_name(scans[place], labels[place])
+
+
+def labels_beside_images(files: list[Path], root: Path) -> Found:
+    """`root` holds labels alone, under any name, and their scans are in `images/` next to it."""
+    folder = Path(os.path.abspath(root))
+    beside = [other for other in folder.parent.iterdir() if other.name.lower() == "images"]
+    if not files or not beside or beside[0] == folder:
+        return
+    images = Path(os.path.normpath(root / ".." / beside[0].name))
+    scans = [
+        ("/".join([*file.relative_to(images).parts[:-1], case_name(file)]), file)
+        for file in visible_files(images)
+        if is_image(file)
+    ]
+    yield from _by_name(scans, [(file.relative_to(root).parts[:-1], file) for file in files])
+
+
+def _by_name(scans: list[tuple[str, Path]], labels: list[tuple[tuple[str, ...], Path]]) -> Found:
+    """Each scan comes with its case name, and each label with the subfolders that it lies in."""
+    cases: dict[str, tuple[str, list[Path], list[Path]]] = {}
+    for case, file in scans:
+        cases.setdefault(case.lower(), (case, [], []))[1].append(file)
+    for inner, file in labels:
+        case = "/".join([*inner, case_name(file)])
+        if case.lower() not in cases:
+            case = "/".join([*inner, side_of(file)[0]])
+        cases.setdefault(case.lower(), (case, [], []))[2].append(file)
+    for case, own_scans, own_labels in cases.values():
+        yield from pair_up(case, person(case), own_scans, own_labels)
 
 
 def bids(files: list[Path], root: Path) -> Found:
