@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from hipposeg.core.errors import HipposegError
 from hipposeg.models.catalogue import ModelChoice
+
+CONTRAST_CHOICES = ("t1", "t2", "flair", "auto")
 
 
 @dataclass(frozen=True)
@@ -15,3 +18,11 @@ class Options:
     force: bool = False
     xform: str | None = None
     series: str | None = None
+    contrast: str = "t1"
+    partial: bool = False
+
+    def __post_init__(self) -> None:
+        if self.contrast not in CONTRAST_CHOICES:
+            raise HipposegError(
+                f"{self.contrast!r} is not a contrast. Give one of {', '.join(CONTRAST_CHOICES)}."
+            )

@@ -20,8 +20,11 @@ Status = Literal["ok", "warn", "failed"]
 
 
 class Finding(NamedTuple):
+    """What one check found. `side` is "left" or "right", or None if it concerns the whole scan."""
+
     status: Status
     reason: str
+    side: str | None = None
 
 
 class Limits(NamedTuple):

@@ -12,6 +12,7 @@ from hipposeg.io.nifti import image_like
 from hipposeg.io.scan import Scan
 from hipposeg.pipeline import quality
 from hipposeg.pipeline.intensity import ScaledScan
+from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.quality import Finding
 from hipposeg.pipeline.registration import Registration
 from hipposeg.pipeline.segment import Hippocampus
@@ -24,6 +25,8 @@ class Result:
     scan: Scan
     scaled: ScaledScan
     findings: list[Finding]
+    options: Options
+    contrast: str | None = None  # "t1", "t2" or "flair", once registration has established it
     registration: Registration | None = None
     sides: dict[str, Hippocampus] = field(default_factory=dict)
     has_parts: bool = False
@@ -31,6 +34,24 @@ class Result:
     @property
     def status(self) -> quality.Status:
         return quality.verdict(finding.status for finding in self.findings)
+
+    def side_status(self, side: str) -> quality.Status:
+        """The worst of the findings about this side and about the whole scan."""
+        if side not in self.sides:
+            return "failed"
+        return quality.verdict(f.status for f in self.findings if f.side in (None, side))
+
+    @property
+    def kept_sides(self) -> tuple[str, ...]:
+        """The sides that get a mask and a volume.
+
+        That is both, unless the scan failed. Then `force` keeps both all the same, and `partial`
+        keeps a side that did not fail itself.
+        """
+        if self.options.force or self.status != "failed":
+            return tuple(self.sides)
+        sound = tuple(side for side in self.sides if self.side_status(side) != "failed")
+        return sound if self.options.partial else ()
 
     @property
     def reasons(self) -> list[str]:
@@ -48,7 +69,7 @@ class Result:
         return fit.head_size_mm3 if fit and fit.whole.seen > quality.WHOLE_BRAIN_SEEN else None
 
     def gets_mask(self, force: bool) -> bool:
-        return bool(self.sides) and (force or self.status != "failed")
+        return bool(self.sides if force else self.kept_sides)
 
     def volume_mm3(self, side: str, part: int | None = None) -> float:
         """The mask's volume, or that of its anterior (0) or posterior (1) part."""
@@ -71,6 +92,7 @@ class Result:
     def _image(self, dtype: type, values: Callable[[str, Hippocampus], Array]) -> nib.Nifti1Image:
         data: Array = np.zeros(self.scan.data.shape, dtype, order="F")
         upright = Volume(data, self.scan.voxel_to_world).upright().data  # a view of `data`
-        for side, found in self.sides.items():
+        for side in self.kept_sides:
+            found = self.sides[side]
             upright[found.box] = np.maximum(upright[found.box], values(side, found))
         return image_like(self.scan, data)

@@ -19,7 +19,7 @@ def read(path: Path, options: Options) -> Result:
     """Raises if there is no image to judge. From here on, a fault is a finding."""
     scan = read_image(path, options.xform, options.series)
     findings = [*(Finding("warn", doubt) for doubt in scan.warnings), *quality.of_grid(scan)]
-    return Result(scan, prepare(scan, path), findings)
+    return Result(scan, prepare(scan, path), findings, options)
 
 
 def run(result: Result, load_model: Callable[[], Model], options: Options) -> Result:
@@ -31,13 +31,15 @@ def run(result: Result, load_model: Callable[[], Model], options: Options) -> Re
     result.findings += quality.of_registration(scaled, result.registration)
     if result.status == "failed" and not options.force:
         return result
+    result.contrast = "t1"
     model = load_model()
     result.has_parts = model.description.has_parts
     result.sides = segment(
         scaled, crop.frames(result.registration), model, scaled.stored, options.tta
     )
     for side, found in result.sides.items():
-        result.findings += quality.of_hippocampus(side, found, scaled.stored, result.registration)
+        findings = quality.of_hippocampus(side, found, scaled.stored, result.registration)
+        result.findings += [finding._replace(side=side) for finding in findings]
     return result
 
 
