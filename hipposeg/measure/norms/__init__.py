@@ -1,0 +1,1 @@
+"""Norms: how large a hippocampus is expected to be, for a person's age, sex and head size."""

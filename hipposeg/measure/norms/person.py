@@ -1,0 +1,70 @@
+"""What norms need to know of a person, read from a row of a table as people write it."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from hipposeg.core.errors import HipposegError
+
+Row = Mapping[str, object]
+ADULT_YEARS = (18.0, 105.0)
+# Headings are compared in lower case and without punctuation, and the first found is used.
+AGE_HEADINGS = ("age", "ageyears", "ageinyears", "ageinyrs", "ageatscan", "ageatvisit")
+SEX_HEADINGS = ("sex", "gender", "ptgender")
+SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
+MISSING = ("", "n/a", "na", "nan")
+
+
+class Person(NamedTuple):
+    """An age in years, a sex ("F" or "M") and a head size in mm³.
+
+    None stands for what is typical of the controls, and is meant for drawing curves.
+    """
+
+    age: float
+    sex: str | None = None
+    head_size_mm3: float | None = None
+
+
+def person_in(row: Row) -> Person:
+    """The person of a table's row. Raises a `HipposegError` that says what is missing or unclear."""
+    age_text, sex_text = _text(row, AGE_HEADINGS), _text(row, SEX_HEADINGS)
+    if not age_text:
+        raise HipposegError("The age is missing.")
+    if (age := number(age_text)) is None:
+        raise HipposegError(f"The age, {age_text!r}, is not a number of years.")
+    if not ADULT_YEARS[0] <= age <= ADULT_YEARS[1]:
+        raise HipposegError(
+            f"The age, {age:g}, is outside the {ADULT_YEARS[0]:g} to {ADULT_YEARS[1]:g} years "
+            "that norms can cover."
+        )
+    if not sex_text:
+        raise HipposegError("The sex is missing.")
+    if sex_text.lower() not in SEXES:  # studies disagree on what 0, 1 and 2 stand for
+        raise HipposegError(f"The sex, {sex_text!r}, is neither F nor M.")
+    if (head_size := size_in(row, "head_size_mm3")) is None:
+        raise HipposegError("The head size is unknown, as part of the brain is out of view.")
+    return Person(age, SEXES[sex_text.lower()], head_size)
+
+
+def number(cell: object) -> float | None:
+    """The finite number in a cell, with a decimal point or comma; None if there is none."""
+    try:
+        value = float(str(cell).replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def size_in(row: Row, column: str) -> float | None:
+    """The volume in a column; None unless it is above zero."""
+    value = number(row.get(column))
+    return value if value and value > 0 else None
+
+
+def _text(row: Row, headings: tuple[str, ...]) -> str:
+    cells = {re.sub(r"[\W_]", "", name.lower()): cell for name, cell in row.items()}
+    cell = next((cells[heading] for heading in headings if heading in cells), None)
+    text = "" if cell is None else str(cell).strip()
+    return "" if text.lower() in MISSING else text

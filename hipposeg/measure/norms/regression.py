@@ -1,0 +1,77 @@
+"""The regression behind norms: the logarithm of a volume on age, sex and head size.
+
+It is a Bayesian linear regression. What a reference population showed is its prior, so a few
+controls set little more than the level, and many controls outweigh the reference.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hipposeg.core.geometry import Array
+from hipposeg.measure.norms.person import Person
+
+TERMS = ("level", "age", "late_age", "male", "log_head_size")
+AGE_KNOTS = (25.0, 55.0, 80.0)  # of a natural cubic spline, which is straight beyond its ends
+CENTRE_AGE, CENTRE_HEAD_MM3 = 50.0, 1.5e6
+# How far each term's coefficient may lie from the prior's, as an SD. Sites differ freely in
+# level. With a reference, the others are held to about twice the standard errors of its own fit.
+FREE = (10.0, 0.2, 0.2, 0.1, 1.0)
+NEAR_REFERENCE = (10.0, 0.005, 0.01, 0.02, 0.15)
+REFERENCE_WEIGHT = 20  # a reference's spread counts as much as this many of the user's controls
+USUAL_SPREAD = 0.08  # weighs the controls against the prior when there is no reference
+
+
+@dataclass(frozen=True)
+class Regression:
+    """One side's fit. All of it is in the natural logarithm of mm³."""
+
+    coefficients: list[float]  # in the order of TERMS
+    covariance: list[list[float]]  # of the coefficients
+    spread: float  # the SD of people about the curve
+
+    def expect(self, person: Person) -> tuple[float, float]:
+        """The mean and SD for a new person. The SD includes the uncertainty of the curve."""
+        x = terms(person)
+        variance = self.spread**2 + x @ np.array(self.covariance) @ x
+        return float(x @ self.coefficients), float(np.sqrt(variance))
+
+
+def terms(person: Person) -> Array:
+    """The values of TERMS. Age counts in decades, and an unknown sex lies midway."""
+    first, middle, last = AGE_KNOTS
+
+    def cubic(knot: float) -> float:
+        return (max(person.age - knot, 0) ** 3 - max(person.age - last, 0) ** 3) / (last - knot)
+
+    late_age = (cubic(first) - cubic(middle)) / (last - first) / 10
+    male = {"F": -0.5, None: 0.0, "M": 0.5}[person.sex]
+    head = np.log((person.head_size_mm3 or CENTRE_HEAD_MM3) / CENTRE_HEAD_MM3)
+    return np.array([1.0, (person.age - CENTRE_AGE) / 10, late_age, male, head])
+
+
+def regress(
+    people: Sequence[Person], volumes_mm3: Sequence[float], reference: Regression | None
+) -> Regression:
+    """Fit one volume for each person, starting from the reference if there is one."""
+    x, y = np.array([terms(person) for person in people]), np.log(volumes_mm3)
+    prior = np.array(reference.coefficients) if reference else np.zeros(len(TERMS))
+    precision = np.diag(np.power(NEAR_REFERENCE if reference else FREE, -2.0))
+    spread = reference.spread if reference else USUAL_SPREAD
+    covariance = np.linalg.inv(x.T @ x / spread**2 + precision)
+    coefficients = prior + covariance @ x.T @ (y - x @ prior) / spread**2
+    fitted_terms = np.trace(covariance @ x.T @ x) / spread**2
+    own_spread = pooled_spread(
+        y - x @ coefficients, fitted_terms, reference.spread if reference else None
+    )
+    covariance *= (own_spread / spread) ** 2
+    return Regression(coefficients.tolist(), covariance.tolist(), own_spread)
+
+
+def pooled_spread(residuals: Array, fitted_terms: float, reference: float | None) -> float:
+    """The residuals' SD, pooled with a reference's SD if there is one."""
+    squares, freedom = float(residuals @ residuals), len(residuals) - fitted_terms
+    if reference is not None:
+        squares, freedom = squares + REFERENCE_WEIGHT * reference**2, freedom + REFERENCE_WEIGHT
+    return float(np.sqrt(squares / freedom))
