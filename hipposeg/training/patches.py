@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.core.geometry import Array, bounding_box, centred_grid
+from hipposeg.core.geometry import Array, Volume, bounding_box, centred_grid
 from hipposeg.io.files import digest, write_atomic
 from hipposeg.io.formats import source_files
 from hipposeg.io.labels import CROP, Numbering, is_crop
@@ -21,12 +22,14 @@ from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import crop, quality
 from hipposeg.pipeline.intensity import ScaledScan, prepare
 from hipposeg.pipeline.registration import register
-from hipposeg.pipeline.segment import infer
+from hipposeg.pipeline.segment import View, infer
 from hipposeg.training.layouts.pair import Pair
 from hipposeg.training.truth import check_overlay, read_truth
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 PATCH_SHAPE = (48, 68, 60)
+# It checks labels and lends its parts. It is frozen, so that a stopped run finds the same pairs.
+REFERENCE_MODEL = "decathlon"
 
 
 class Patch(NamedTuple):
@@ -93,9 +96,11 @@ def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
         {CROP: crop.own_frame(scan)} if is_crop(scan) else _registered_frames(scaled, pair.scan)
     )
     truths = read_truth(pair, frames, numbering)
+    views: dict[str, View] = {}
     if CROP not in frames:
-        views = infer(scaled, list(frames.values()), shared_model("decathlon"))
-        check_overlay(truths, dict(zip(frames, views, strict=True)))
+        found = infer(scaled, list(frames.values()), shared_model(REFERENCE_MODEL))
+        views = dict(zip(frames, found, strict=True))
+        check_overlay(truths, views)
     about = {
         "frames": {side: frame.tolist() for side, frame in frames.items()},
         "has_parts": {side: truth.has_parts for side, truth in truths.items()},
@@ -109,10 +114,22 @@ def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
             raise HipposegError("the label does not overlay its scan: it spills out", truth.path)
         box = bounding_box(seen) if side == CROP else (slice(None),) * 3
         low, high = np.percentile(image[seen], [0.5, 99.5])
-        scaled = np.nan_to_num((image[box] - low) / max(high - low, 1e-6)).clip(0, 1.5)
-        arrays[f"{side}.image"] = scaled.astype(np.float16)
-        arrays[f"{side}.labels"] = np.rint(255 * labels[:, *box]).astype(np.uint8)
+        windowed = np.nan_to_num((image[box] - low) / max(high - low, 1e-6)).clip(0, 1.5)
+        arrays[f"{side}.image"] = windowed.astype(np.float16)
+        stored = np.rint(255 * labels[:, *box]).astype(np.uint8)
+        arrays[f"{side}.labels"] = _split_into_parts(stored, views[side]) if views else stored
     return arrays
+
+
+def _split_into_parts(labels: Array, view: View) -> Array:
+    """Share a label without parts between both channels, where `view` divides its own mask.
+
+    The loss sees only the channels' sum unless the run borrows these parts.
+    """
+    anterior, posterior = view.parts
+    side_of_border = Volume(ndimage.gaussian_filter(anterior - posterior, 2), crop.CROP_TO_FRAME)
+    is_anterior = side_of_border.on_grid(centred_grid(PATCH_SHAPE, 1), PATCH_SHAPE) > 0
+    return np.stack([labels[0] * is_anterior, labels[0] * ~is_anterior])
 
 
 def _registered_frames(scaled: ScaledScan, path: Path) -> dict[str, Array]:
