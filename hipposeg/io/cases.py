@@ -1,16 +1,33 @@
-"""What a file's name says: which case it is, and whose."""
+"""What a file's name says: which case it is, of which side, from which visit, and whose."""
 
 import re
-from pathlib import Path
+import unicodedata
+from pathlib import Path, PurePath
 
 from hipposeg.io.formats import stem
 
 ADNI_SUBJECT = re.compile(r"(?<!\d)(\d{3}_S_\d{4,5})(?!\d)", re.IGNORECASE)
-BIDS_SUBJECT = re.compile(r"(?<![a-z0-9])sub-[a-z0-9+]+", re.IGNORECASE)
+ADNI_IN_BIDS = re.compile(r"sub-(?:ADNI)?(\d{3})S(\d{4,5})(?![^\W_])", re.IGNORECASE)
+BIDS_SUBJECT = re.compile(r"(?<![^\W_])sub-(?:[^\W_]|\+)+", re.IGNORECASE)
+BIDS_SESSION = re.compile(r"(?<![^\W_])ses-(?:[^\W_]|\+)+", re.IGNORECASE)
+# BIDS forbids `_` and `-` in an id, but people write sub-CON_01. A date or a visit is no such tail.
+ID_TAIL = re.compile(
+    r"[_-](?!\d{8}|\d{4}-\d\d-|(t|v|m|mr|tp|fu|e)\d)[a-z]{0,2}\d+(?=[_.-]|$)", re.IGNORECASE
+)
+DATE = re.compile(r"\d{4}-\d\d-\d\d")
 DECATHLON_CASE = re.compile(r"hippocampus_(\d{3})", re.IGNORECASE)
+CHANNEL = re.compile(r"_(000\d)$")  # nnU-Net numbers a case's contrasts _0000, _0001 and so on
 ROLE = re.compile(
     r"([_.-](masks?|seg|segs|segmentation|dseg|labels?|gt|truth|pred|prediction|manual|hipposeg"
-    r"|hippocampus|hippo|t1w?|image|img|(desc|seg|label)-[a-z0-9]+))+$",
+    r"|hippocampus|hippo|t1w?|image|img|aseg|synthseg|(desc|seg|label)-[a-z0-9]+))+$",
+    re.IGNORECASE,
+)
+# Words for what a file or folder holds. A name made of these alone does not say whose it is.
+KIND = re.compile(
+    r"masks?|d?segs?|segmentations?|labels?|gt|truth|pred(iction)?s?|manual|hipposeg|hippo(campus)?"
+    r"|aseg|aparc|synthseg|t[12]w?|flair|mp2?rage|mp|rage|mpr|spgr|fspgr|bravo|3d|sag|iso|1mm"
+    r"|anat(omy|omical)?|struct(ural)?|highres|images?|img|scans?|mri?|head|brain|orig|raw|rawavg"
+    r"|nu|norm|dicom|dcm|nifti|nii|defaced",
     re.IGNORECASE,
 )
 SIDE = re.compile(r"[_.-](?:hemi-)?(l|r|lh|rh|left|right)(?=[_.-]|$)", re.IGNORECASE)
@@ -19,6 +36,11 @@ VISIT = re.compile(
     r"|bl|baseline|followup|fu\d*|retest|rescan|\d{4}-\d\d-\d\d)(?=[_./-]|$)",
     re.IGNORECASE,
 )
+
+
+def name_key(name: str) -> str:
+    """What to compare of an id or a name: not its letter case, nor how its accents are encoded."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def case_name(path: Path) -> str:
@@ -36,12 +58,68 @@ def side_of(path: Path) -> tuple[str, str | None]:
     return ROLE.sub("", rest) or rest, "left" if last[1][0] in "lL" else "right"
 
 
+def says_only_kind(name: str) -> bool:
+    """Whether a name, such as `T1`, `anat` or `aparc+aseg`, could be anyone's."""
+    return all(KIND.fullmatch(word) for word in re.findall(r"[^\W_]+", name))
+
+
+def participant_id(path: Path) -> str:
+    """Whose scan this is, for a table: `sub-01`, else the ADNI id, else the case name.
+
+    `path` is a file or a DICOM folder. The folders in it count where they are named for a BIDS or
+    ADNI subject, or where the file's own name could be anyone's: `p7/anat/T1.nii.gz` gives `p7`.
+    """
+    name = unicodedata.normalize("NFC", case_name(path))
+    folders = _folders(path)
+    if subject := _bids_subject(name):
+        return subject
+    if match := ADNI_SUBJECT.search(name):
+        return match[1].upper()
+    for folder in folders:
+        if _bids_subject(folder) == folder and re.search(r"\d", folder):
+            return folder
+        if ADNI_SUBJECT.fullmatch(folder):
+            return folder.upper()
+    telling = (n for n in (name, *folders) if not says_only_kind(VISIT.sub("", f"_{n}")))
+    name = next(telling, name)
+    return _bids_subject(name) or name
+
+
+def session(path: Path) -> str:
+    """The visit that `path` names: `ses-1` in BIDS, the date of an ADNI folder, or else ""."""
+    folders = _folders(path)
+    if match := BIDS_SESSION.search(stem(path)):
+        return match[0]
+    if named := next(filter(BIDS_SESSION.fullmatch, folders), None):
+        return named
+    if ADNI_SUBJECT.fullmatch(participant_id(path)):
+        return next((match[0] for folder in folders if (match := DATE.match(folder))), "")
+    return ""
+
+
 def person(case: str) -> str:
     """Who a case belongs to, so that their visits and sides stay in one fold."""
+    case = unicodedata.normalize("NFC", case)
     if match := ADNI_SUBJECT.search(case):
         return match[1].upper()
+    if match := ADNI_IN_BIDS.search(case):
+        return f"{match[1]}_S_{match[2]}"
     if match := BIDS_SUBJECT.search(case):
-        return match[0]
+        # sub-01_2 is more likely a second scan than another person, and one fold is the safe side.
+        return match[0] if re.search(r"\d", match[0]) else _bids_subject(case) or match[0]
     if match := DECATHLON_CASE.fullmatch(case):  # cases 2k - 1 and 2k are one person's two sides
         return f"decathlon_{(int(match[1]) + 1) // 2:03d}"
     return SIDE.sub("", VISIT.sub("", case)) or case
+
+
+def _bids_subject(name: str) -> str | None:
+    if not (match := BIDS_SUBJECT.search(name)):
+        return None
+    tail = ID_TAIL.match(name, match.end())
+    return match[0] + (tail[0] if tail and tail[0] != "_0000" else "")
+
+
+def _folders(path: PurePath) -> list[str]:
+    """The names of the folders in `path`, nearest first."""
+    names = (folder.name for folder in path.parents)
+    return [unicodedata.normalize("NFC", name) for name in names if name not in ("", "..")]

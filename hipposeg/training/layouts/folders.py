@@ -1,6 +1,5 @@
 """Layouts that pair by name: BIDS, the Decathlon, nnU-Net, and plain `images/` and `labels/`."""
 
-import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -41,11 +40,11 @@ def images_and_labels(files: list[Path], root: Path) -> Found:
 
 def labels_beside_images(files: list[Path], root: Path) -> Found:
     """`root` holds labels alone, under any name, and their scans are in `images/` next to it."""
-    folder = Path(os.path.abspath(root))
+    folder = root.resolve()
     beside = [other for other in folder.parent.iterdir() if other.name.lower() == "images"]
     if not files or not beside or beside[0] == folder:
         return
-    images = Path(os.path.normpath(root / ".." / beside[0].name))
+    images = beside[0]
     scans = [
         ("/".join([*file.relative_to(images).parts[:-1], case_name(file)]), file)
         for file in visible_files(images)

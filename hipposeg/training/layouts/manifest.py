@@ -1,36 +1,37 @@
 """A table of pairs, as a spreadsheet saves it."""
 
-import csv
-import io
-import re
 from collections import Counter
 from pathlib import Path, PureWindowsPath
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import case_name, person
+from hipposeg.io.tables import Table, heading_key, read_table
 from hipposeg.training.layouts.pair import Found, Pair, Skipped
 
-HEADINGS = {
-    "scan": ("scan", "image", "img", "t1", "t1w", "mri"),
-    "label": ("label", "mask", "seg", "segmentation", "gt"),
-    "left": ("left", "leftlabel", "labelleft", "leftmask", "maskleft"),
-    "right": ("right", "rightlabel", "labelright", "rightmask", "maskright"),
-    "subject": ("subject", "participant", "patient", "person", "ptid"),
-    "case": ("case",),
+
+def _headings(words: str, endings: str) -> list[str]:
+    return [w + s + e for w in words.split() for s in ("", "s") for e in ("", *endings.split())]
+
+
+FILE_ENDINGS = "path file filename name"  # not "id": ADNI's "Image ID" is a number
+SCAN = {"scan": _headings("scan image img t1 t1w mri", FILE_ENDINGS)}
+OTHER_COLUMNS = {
+    "label": _headings("label mask seg segmentation gt", FILE_ENDINGS),
+    "left": _headings("left leftlabel labelleft leftmask maskleft", FILE_ENDINGS),
+    "right": _headings("right rightlabel labelright rightmask maskright", FILE_ENDINGS),
+    "subject": _headings("subject participant patient person ptid", "id name"),
+    "case": _headings("case", "id name"),
 }
 SIDES = {"label": None, "left": "left", "right": "right"}
 
 
 def read_manifest(path: Path) -> Found:
-    """Paths count from the manifest's own folder."""
-    columns, rows = _table(path)
-    records = {
-        line: {name: row[i].strip() if i < len(row) else "" for name, i in columns.items()}
-        for line, row in rows
-        if any(cell.strip() for cell in row) and _columns(row) != columns
-    }
-    names = Counter(PureWindowsPath(cells["scan"]).name for cells in records.values())
-    for line, cells in records.items():
+    """A pair or a skip for each row. Paths count from the manifest's own folder."""
+    table = read_table(path, SCAN, OTHER_COLUMNS)
+    _check_columns(table)
+    names = Counter(PureWindowsPath(row.cells["scan"]).name for row in table.rows)
+    for row in table.rows:
+        line, cells = row.line, row.cells
         files = {
             name: path.parent / Path(PureWindowsPath(cells[name]).as_posix()).expanduser()
             for name in ("scan", *SIDES)
@@ -53,32 +54,14 @@ def read_manifest(path: Path) -> Found:
             yield Pair(case, cells.get("subject") or person(case), files["scan"], labels)
 
 
-def _table(path: Path) -> tuple[dict[str, int], list[tuple[int, list[str]]]]:
-    """The header is the first row that names a scan and a label, with any usual separator."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        for separator in ",\t;|":
-            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            for row in reader:
-                columns = _columns(row)
-                if "scan" in columns and columns.keys() & SIDES.keys():
-                    if len(columns) < sum(_meaning(cell) is not None for cell in row):
-                        raise HipposegError("has two columns with one meaning. Rename one.", path)
-                    return columns, [(reader.line_num, row) for row in reader]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise HipposegError("is not UTF-8 text. Save it as 'CSV UTF-8'.", path) from error
-    raise HipposegError(
-        "has no header row with the columns scan and label (and, at best, subject). Add one.", path
-    )
-
-
-def _meaning(heading: str) -> str | None:
-    word = re.sub(r"s?(path|file|filename|id|name)?$", "", re.sub(r"[\W_]", "", heading.lower()))
-    bare = re.sub(r"[\W_]", "", heading.lower())
-    if bare.endswith("id") and word not in (*HEADINGS["subject"], "case", "pt"):
-        return None  # ADNI's "Image ID" is a number, not a file
-    return next((name for name, words in HEADINGS.items() if word in words or bare in words), None)
-
-
-def _columns(row: list[str]) -> dict[str, int]:
-    return {name: i for i, cell in enumerate(row) if (name := _meaning(cell))}
+def _check_columns(table: Table) -> None:
+    if not SIDES.keys() & table.columns:
+        raise HipposegError(
+            "has no header row with scan and label (or left and right). Add one.", table.path
+        )
+    for name, headings in (SCAN | OTHER_COLUMNS).items():
+        for column in table.columns:
+            if column != name and heading_key(column) in headings:
+                raise HipposegError(
+                    f"has two columns for {name}: '{name}' and '{column}'. Rename one.", table.path
+                )
