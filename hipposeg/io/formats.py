@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from hipposeg.io.files import visible_files
+from hipposeg.io.walk import visible_files
 
 SUFFIX = re.compile(r"\.(nii(\.gz|\.bz2)?|hdr|mgz|mgh|mnc(\.gz)?|nrrd|nhdr)$", re.IGNORECASE)
 
@@ -26,7 +26,7 @@ def stem(path: Path) -> str:
     return re.sub(r"\.(dcm|img)$", "", SUFFIX.sub("", path.name), flags=re.IGNORECASE)
 
 
-def source_files(path: Path) -> list[Path]:
+def source_files(path: Path, series: str | int | None = None) -> list[Path]:
     """Every file that the image at `path` is read from."""
     if path.is_dir():  # a folder's own slices come before those of its subfolders
         own = [file for file in sorted(path.iterdir()) if file.name[0] != "." and is_dicom(file)]

@@ -27,12 +27,14 @@ logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
 warnings.filterwarnings("ignore", module="pydicom|nibabel")
 
 
-def read_image(path: Path, xform: str | None = None, series: str | None = None) -> Scan:
+def read_image(
+    path: Path, xform: str | None = None, series: str | int | None = None, contrast: str = "t1"
+) -> Scan:
     """Read one 3D image. `xform` picks a NIfTI's sform or qform, and `series` a DICOM series."""
     if not path.exists():
         raise HipposegError("no such file. Check the path.", path)
     try:
-        scan = _read(path, xform, series)
+        scan = _read(path, xform, None if series is None else str(series))
     except HipposegError:
         raise
     except PermissionError as error:
@@ -66,7 +68,11 @@ def _read(path: Path, xform: str | None, series: str | None) -> Scan:
     check_shape(image.shape, path)
     if isinstance(image, nib.Nifti1Pair):
         voxel_to_world, doubts = nifti.placement(image.header, path, xform)
-        return Scan(_voxels(image), voxel_to_world, image.header, doubts)
+        form = xform if xform and image.header[f"{xform}_code"] else "sform"
+        code = image.header[f"{form}_code"] or image.header["qform_code"]
+        return Scan(
+            _voxels(image), voxel_to_world, image.header, doubts, in_template_space=bool(code > 2)
+        )
     if isinstance(image, nib.AnalyzeImage):
         raise no_orientation("is an Analyze file, which stores no orientation", path)
     if isinstance(image, nib.MGHImage):

@@ -1,9 +1,11 @@
 """What every reader returns, and the checks that they share."""
 
+import datetime
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import nibabel as nib
 import numpy as np
@@ -16,11 +18,25 @@ LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True)
-class Scan(Volume):
-    """An image as stored. `header` is a NIfTI input's own; `warnings` are doubts about it."""
+class Acquisition:
+    """What a DICOM header says of a scan; None where it is silent. Never a name or an id."""
 
-    header: nib.Nifti1Header | None = None
-    warnings: tuple[str, ...] = ()
+    age_years: float | None = None
+    sex: Literal["F", "M"] | None = None
+    contrast_agent: bool | None = None
+    date: datetime.date | None = None
+    scanner: str | None = None  # maker, model and field strength: "SIEMENS Prisma 3 T"
+
+
+@dataclass(frozen=True)
+class Scan(Volume):
+    """An image in its stored axis order, with what its header says."""
+
+    header: nib.Nifti1Header | None = None  # a NIfTI input's own
+    warnings: tuple[str, ...] = ()  # doubts, which make the verdict `warn`
+    notes: tuple[str, ...] = ()  # choices to tell the user of, such as which series was read
+    acquisition: Acquisition = Acquisition()
+    in_template_space: bool = False  # the NIfTI form followed is Talairach, MNI or a template
 
 
 def check_shape(shape: Sequence[int], path: Path) -> None:
