@@ -1,7 +1,8 @@
-"""The one page that says which scans to look at. It holds its own pictures and needs no network."""
+"""A cohort's `report.html`: one file of bounded size that holds its pictures, for use offline."""
 
 import base64
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +10,64 @@ from jinja2 import Environment, PackageLoader
 
 from hipposeg import __version__
 from hipposeg.io.files import write_atomic
+from hipposeg.measure.norms.scores import Norms
+from hipposeg.report import cohort_plots
+from hipposeg.report.methods import is_true, methods_paragraph
 
 STATUSES = ("failed", "warn", "ok")
+# These bound the page's size. The table and `hipposeg review` have every scan.
+MAX_LISTED = 5000
+MAX_PICTURE_BYTES = 3_000_000  # of all the JPEG files together
 
 
-def write_report(path: Path, rows: list[dict[str, Any]], pictures: list[Path]) -> None:
-    """The page is streamed, so only one picture is in memory at a time."""
-    scans = [row | {"picture": picture} for row, picture in zip(rows, pictures, strict=True)]
-    scans.sort(key=lambda scan: (STATUSES.index(scan["status"]), scan["quality"]))
-    largest = max((row.get(key, 0) for row in rows for key in ("left_mm3", "right_mm3")), default=0)
-    pages = Environment(loader=PackageLoader("hipposeg.report"), autoescape=True, trim_blocks=True)
-    pages.filters["encoded"] = lambda file: base64.b64encode(file.read_bytes()).decode()
+def worst_first(row: dict[str, Any]) -> tuple[int, float]:
+    """The key that sorts a table's rows by verdict, and then by quality."""
+    return STATUSES.index(row["status"]), row["quality"]
+
+
+def write_report(
+    path: Path,
+    rows: list[dict[str, Any]],
+    pictures: list[Path],
+    norms: Norms | None = None,
+    courses: Sequence[dict[str, Any]] = (),
+) -> None:
+    """Write the page.
+
+    `rows` are the table's, with numbers as numbers. A row may also have `decision` (the reviewer's,
+    if it still holds), `hipposeg` (the version that drew its mask) and `tta`. `pictures` has each
+    row's JPEG file, which need not exist. `courses` has each person's change over their sessions.
+    """
+    ranked = sorted(zip(rows, pictures, strict=True), key=lambda pair: worst_first(pair[0]))
+    scans = [row | {"rank": rank} for rank, (row, _) in enumerate(ranked, 1)]
+    pages = Environment(
+        loader=PackageLoader("hipposeg.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.tests["yes"] = is_true
     page = pages.get_template("cohort.html").generate(
-        scans=scans,
+        total=len(scans),
+        scans=scans[:MAX_LISTED],
+        pictures=list(_encoded([picture for _, picture in ranked[:MAX_LISTED]])),
         statuses=STATUSES,
         counts=Counter(scan["status"] for scan in scans),
-        axis_mm3=1000 * max(5, int(largest // 1000) + 1),
+        volumes=cohort_plots.left_against_right(scans),
+        centiles=cohort_plots.on_centile_curves(scans, norms) if norms else [],
+        change=cohort_plots.change_by_person(courses),
+        methods=methods_paragraph(rows, norms, len(courses)),
         version=__version__,
     )
     write_atomic(path, page)
+
+
+def _encoded(pictures: list[Path]) -> Iterator[str]:
+    """Each picture in Base64, or "" if it is absent, until MAX_PICTURE_BYTES are spent."""
+    spent = 0
+    for picture in pictures:
+        content = picture.read_bytes() if picture.exists() else b""
+        spent += len(content)
+        if spent > MAX_PICTURE_BYTES:
+            return
+        yield base64.b64encode(content).decode()

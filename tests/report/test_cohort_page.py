@@ -19,7 +19,13 @@ def test_a_report_of_1000_scans_works_offline_in_chromium(head, tmp_path):
     (tmp_path / "p.jpg").write_bytes(outcome.picture)
     rows = [
         outcome.row
-        | {"scan": f"s{i:03d}", "mask": "m", "quality": 1 - i / 2000, "left_mm3": 2000 + 3 * i}
+        | {
+            "scan": f"s{i:03d}",
+            "mask": "m",
+            "model": "m",
+            "quality": 1 - i / 2000,
+            "left_mm3": 2000 + 3 * i,
+        }
         for i in range(998)
     ]
     rows.append(rows[0] | {"scan": HOSTILE, "status": "warn", "message": "Thick slices."})
@@ -46,9 +52,9 @@ def test_a_report_of_1000_scans_works_offline_in_chromium(head, tmp_path):
         page.check("input[name=ok]")
         page.fill("input[type=search]", "THICK")
         assert shown() == [HOSTILE]
-        page.fill("input[type=search]", "s123")
-        page.locator("a:not(.hidden) circle").click()
-        assert page.text_content("article:target bdi") == "s123"
+        page.fill("input[type=search]", "s990")
+        page.locator("circle:not(.hidden)").click()
+        assert page.text_content("article:target bdi") == "s990"
         page.wait_for_function("document.querySelector('article:target img').naturalWidth == 912")
         assert (page.title(), errors) == ("hipposeg report", [])
         assert [url for url in requests if not url.startswith("data:")] == [

@@ -28,7 +28,7 @@ class Person(NamedTuple):
 
 
 def person_in(row: Row) -> Person:
-    """The person of a table's row. Raises a `HipposegError` that says what is missing or unclear."""
+    """The person in a row of a table. A `HipposegError` says what is missing or unclear."""
     age_text, sex_text = _text(row, AGE_HEADINGS), _text(row, SEX_HEADINGS)
     if not age_text:
         raise HipposegError("The age is missing.")

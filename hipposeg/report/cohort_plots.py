@@ -1,0 +1,138 @@
+"""Lay out the plots of a cohort's report, which its template draws as SVG.
+
+Matplotlib is not used: importing it would add a second to every cohort run.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from hipposeg.io.labels import LABELS
+from hipposeg.measure.norms.person import Person, person_in
+from hipposeg.measure.norms.scores import Norms
+
+WIDTH, HEIGHT = 340, 250  # of the area within the axes, in SVG units
+# A plot shows an even sample of a larger cohort, which bounds the page's size.
+MAX_DOTS, MAX_LINES = 3000, 500
+Item = TypeVar("Item")
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    ticks: list[float]  # the first and the last are its ends
+
+    def share(self, value: float) -> float:
+        """How far along the axis a value lies, from 0 to 1."""
+        return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+
+
+@dataclass
+class Plot:
+    """`dots` pair a row with its place, and `lines` a name and a style with their places."""
+
+    title: str
+    x: Axis
+    y: Axis
+    total: int  # the scans or people that it stands for, of which it may show a sample
+    dots: list[tuple[Row, tuple[float, float]]] = field(default_factory=list)
+    lines: list[tuple[str, str, list[tuple[float, float]]]] = field(default_factory=list)
+    size = WIDTH, HEIGHT
+
+    def place(self, x: float, y: float) -> tuple[float, float]:
+        """From the axes' units to SVG's, whose y runs down."""
+        return round(WIDTH * self.x.share(x), 1), round(HEIGHT * (1 - self.y.share(y)), 1)
+
+    def add_line(self, name: str, style: str, xs: Iterable[float], ys: Iterable[float]) -> None:
+        self.lines.append((name, style, [self.place(x, y) for x, y in zip(xs, ys, strict=True)]))
+
+
+def left_against_right(scans: list[Row]) -> Plot | None:
+    """The scans that have both volumes, about the line of symmetry."""
+    both = [row for row in scans if all(_is_number(row.get(f"{side}_mm3")) for side in LABELS)]
+    if not both:
+        return None
+    ticks = _ticks([row[f"{side}_mm3"] for row in both for side in LABELS], least_span=1000)
+    plot = Plot("Volumes", Axis("left (mm³)", ticks), Axis("right (mm³)", ticks), len(both))
+    plot.add_line("", "guide", ticks, ticks)
+    plot.dots = [(r, plot.place(r["left_mm3"], r["right_mm3"])) for r in _sample(both, MAX_DOTS)]
+    return plot
+
+
+def on_centile_curves(scans: list[Row], norms: Norms) -> list[Plot]:
+    """A plot for each side. A volume is moved to that of a typical control with the same z."""
+    plots = []
+    for side in LABELS:
+        scored = [row for row in scans if _is_number(row.get(f"{side}_z"))]
+        shown = _sample(scored, MAX_DOTS)
+        people = [Person(person_in(row).age) for row in shown]
+        adjusted = [
+            norms.volume_at(side, row[f"{side}_z"], person)
+            for row, person in zip(shown, people, strict=True)
+        ]
+        ages, curves = norms.curves(side)
+        sizes = [*adjusted, *(mm3 for curve in curves.values() for mm3 in curve)]
+        plot = Plot(
+            f"{side.title()} hippocampus",
+            Axis("age (years)", _ticks(ages, least_span=10)),
+            Axis("adjusted volume (mm³)", _ticks(sizes, least_span=1000)),
+            len(scored),
+        )
+        for centile, curve in curves.items():
+            plot.add_line(str(centile), "median" if centile == 50 else "centile", ages, curve)
+        plot.dots = [
+            (row, plot.place(person.age, mm3))
+            for row, person, mm3 in zip(shown, people, adjusted, strict=True)
+        ]
+        plots.append(plot)
+    return plots
+
+
+def change_by_person(courses: Sequence[Row]) -> list[Plot]:
+    """A plot for each side, with a line for each person: over years, or else over sessions."""
+    plots = []
+    for side in LABELS:
+        measured = [course for course in courses if side in course["percent"]]
+        if not measured:
+            continue
+        shown = _sample(measured, MAX_LINES)
+        dated = all(course["years"] for course in measured)
+        times = [c["years"] if dated else range(1, len(c["percent"][side]) + 1) for c in shown]
+        percents = [percent for course in shown for percent in course["percent"][side]]
+        across = [time for person in times for time in person]
+        plot = Plot(
+            f"{side.title()} hippocampus",
+            Axis("years since the first session", _ticks([0, *across], least_span=0.1))
+            if dated
+            else Axis("session", _ticks(across, least_span=1, least_step=1)),
+            Axis("change (%)", _ticks([-2, 2, *percents], least_span=4)),
+            len(measured),
+        )
+        plot.add_line("", "guide", plot.x.ticks, [0] * len(plot.x.ticks))
+        for course, time in zip(shown, times, strict=True):
+            percent, margin = course["percent"][side], course["margin"][side]
+            name = f"{course['participant']}: {percent[-1]:+.1f} ± {margin:.1f}%"
+            plot.add_line(name, f"person {course['status']}", time, percent)
+        plots.append(plot)
+    return plots
+
+
+def _ticks(values: Sequence[float], least_span: float, least_step: float = 0) -> list[float]:
+    """Round numbers, at most nine, that enclose the values and span at least `least_span`."""
+    low, high = min(values), max(values)
+    padding = max(least_span - (high - low), 0) / 2
+    low, high = low - padding if low else 0, high + padding
+    rough = max((high - low) / 7, least_step)
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(power * n for n in (1, 2, 5, 10) if power * n >= rough)
+    return [step * n for n in range(math.floor(low / step), math.ceil(high / step) + 1)]
+
+
+def _sample(items: list[Item], most: int) -> list[Item]:
+    return items if len(items) <= most else [items[n * len(items) // most] for n in range(most)]
+
+
+def _is_number(cell: object) -> bool:
+    return isinstance(cell, int | float)
