@@ -29,6 +29,11 @@ FINE_TUNING_RATE = 0.4  # of the architecture's own
 Arch = StrEnum("Arch", {name: name for name in RECIPES})  # type: ignore[misc]
 
 
+class Contrast(StrEnum):
+    t1 = "t1"
+    any = "any"
+
+
 def train(
     data: Annotated[
         list[Path],
@@ -79,9 +84,10 @@ def train(
         ),
     ] = None,
     init: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
-            metavar="WEIGHTS", help="Fine-tune these weights; 'default' names the built-in ones."
+            metavar="NAME|FILE",
+            help="Fine-tune this model; 'default' is another name for decathlon.",
         ),
     ] = None,
     margin_weight: Annotated[
@@ -92,8 +98,25 @@ def train(
     ] = None,
     learning_rate: Annotated[
         float | None,
-        typer.Option(min=0, metavar="X", help="The peak rate.", show_default="by --arch"),
+        typer.Option(metavar="X", help="The peak rate, above 0.", show_default="by --arch"),
     ] = None,
+    batch_size: Annotated[
+        int, typer.Option(min=1, max=1024, metavar="N", help="Crops in a step.")
+    ] = 2,
+    contrast: Annotated[
+        Contrast | None,
+        typer.Option(
+            help="'any' paints the T1 scans as T2 and FLAIR too, and with lesions.",
+            show_default="t1, or as --init was trained",
+        ),
+    ] = None,
+    borrow_parts: Annotated[
+        bool,
+        typer.Option(
+            "--borrow-parts",
+            help="Split labels into anterior and posterior where the decathlon model does.",
+        ),
+    ] = False,
     licence: Annotated[
         str, typer.Option(metavar="TEXT", help="Terms of use, stored in the weights.")
     ] = "",
@@ -110,6 +133,8 @@ def train(
         raise typer.BadParameter("needs --folds N, and runs from 0 to N - 1", param_hint="--fold")
     if not math.isfinite((margin_weight or 0) + (learning_rate or 0)):
         raise typer.BadParameter("--margin-weight and --learning-rate must be finite")
+    if learning_rate is not None and learning_rate <= 0:
+        raise typer.BadParameter("must be above 0", param_hint="--learning-rate")
     cores.limit(threads)
     cores.reuse_freed_memory()
     from hipposeg.models.devices import choose_device
@@ -119,7 +144,7 @@ def train(
     from hipposeg.training.settings import Settings
 
     choose_device(device)
-    start = open_weights("decathlon" if str(init) == "default" else init) if init else None
+    start = open_weights("decathlon" if init == "default" else init) if init else None
     name = start.description.arch if start else str(arch or DEFAULT_ARCH)
     if arch and arch != name:
         raise HipposegError(f"holds a {name} network, not {arch}. Leave out --arch.", init)
@@ -133,6 +158,9 @@ def train(
         folds,
         numbering,
         licence,
+        batch_size,
+        str(contrast or ("any" if start and "t2" in start.description.contrasts else "t1")),
+        borrow_parts,
     )
     folder = output or Path("runs", f"{data[0].resolve().stem}-{name}")
     run = Run(folder, settings, data, start, device)
@@ -164,10 +192,7 @@ def _describe(dataset: "Dataset", in_full: bool) -> None:
 
 
 def _carry_out(run: "Run", dataset: "Dataset", only: int | None) -> None:
-    held_out = run.start(dataset)
-    folds = range(len(held_out)) if only is None else [only]
-    stages = [f"fold-{k}" for k in folds] + ["final"] * bool(run.settings.folds and only is None)
-    steps = run.settings.steps
+    stages, steps = run.stages(only), run.settings.steps
     with progress_bar() as bar:
         task = bar.add_task("training", total=len(stages) * steps, start=False)
 
@@ -177,13 +202,8 @@ def _carry_out(run: "Run", dataset: "Dataset", only: int | None) -> None:
                 bar.reset(task, completed=done)
             bar.update(task, completed=done, description=f"training {stage}")
 
-        for k in folds:
-            run.train_fold(k, held_out[k], dataset.cases, on_step)
-            run.report()
-        if only is None:
-            run.finish(dataset.cases, on_step)
+        rows = run.carry_out(dataset, only, on_step)
         bar.update(task, completed=len(stages) * steps)
-    rows = run.report()
     _summarise(rows)
     if seen := run.seen_by_init(dataset.cases) & {row["subject"] for row in rows}:
         complain(

@@ -1,7 +1,7 @@
 """From `--data` options to checked cases, and from cases to folds."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -68,8 +68,13 @@ def gather(
     return Dataset(list(cases.values()), skipped)
 
 
-def split(cases: Sequence[Case], folds: int | None, seed: int) -> list[list[str]]:
-    """The people that each fold holds out. Every source is spread evenly over the folds."""
+def split(
+    cases: Sequence[Case], folds: int | None, seed: int, seen: Collection[str] = ()
+) -> list[list[str]]:
+    """The people that each fold holds out. Every source is spread evenly over the folds.
+
+    Without folds, people whom the starting weights have `seen` are held out only if all were seen.
+    """
     source_of = {case.pair.subject: case.source for case in cases}
     if len(source_of) < (folds or 2):
         raise HipposegError(
@@ -87,4 +92,6 @@ def split(cases: Sequence[Case], folds: int | None, seed: int) -> list[list[str]
     if folds:
         return [sorted(people[k::folds]) for k in range(folds)]
     count = max(1, round(HELD_OUT_SHARE * len(people)))
+    people = [person for person in people if person not in seen] or people
+    count = min(count, len(people))
     return [sorted(people[i * len(people) // count] for i in range(count))]

@@ -20,12 +20,15 @@ from hipposeg.core.geometry import dice
 from hipposeg.io.files import write_atomic
 from hipposeg.nn.base import Network
 from hipposeg.training.augment import draw as augment
+from hipposeg.training.augment.recipe import AUGMENTATIONS
 from hipposeg.training.loss import segmentation_loss
 from hipposeg.training.optimise import Optimiser
 from hipposeg.training.patches import Patch
 from hipposeg.training.settings import Settings
 
-CROPS = 2  # in a step; small batches and many steps learn fastest on a CPU
+# In a small batch of mixed contrasts, batch norm's statistics swing from step to step, whereas
+# prediction uses their average. So the last steps of such a run train with the average too.
+FROZEN_NORM_SHARE = 0.35
 SLICES = 8  # that a planar network sees of each crop
 CHECKPOINT_SECONDS = 20
 CHECKPOINT_VERSION = 1
@@ -54,6 +57,7 @@ def fit(
     device = next(network.parameters()).device
     optimiser = Optimiser(network, settings.learning_rate, settings.steps)
     history = _resume(checkpoint, network, optimiser) if checkpoint.exists() else History()
+    recipe = AUGMENTATIONS[settings.contrast]
     per_source = Counter(patch.source for patch in patches)
     odds = np.array([1 / (per_source[patch.source] * len(per_source)) for patch in patches])
 
@@ -70,15 +74,18 @@ def fit(
         started = time.process_time()
         rng = np.random.default_rng([settings.seed, step])
         torch.manual_seed(rng.integers(2**62))
-        chosen = [patches[i] for i in rng.choice(len(patches), CROPS, p=odds)]
-        drawn = [augment.draw(*tensors(patch), rng) for patch in chosen]
+        chosen = [patches[i] for i in rng.choice(len(patches), settings.batch_size, p=odds)]
+        drawn = [augment.draw(*tensors(patch), recipe, rng) for patch in chosen]
         crops, target = (torch.stack(column) for column in zip(*drawn, strict=True))
         if network.planar:  # one slice from each stretch of the crop
             stride = SHAPE[2] // SLICES
             slices = slice(int(rng.integers(stride)), None, stride)
             crops, target = crops[..., slices], target[..., slices]
+        network.train()
+        if recipe.looks and step >= (1 - FROZEN_NORM_SHARE) * settings.steps:
+            _freeze_batch_norm(network)
         with torch.autocast(device.type, torch.bfloat16, optimiser.dtype == torch.bfloat16):
-            output = network.train().on_crops(crops)
+            output = network.on_crops(crops)
         has_parts = torch.tensor([patch.has_parts for patch in chosen], device=device)
         loss = segmentation_loss(output, target, has_parts, settings.margin_weight)
         if not np.isfinite(value := loss.item()):
@@ -102,6 +109,12 @@ def fit(
     return history
 
 
+def _freeze_batch_norm(network: Network) -> None:
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm3d):
+            layer.eval()
+
+
 @torch.no_grad()
 def _dice(network: Network, crop: Tensor, target: Tensor) -> float:
     background = network.eval().on_crops(crop[None]).logits[0].softmax(dim=0)[0]
@@ -118,7 +131,9 @@ def _save(path: Path, network: Network, optimiser: Optimiser, history: History) 
 def _resume(path: Path, network: Network, optimiser: Optimiser) -> History:
     try:
         with safetensors.safe_open(path, "pt") as file:
-            state, history = file.get_tensors(), History(**json.loads(file.metadata()["history"]))
+            history = History(**json.loads(file.metadata()["history"]))
+            # Copies, or the file would stay mapped, and Windows and NFS could not replace it.
+            state = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise HipposegError("is damaged. Delete it to start this fold again.", path) from error
     network.load_state_dict({name: state[f"network.{name}"] for name in network.state_dict()})

@@ -1,6 +1,7 @@
 """The optimiser, its schedule, and the precision to train in."""
 
 import math
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,13 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Only with hardware support: emulated, it makes training over ten times slower."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return device.type == "cpu" and _cpu_has_bfloat16()
+
+
+def _cpu_has_bfloat16() -> bool:
+    """Only Linux says so in a file. Elsewhere training stays in float32, which is always safe."""
+    flags = Path("/proc/cpuinfo")
+    return flags.exists() and "avx512_bf16" in flags.read_text()
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:

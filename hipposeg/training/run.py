@@ -11,10 +11,11 @@ import torch
 from hipposeg.core.errors import HipposegError
 from hipposeg.evaluation.metrics import METRICS
 from hipposeg.io.files import UNFINISHED, exclusive, read_json, write_atomic, write_json
+from hipposeg.io.labels import CROP
 from hipposeg.io.tables import write_table
 from hipposeg.models.devices import choose_device
-from hipposeg.models.torch_backend import TorchModel
-from hipposeg.models.weights import Weights, open_weights
+from hipposeg.models.torch_backend import TorchModel, gpu_memory_guard
+from hipposeg.models.weights import EVERY_CONTRAST, T1_ONLY, Weights, open_weights
 from hipposeg.training.curves import draw_curves
 from hipposeg.training.dataset import Dataset, split
 from hipposeg.training.loop import fit
@@ -43,7 +44,7 @@ class Run:
     def check_folder(self) -> None:
         """Refuse a folder that holds anything but this same run."""
         if (self.folder / "settings.json").exists():
-            stored = read_json(self.folder / "settings.json", FORMAT_VERSION)
+            stored = Settings.defaults() | read_json(self.folder / "settings.json", FORMAT_VERSION)
             if changed := [
                 name for name, value in self._record().items() if stored.get(name) != value
             ]:
@@ -60,7 +61,9 @@ class Run:
 
     def start(self, dataset: Dataset) -> list[list[str]]:
         """Record the settings and the splits, or make sure that they match the stored ones."""
-        held_out = split(dataset.cases, self.settings.folds, self.settings.seed)
+        held_out = split(
+            dataset.cases, self.settings.folds, self.settings.seed, self.seen_by_init(dataset.cases)
+        )
         cases = {
             c.pair.case: {"subject": c.pair.subject, "scan": c.scan_digest, "label": c.label_digest}
             for c in dataset.cases
@@ -80,6 +83,27 @@ class Run:
             skipped = [{"file": str(s.path), "reason": s.reason} for s in dataset.skipped]
             write_table(self.folder / "skipped.csv", ("file", "reason"), skipped)
         return list(stored["held_out"])
+
+    def carry_out(
+        self, dataset: Dataset, only_fold: int | None, on_step: OnStep
+    ) -> list[dict[str, Any]]:
+        """Train and score every fold, or only one; then the final model. Returns the scores."""
+        held_out = self.start(dataset)
+        with gpu_memory_guard("Lower --batch-size in a new run"):
+            for fold in self._folds(only_fold):
+                self.train_fold(fold, held_out[fold], dataset.cases, on_step)
+                self.report()
+            if only_fold is None:
+                self.finish(dataset.cases, on_step)
+        return self.report()
+
+    def stages(self, only_fold: int | None) -> list[str]:
+        """The models that `carry_out` trains, by the names that it gives to `on_step`."""
+        has_final = bool(self.settings.folds) and only_fold is None
+        return [f"fold-{fold}" for fold in self._folds(only_fold)] + ["final"] * has_final
+
+    def _folds(self, only_fold: int | None) -> list[int]:
+        return list(range(self.settings.folds or 1)) if only_fold is None else [only_fold]
 
     def train_fold(self, fold: int, people: list[str], cases: list[Case], on_step: OnStep) -> None:
         """Train without `people`, then score on them."""
@@ -139,6 +163,8 @@ class Run:
                 else TorchModel.untrained(self.settings.arch, device)
             )
             patches, unseen = ([p for c in some for p in c.patches] for some in (cases, validation))
+            if self.settings.borrow_parts:
+                patches = [p._replace(has_parts=p.has_parts or p.side != CROP) for p in patches]
             history = fit(
                 model.network,
                 patches,
@@ -153,6 +179,7 @@ class Run:
             model.description = replace(
                 model.description,
                 has_parts=not model.network.planar and any(patch.has_parts for patch in patches),
+                contrasts=EVERY_CONTRAST if self.settings.contrast == "any" else T1_ONLY,
                 licence=self.settings.licence or model.description.licence,
                 training=[*model.description.training, self._provenance(cases)],
             )

@@ -20,5 +20,6 @@ def smooth_field(
     rng: Generator, channels: int, knots: int, shape: tuple[int, ...], device: torch.device
 ) -> Tensor:
     """Noise (channels, *shape), drawn with SD 1 at `knots` places along each axis."""
-    coarse = torch.tensor(rng.normal(size=(1, channels, knots, knots, knots)), dtype=torch.float32)
-    return F.interpolate(coarse.to(device), shape, mode="trilinear", align_corners=True)[0]
+    noise = rng.normal(size=(1, channels, knots, knots, knots))
+    coarse = torch.tensor(noise, dtype=torch.float32, device=device)
+    return F.interpolate(coarse, shape, mode="trilinear", align_corners=True)[0]
