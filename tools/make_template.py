@@ -1,7 +1,7 @@
-"""Derive `hipposeg/data/template.nii.gz` from the brain-only ICBM152 2009a symmetric T1.
+"""Derive the template and its tissue maps in `hipposeg/data/` from ICBM152 2009a symmetric.
 
 pip download --no-deps nilearn && unzip nilearn-*.whl 'nilearn/datasets/data/mni_*'
-python tools/make_template.py nilearn/datasets/data/mni_icbm152_t1_*.nii.gz
+python tools/make_template.py nilearn/datasets/data
 """
 
 import sys
@@ -11,21 +11,27 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-from hipposeg.core.geometry import Volume, centred_grid, translation
+from hipposeg.core.geometry import Array, Volume, centred_grid, translation
 from hipposeg.io.nifti import write_image
 from hipposeg.io.read import read_image
-from hipposeg.pipeline.template import TEMPLATE_FILE
+from hipposeg.pipeline.template import TEMPLATE_FILE, TISSUES_FILE
 
 SHAPE = (85, 105, 89)  # at 2 mm; an odd width keeps the template symmetric about x = 0
+GRID = translation((0, -18, 6)) @ centred_grid(SHAPE, 2)
 
 
-def main(source: Path) -> None:
-    brain = read_image(source)
-    smooth = Volume(ndimage.gaussian_filter(brain.data.astype(float), 0.7), brain.voxel_to_world)
-    grid = translation((0, -18, 6)) @ centred_grid(SHAPE, 2)
-    values = smooth.on_grid(grid, SHAPE)
-    values = np.rint(255 * (values + values[::-1]) / (2 * values.max())).astype(np.uint8)
-    write_image(nib.Nifti1Image(values, grid), TEMPLATE_FILE)
+def reduced(folder: Path, kind: str) -> Array:
+    """One of nilearn's 1 mm images on the template's grid: symmetric, and from 0 to 255."""
+    source = read_image(folder / f"mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz")
+    smooth = Volume(ndimage.gaussian_filter(source.data.astype(float), 0.7), source.voxel_to_world)
+    values = smooth.on_grid(GRID, SHAPE)
+    return np.rint(255 * (values + values[::-1]) / (2 * values.max())).astype(np.uint8)
+
+
+def main(folder: Path) -> None:
+    write_image(nib.Nifti1Image(reduced(folder, "t1"), GRID), TEMPLATE_FILE)
+    tissues = np.stack([reduced(folder, "gm"), reduced(folder, "wm")], axis=-1)
+    write_image(nib.Nifti1Image(tissues, GRID), TISSUES_FILE)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from scipy import ndimage
 from hipposeg.core.geometry import Array, Volume, transform
 
 TEMPLATE_FILE = Path(__file__).parent.parent / "data" / "template.nii.gz"
+TISSUES_FILE = TEMPLATE_FILE.with_name("tissues.nii.gz")
 SPACING_MM = 2
 BLUR_MM = 3.0
 SURROUND = 0.35  # outside a real brain lie fluid and bone, not darkness
