@@ -1,7 +1,8 @@
 """Draw one random training crop from a patch. Voxel work runs on the patch's device.
 
 A patch is an image (X, Y, Z) at 1 mm, scaled to about 0..1, with soft anterior and posterior labels
-(2, X, Y, Z). A crop is a standardised image (1, *SHAPE) with soft labels (2, *SHAPE).
+(2, X, Y, Z). A crop is a standardised image (1, *SHAPE) with soft labels (2, *SHAPE). A third
+channel of labels, if there is one, marks voxels that the loss ignores; it follows only the pose.
 """
 
 import math
@@ -24,6 +25,7 @@ def draw(
     image: Tensor, labels: Tensor, recipe: Augmentation, rng: Generator
 ) -> tuple[Tensor, Tensor]:
     """Change the patch's tissues and anatomy, cut it in a random pose, and scan it again."""
+    labels, ignored = labels[:2], labels[2:]
     if recipe.looks:
         own = tissues.measure_levels(image, labels)
         if rng.random() < recipe.wide_ventricles_share:
@@ -35,7 +37,7 @@ def draw(
     else:
         image, labels = disease.simulate(image, labels, recipe, rng)
     points_mm = _random_points(recipe, rng, image.device)
-    crop, target = _sample(image, labels, points_mm)
+    crop, target = _sample(image, torch.cat([labels, ignored]), points_mm)
     crop = scanner.random_resolution(scanner.random_brightness(crop, recipe, rng), recipe, rng)
     if rng.random() > 1 - recipe.blank_surround_share:
         # A tight patch's border would give the answer away, so each face moves on its own.
