@@ -3,9 +3,9 @@
 import datetime
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import nibabel as nib
 import numpy as np
@@ -13,8 +13,12 @@ import numpy as np
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume
 
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
 MAX_VOXELS = 600_000_000  # a whole head at 0.25 mm has about 500 million
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "microns": 0.001}
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,13 @@ class Acquisition:
     scanner: str | None = None  # maker, model and field strength: "SIEMENS Prisma 3 T"
 
 
+class SourceSlice(NamedTuple):
+    """Where one slice came from: a DICOM file's whole header, and a frame of it, from 0."""
+
+    header: "Dataset"
+    frame: int
+
+
 @dataclass(frozen=True)
 class Scan(Volume):
     """An image in its stored axis order, with what its header says."""
@@ -37,9 +48,26 @@ class Scan(Volume):
     notes: tuple[str, ...] = ()  # choices to tell the user of, such as which series was read
     acquisition: Acquisition = Acquisition()
     in_template_space: bool = False  # the NIfTI form followed is Talairach, MNI or a template
+    # One for each step along the last axis. They name the patient: only `dicom_seg` may use them.
+    dicom_slices: tuple[SourceSlice, ...] = field(default=(), repr=False)
 
 
-def check_shape(shape: Sequence[int], path: Path) -> None:
+class Segment(NamedTuple):
+    """A structure that a 3D Slicer segmentation names: the voxels of `layer` equal to `value`."""
+
+    name: str
+    layer: int
+    value: int
+
+
+class Layers(NamedTuple):
+    """A label image as volumes on one grid. Only a Slicer file has several, or any segments."""
+
+    volumes: list[Scan]
+    segments: list[Segment]
+
+
+def check_shape(shape: Sequence[int], path: Path | None) -> None:
     """Refuse, from the header alone, whatever is not one 3D volume of a possible size."""
     size = " × ".join(map(str, shape))
     if min(shape, default=0) < 1:
@@ -59,9 +87,13 @@ def check_shape(shape: Sequence[int], path: Path) -> None:
         )
 
 
-def check_transform(voxel_to_world: Array, path: Path) -> None:
-    linear = voxel_to_world[:3, :3]
-    if not np.isfinite(voxel_to_world).all() or np.linalg.matrix_rank(linear, rtol=1e-4) < 3:
+def is_invertible(voxel_to_world: Array) -> bool:
+    finite = np.isfinite(voxel_to_world).all()
+    return bool(finite and np.linalg.matrix_rank(voxel_to_world[:3, :3], rtol=1e-4) == 3)
+
+
+def check_transform(voxel_to_world: Array, path: Path | None) -> None:
+    if not is_invertible(voxel_to_world):
         raise HipposegError(
             "the header's voxel-to-world matrix is singular or not a number. "
             "Convert the scan again from its DICOM files.",
@@ -69,9 +101,29 @@ def check_transform(voxel_to_world: Array, path: Path) -> None:
         )
 
 
-def no_orientation(why: str, path: Path) -> HipposegError:
+def no_orientation(why: str, path: Path | None) -> HipposegError:
     return HipposegError(
         f"{why}, so left and right are unknown. Convert it again from DICOM (dcm2niix), or save it "
         "as NIfTI with an sform that you know to be right (nibabel's set_sform).",
         path,
     )
+
+
+def mm_per_unit(unit: str, path: Path) -> float:
+    """The millimetres in a unit of length that a header names. No name means millimetres."""
+    if unit.lower() not in MM_PER_UNIT:
+        raise HipposegError(f"has lengths in an unknown unit, '{unit}'. Save it in mm.", path)
+    return MM_PER_UNIT[unit.lower()]
+
+
+def damaged(how: str, path: Path | None) -> HipposegError:
+    """For a file that is known to be broken. Whatever may be sound is `unsupported`."""
+    return HipposegError(f"is truncated or damaged: {how}. Copy or convert it again.", path)
+
+
+def unsupported(what: str, path: Path | None) -> HipposegError:
+    return HipposegError(f"{what}, which hipposeg does not read. Convert it to NIfTI.", path)
+
+
+def in_colour(path: Path | None) -> HipposegError:
+    return HipposegError("holds colours, not intensities. Give the original scan.", path)

@@ -1,43 +1,73 @@
 """Sort a folder tree into scans, what might hold a scan but cannot be used, and the rest."""
 
-from dataclasses import dataclass, field
+import re
 from pathlib import Path
-from typing import NamedTuple
 
-from hipposeg.io.formats import is_dicom, is_image
+from hipposeg.io.formats import FORMATS, NO_SCAN, is_dicom, is_image, is_zip, source_files
+from hipposeg.io.found import Found, Search
 from hipposeg.io.walk import Skipped, walk, why_unreachable
 
+__all__ = ["Found", "Search", "find_scans"]
 
-class Found(NamedTuple):
-    """One scan. `series`, if set, is what `read_image` needs to single it out within `path`."""
-
-    path: Path
-    series: str | None = None
-
-
-@dataclass
-class Search:
-    """Everything below a folder. Paths start with the folder as it was given."""
-
-    scans: list[Found] = field(default_factory=list)
-    unusable: list[Skipped] = field(default_factory=list)  # might hold a scan
-    left_out: list[Skipped] = field(default_factory=list)  # holds none, or was not asked for
+# Names that promise an image or an archive, however small the file.
+MAY_HOLD_A_SCAN = re.compile(
+    r"\.(par|rec|head|brik|v|vmr|vtk|vti|gipl|mif|mih|fdf|tiff?|np[yz]|h5|hdf5?|img|z?raw|dcm|ima"
+    r"|dicom|nii|nia|nifti|mgz|mnc2?|nrrd|mha|tar|tgz|7z|rar|iso)(\.\w+)?$",
+    re.IGNORECASE,
+)
+SMALLEST_SCAN_BYTES = 100_000  # a file of unknown kind that is smaller holds no head
 
 
 def find_scans(
     folder: Path, skip: Path | None = None, series: str | None = None, contrast: str = "t1"
 ) -> Search:
-    """Account for everything below `folder`, outside the folder `skip`."""
+    """Account for everything below `folder`, outside the folder `skip`. Each list is in name order.
+
+    A DICOM scan's path is its folder or zip. With no `series`, every series that could be a volume
+    is a scan. Otherwise `series` and `contrast` choose within each study, as for `read_image`.
+    """
     tree = walk(folder, skip)
-    search = Search([], tree.unreachable, tree.ignored)
+    search = Search(left_out=tree.ignored)
+    for lost in tree.unreachable:
+        (search.left_out if NO_SCAN.search(lost.path.name) else search.unusable).append(lost)
+    images = [file for file in tree.files if is_image(file)]
+    search.scans += map(Found, images)
+    accounted = {*images, *(part for image in images for part in _parts(image))}
+    dicom, zips = [], []
     for file in tree.files:
+        if file in accounted:
+            continue
+        harmless = NO_SCAN.search(file.name)
         try:
-            if is_image(file):
-                search.scans.append(Found(file))
-            elif file.name.upper() == "DICOMDIR" or not is_dicom(file):
-                search.left_out.append(Skipped(file, "is not an image"))
-            elif Found(file.parent) not in search.scans:
-                search.scans.append(Found(file.parent))
+            if is_zip(file):
+                zips.append(file)
+            elif is_dicom(file):
+                dicom.append(file)
+            elif not harmless and (
+                MAY_HOLD_A_SCAN.search(file.name) or file.stat().st_size >= SMALLEST_SCAN_BYTES
+            ):
+                reason = f"is not in a format that hipposeg reads. Give {FORMATS}."
+                search.unusable.append(Skipped(file, reason))
+            else:
+                search.left_out.append(Skipped(file, "is not a scan"))
         except OSError as error:
-            search.left_out.append(Skipped(file, why_unreachable(file, error)))
-    return search
+            closed = Skipped(file, why_unreachable(file, error))
+            (search.left_out if harmless else search.unusable).append(closed)
+    if dicom or zips:
+        from hipposeg.io.dicom.search import search_files, search_zip
+        from hipposeg.io.quiet import quiet
+
+        with quiet():
+            search.add(search_files(dicom, series, contrast))
+            for file in zips:
+                search.add(search_zip(file, series, contrast))
+    scans = sorted(dict.fromkeys(search.scans), key=lambda found: found.path)
+    return Search(scans, sorted(search.unusable), sorted(search.left_out))
+
+
+def _parts(image: Path) -> list[Path]:
+    """The data files of an image, which are no scans of their own."""
+    try:
+        return source_files(image)
+    except OSError:
+        return []

@@ -1,0 +1,78 @@
+"""Decode a DICOM file's pixels: pydicom for plain ones, GDCM in SimpleITK for compressed ones."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.dataelem import RawDataElement
+from pydicom.pixels import pixel_array
+
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array
+from hipposeg.io.dicom.files import File
+from hipposeg.io.dicom.frames import frame_count, text
+
+PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+LAYOUT = ("Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
+UNDEFINED_LENGTH = 0xFFFFFFFF
+
+
+def read_pixels(file: File) -> tuple[Dataset, Array]:
+    """The header alone, and the stored values as (frame, row, column), bright where high."""
+    truncated = HipposegError("is truncated: its pixels are cut short. Copy it again.", file.path)
+    try:
+        header = file.read(pixels=True)
+    except EOFError as error:
+        raise truncated from error
+    name = next((name for name in PIXELS if name in header), None)
+    raw = header.get_item(name) if name else None
+    if name is None or raw is None or not raw.value:
+        raise truncated
+    if isinstance(raw, RawDataElement) and len(raw.value) < raw.length < UNDEFINED_LENGTH:
+        raise truncated
+    syntax = uid.UID(text(header.file_meta, "TransferSyntaxUID"))
+    if not syntax:  # a file with no preamble has no file meta either
+        syntax = header.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    if syntax in uid.UncompressedTransferSyntaxes:
+        pixels = pixel_array(header)
+    else:
+        pixels = _decompress(header, syntax, file.path)
+    del header[name]
+    count = frame_count(header)
+    pixels = pixels.reshape(-1, header.Rows, header.Columns)[:count]
+    if len(pixels) < count:
+        raise truncated
+    if text(header, "PhotometricInterpretation") == "MONOCHROME1":  # shown dark where high
+        highest = -1 if header.PixelRepresentation else 2**header.BitsStored - 1
+        pixels = highest - pixels
+    return header, pixels
+
+
+def _decompress(header: Dataset, syntax: uid.UID, path: Path) -> Array:
+    """GDCM gets a copy of the pixels alone: no geometry to stumble on, and no patient field."""
+    import SimpleITK as sitk
+
+    from hipposeg.io.itk import itk_reader
+
+    bare = Dataset()
+    for name in (*LAYOUT, "PixelData"):
+        bare[name] = header[name]
+    bare.NumberOfFrames, bare.SamplesPerPixel = frame_count(header), 1
+    bare.PhotometricInterpretation = "MONOCHROME2"
+    bare.SOPClassUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
+    bare.SOPInstanceUID = uid.generate_uid()
+    bare.file_meta = FileMetaDataset()
+    bare.file_meta.TransferSyntaxUID = syntax
+    with tempfile.TemporaryDirectory(prefix="hipposeg-") as folder:
+        copy = Path(folder, "pixels.dcm")
+        try:
+            bare.save_as(copy, enforce_file_format=True)
+            with itk_reader(copy, "GDCM") as reader:
+                return np.asarray(sitk.GetArrayFromImage(reader.Execute()))
+        except (RuntimeError, ValueError) as error:
+            raise HipposegError(
+                f"has pixels stored as {syntax.name}, which could not be decoded. "
+                "Export the series uncompressed, or convert it with dcm2niix.",
+                path,
+            ) from error

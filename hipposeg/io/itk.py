@@ -1,0 +1,27 @@
+"""SimpleITK's readers, for NRRD's encodings, MetaImage and compressed DICOM."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import SimpleITK as sitk
+
+from hipposeg.core.errors import HipposegError
+
+
+@contextmanager
+def itk_reader(path: Path, kind: Literal["Nrrd", "Meta", "GDCM"]) -> Iterator[sitk.ImageFileReader]:
+    """A reader that has read the header, with ITK's warnings off. It raises RuntimeError."""
+    if any("\ud800" <= letter <= "\udfff" for letter in str(path)):  # SimpleITK would abort
+        raise HipposegError("has a path that is not valid UTF-8. Rename it.", path)
+    shown = sitk.ProcessObject.GetGlobalWarningDisplay()
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    try:
+        reader = sitk.ImageFileReader()
+        reader.SetImageIO(f"{kind}ImageIO")
+        reader.SetFileName(str(path))
+        reader.ReadImageInformation()
+        yield reader
+    finally:
+        sitk.ProcessObject.SetGlobalWarningDisplay(shown)

@@ -1,0 +1,83 @@
+"""The text headers of NRRD and MetaImage: their fields, and the files that hold their voxels."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hipposeg.core.errors import HipposegError
+
+MAX_HEADER_BYTES = 4 << 20
+MAX_DATA_FILES = 10_000
+NUMBERED = re.compile(r"(\S*%\d*d\S*)\s+(-?\d+)\s+(-?\d+)\s+(-?[1-9]\d*)(?:\s+(\d))?")
+
+
+@dataclass
+class TextHeader:
+    """Names in `fields` are in lower case, with no spaces: "spaceorigin"."""
+
+    fields: dict[str, str] = field(default_factory=dict)
+    pairs: dict[str, str] = field(default_factory=dict)  # NRRD's free `key:=value` lines
+    data_files: list[Path] = field(default_factory=list)  # none if the voxels follow the header
+    axes_per_file: str = ""  # of an NRRD in several files, if it says
+    lines: int = 0
+    size: int = 0  # in bytes
+
+
+def nrrd_header(path: Path) -> TextHeader:
+    """The header ends at the first empty line. It has no fields if the file is not NRRD."""
+    header = TextHeader()
+    lines = _lines(path)
+    if not lines or not lines[0].startswith(b"NRRD"):
+        return header
+    listed: list[str] | None = None
+    for header.lines, raw in enumerate(lines, 1):
+        line = os.fsdecode(raw).rstrip("\r\n")
+        if not line.strip():
+            break
+        if listed is not None:
+            listed.append(line)
+        elif found := re.fullmatch(r"([^#].*?):(=?)(.*)", line):
+            name, is_pair, value = found.groups()
+            if is_pair:
+                header.pairs[name] = value
+                continue
+            name = name.lower().replace(" ", "")
+            header.fields[name] = value.strip()
+            if name == "datafile" and re.fullmatch(r"LIST(\s+\d)?", value.strip()):
+                listed, header.axes_per_file = [], value.strip()[4:].strip()
+    named = header.fields.get("datafile", "")
+    if numbered := NUMBERED.fullmatch(named):
+        first, last, step = map(int, numbered.group(2, 3, 4))
+        numbers = range(first, last + (1 if step > 0 else -1), step)
+        if numbers[MAX_DATA_FILES:]:
+            raise HipposegError(f"names over {MAX_DATA_FILES:,} data files. Convert it.", path)
+        listed, header.axes_per_file = [numbered[1] % n for n in numbers], numbered[5] or ""
+    header.data_files = [path.parent / name for name in listed or [named] if name]
+    return header
+
+
+def metaimage_header(path: Path) -> TextHeader:
+    """The header ends at its ElementDataFile line."""
+    header = TextHeader()
+    for raw in _lines(path):
+        header.size += len(raw)
+        name, _, value = os.fsdecode(raw).partition("=")
+        name, value = name.strip().lower(), value.strip()
+        header.fields[name] = value
+        if name == "elementdatafile":
+            header.data_files = [] if value.upper() == "LOCAL" else [path.parent / value]
+            break
+    return header
+
+
+def check_data_files(header: TextHeader, path: Path) -> None:
+    for file in header.data_files:
+        if not file.is_file():
+            raise HipposegError(f"its data file {file} is missing. Copy that file too.", path)
+
+
+def _lines(path: Path) -> list[bytes]:
+    """The file's first lines: the header, and perhaps some voxels."""
+    with path.open("rb") as file:
+        return file.read(MAX_HEADER_BYTES).splitlines(keepends=True)

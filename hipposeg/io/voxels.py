@@ -1,0 +1,62 @@
+"""Read the block of voxels in a NIfTI or MGH file, compressed or not."""
+
+import bz2
+import gzip
+import math
+from collections.abc import Sequence
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array
+from hipposeg.io.scan import damaged
+
+MAX_DEFLATE_RATIO = 1032
+
+
+def open_unpacked(path: Path) -> BufferedIOBase:
+    """The file's content. Compression is told from its first bytes, since names often lie."""
+    with path.open("rb") as file:
+        start = file.read(10)
+    if start[:3] == b"\x1f\x8b\x08":
+        return gzip.open(path)
+    return bz2.open(path) if start[:3] == b"BZh" and start[4:] == b"1AY&SY" else path.open("rb")
+
+
+def not_the_format(name: str, start: bytes, path: Path) -> HipposegError:
+    """The refusal of a file whose first bytes, `start`, are not those of the format `name`."""
+    if start.startswith((b"version https://git-lfs", b"/annex/objects/")):
+        return HipposegError(
+            "is a placeholder for a file that was never fetched. Run git lfs pull or datalad get.",
+            path,
+        )
+    return HipposegError(
+        f"does not start with a whole {name} header: it is truncated, damaged or not what its "
+        "name says. Copy or convert it again.",
+        path,
+    )
+
+
+def read_voxels(path: Path, offset: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    """The (x, y, z) array that starts `offset` bytes in, x fastest, in native byte order."""
+    short = damaged("it ends before its last voxel", path)
+    with open_unpacked(path) as file:
+        ratios = {gzip.GzipFile: MAX_DEFLATE_RATIO, bz2.BZ2File: math.inf}
+        if path.stat().st_size * ratios.get(type(file), 1) < math.prod(shape) * dtype.itemsize:
+            raise short
+        data = np.empty(shape[2::-1], dtype.newbyteorder("="))
+        file.seek(offset)
+        for plane in data:  # a plane at a time, so that the file is never held twice
+            content = file.read(plane.nbytes)
+            if len(content) < plane.nbytes:
+                raise short
+            plane[:] = np.frombuffer(content, dtype).reshape(plane.shape)
+        try:
+            file.read(1 << 20)  # gzip checks its CRC only on reaching the end
+        except gzip.BadGzipFile as error:
+            if "Not a gzipped file" not in str(error):  # other bytes may follow a sound stream
+                raise
+    return data.T
