@@ -1,11 +1,11 @@
 """What norms need to know of a person, read from a row of a table as people write it."""
 
 import math
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.io.tables import heading_key
 
 Row = Mapping[str, object]
 ADULT_YEARS = (18.0, 105.0)
@@ -64,7 +64,7 @@ def size_in(row: Row, column: str) -> float | None:
 
 
 def _text(row: Row, headings: tuple[str, ...]) -> str:
-    cells = {re.sub(r"[\W_]", "", name.lower()): cell for name, cell in row.items()}
+    cells = {heading_key(name): cell for name, cell in row.items()}
     cell = next((cells[heading] for heading in headings if heading in cells), None)
     text = "" if cell is None else str(cell).strip()
     return "" if text.lower() in MISSING else text

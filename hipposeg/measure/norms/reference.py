@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipposeg.io.files import read_json
-from hipposeg.measure.norms.regression import Regression
+from hipposeg.measure.norms.regression import Curve
 
 FORMAT_VERSION = 1
 FILE = Path(__file__).with_name("references.json")  # written by tools/fit_references.py
@@ -15,7 +15,7 @@ class Reference:
     """A model's results on the T1 scans of healthy IXI adults."""
 
     people: int
-    volume: Regression  # of the mean of both sides; its level holds for IXI's scanners alone
+    volume: Curve  # of both sides together; its level holds for IXI's scanners alone
     asymmetry_mean: float  # of (left − right) / their mean
     asymmetry_sd: float
 
@@ -23,4 +23,4 @@ class Reference:
 def bundled_reference(model: str) -> Reference | None:
     """The reference for the weights with this digest; None for a user's own weights."""
     stored = read_json(FILE, FORMAT_VERSION)["models"].get(model)
-    return Reference(**stored | {"volume": Regression(**stored["volume"])}) if stored else None
+    return Reference(**stored | {"volume": Curve(**stored["volume"])}) if stored else None

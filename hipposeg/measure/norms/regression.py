@@ -24,12 +24,18 @@ USUAL_SPREAD = 0.08  # weighs the controls against the prior when there is no re
 
 
 @dataclass(frozen=True)
-class Regression:
-    """One side's fit. All of it is in the natural logarithm of mm³."""
+class Curve:
+    """The expected volume of one side, in the natural logarithm of mm³."""
 
     coefficients: list[float]  # in the order of TERMS
-    covariance: list[list[float]]  # of the coefficients
     spread: float  # the SD of people about the curve
+
+
+@dataclass(frozen=True)
+class Regression(Curve):
+    """A curve fitted on a study's controls, with its uncertainty."""
+
+    covariance: list[list[float]]  # of the coefficients
 
     def expect(self, person: Person) -> tuple[float, float]:
         """The mean and SD for a new person. The SD includes the uncertainty of the curve."""
@@ -52,7 +58,7 @@ def terms(person: Person) -> Array:
 
 
 def regress(
-    people: Sequence[Person], volumes_mm3: Sequence[float], reference: Regression | None
+    people: Sequence[Person], volumes_mm3: Sequence[float], reference: Curve | None
 ) -> Regression:
     """Fit one volume for each person, starting from the reference if there is one."""
     x, y = np.array([terms(person) for person in people]), np.log(volumes_mm3)
@@ -66,7 +72,7 @@ def regress(
         y - x @ coefficients, fitted_terms, reference.spread if reference else None
     )
     covariance *= (own_spread / spread) ** 2
-    return Regression(coefficients.tolist(), covariance.tolist(), own_spread)
+    return Regression(coefficients.tolist(), own_spread, covariance.tolist())
 
 
 def pooled_spread(residuals: Array, fitted_terms: float, reference: float | None) -> float:

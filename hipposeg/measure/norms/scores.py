@@ -134,6 +134,14 @@ def contrast_in(row: Row) -> str:
     return str(row.get("contrast") or "t1").lower()
 
 
+def check_norms_name(path: Path) -> None:
+    """Refuse a name for new norms that is not a JSON file's, or that another kind of file has."""
+    if path.suffix.lower() != ".json":
+        raise HipposegError("norms are written as JSON. End the name in .json.", path)
+    if path.is_file() and path.stat().st_size and f'"{FORMAT}"'.encode() not in path.read_bytes():
+        raise HipposegError("is in the way, and holds no norms. Choose another name.", path)
+
+
 def save_norms(norms: Norms, path: Path) -> None:
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "hipposeg": __version__}
     write_json(path, header | {"model_name": name_of(norms.model), "norms": asdict(norms)})
