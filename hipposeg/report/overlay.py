@@ -1,6 +1,8 @@
 """Draw a result in three planes. The patient's left is on the left, and every panel is marked."""
 
 import io
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -10,12 +12,14 @@ from hipposeg.core.geometry import (
     Array,
     Volume,
     affine,
+    bounding_box,
     centred_grid,
     corners,
     transform,
     translation,
     turn_of,
 )
+from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.result import Result
 from hipposeg.pipeline.template import HIPPOCAMPUS_MM
 
@@ -28,16 +32,45 @@ PANELS = (
     ("left", Y, Z, 1.0, ("P", "left sagittal", "A")),
     ("right", Y, Z, 1.0, ("P", "right sagittal", "A")),
 )
+OUTLINE_PIXELS = 2
+
+
+class Plane(NamedTuple):
+    """A panel's pixels, as a grid of shape (rows, columns, 1) in the world."""
+
+    pixel_to_world: Array
+    shape: tuple[int, int, int]
 
 
 def draw(result: Result, height: int, kind: str) -> bytes:
-    """The picture as the bytes of a `kind` file. With no trusted fit, it shows the whole scan."""
-    grid = result.scaled.stored
-    registration = result.registration if result.sides else None
-    if registration:
-        axes, height_mm = turn_of(registration.whole.template_to_world), 76.0
+    """A picture `height` pixels high, as the bytes of a file of `kind`, such as PNG or JPEG.
+
+    It is a close view of the hippocampi, or the whole scan if it never reached the network.
+    """
+    planes = _planes(result, height)
+    greys = [_grey(result.scaled, plane) for plane in planes]
+    white = max(1.1 * np.percentile(np.hstack(greys)[::2, ::2], 97), 1e-6)
+    masks = {side: _mask(result, side) for side, found in result.sides.items() if found.mask.any()}
+    panels = []
+    for plane, grey, (*_, marks) in zip(planes, greys, PANELS, strict=True):
+        panel = Image.fromarray((255 * np.clip(grey / white, 0, 1)).astype(np.uint8)).convert("RGB")
+        for side, mask in masks.items():
+            _outline(panel, plane, mask, COLOURS[side])
+        panel.paste((0, 0, 0), (0, 0, 1, height))
+        lettering = _lettering(panel.size, marks)
+        panel.paste(lettering, mask=lettering)
+        panels.append(np.asarray(panel))
+    buffer = io.BytesIO()
+    Image.fromarray(np.hstack(panels)).save(buffer, kind)
+    return buffer.getvalue()
+
+
+def _planes(result: Result, height: int) -> list[Plane]:
+    if result.registration and result.sides:
+        axes, height_mm = turn_of(result.registration.whole.template_to_world), 76.0
         centres = {side: _centre(result, side) for side in result.sides}
     else:
+        grid = result.scaled.stored
         edge = corners(grid.voxel_to_world, grid.data.shape)
         axes, height_mm = np.eye(3), float(np.ptp(edge, axis=0).max())
         centres = {
@@ -49,39 +82,57 @@ def draw(result: Result, height: int, kind: str) -> bytes:
         centre = centres[side] if side else np.mean(list(centres.values()), axis=0)
         shape = (height, round(height * width), 1)
         turn = affine(axes @ np.array([-up, across, np.cross(across, up)]).T)
-        planes.append((translation(centre) @ turn @ centred_grid(shape, height_mm / height), shape))
-    greys = [
-        result.scaled.part(grid.box_around(corners(*plane))).on_grid(*plane)[..., 0]
-        for plane in planes
-    ]
-    white = max(1.1 * np.percentile(np.hstack(greys), 97), 1e-6)
-    panels = []
-    for plane, grey, (*_, marks) in zip(planes, greys, PANELS, strict=True):
-        pixels = np.repeat((255 * np.minimum(grey / white, 1)).astype(np.uint8)[..., None], 3, 2)
-        for side, found in result.sides.items():
-            mask = Volume(found.mask.view(np.uint8), grid.part(found.box).voxel_to_world)
-            inside = mask.on_grid(*plane)[..., 0] > 0.5
-            pixels[ndimage.binary_dilation(inside, iterations=2) & ~inside] = COLOURS[side]
-        pixels[:, :1] = 0
-        panels.append(_marked(pixels, marks))
-    buffer = io.BytesIO()
-    Image.fromarray(np.hstack(panels)).save(buffer, kind)
-    return buffer.getvalue()
+        grid_to_world = translation(centre) @ turn @ centred_grid(shape, height_mm / height)
+        planes.append(Plane(grid_to_world, shape))
+    return planes
 
 
 def _centre(result: Result, side: str) -> Array:
+    """The middle of a side's mask in the world, or of its crop if the mask is empty."""
+    if not result.sides[side].mask.any():
+        return result.sides[side].views[0].frame[:3, 3]
+    mask = _mask(result, side)
+    return transform(mask.voxel_to_world, np.argwhere(mask.data).mean(axis=0))
+
+
+def _mask(result: Result, side: str) -> Volume:
+    """A side's mask, cut down to its voxels and a border of one."""
     found = result.sides[side]
-    if not found.mask.any():
-        return found.views[0].frame[:3, 3]
-    box = result.scaled.stored.part(found.box)
-    return transform(box.voxel_to_world, ndimage.center_of_mass(found.mask))
+    mask = Volume(found.mask.view(np.uint8), result.scaled.stored.part(found.box).voxel_to_world)
+    return mask.part(bounding_box(mask.data, margin=1))
 
 
-def _marked(pixels: Array, marks: tuple[str, str, str]) -> Array:
-    image = Image.fromarray(pixels)
+def _grey(scan: ScaledScan, plane: Plane) -> Array:
+    """The scan on a plane. It is sampled little finer than its voxels and enlarged, for speed."""
+    rows, columns, _ = plane.shape
+    pixel_mm = np.linalg.norm(plane.pixel_to_world[:3, 0])
+    step = max(0.8 * min(*scan.stored.spacing_mm, 1.0) / pixel_mm, 1.0)
+    shape = (max(round(rows / step), 1), max(round(columns / step), 1), 1)
+    steps = np.divide(plane.shape, shape)
+    to_world = plane.pixel_to_world @ affine(np.diag(steps), (steps - 1) / 2)
+    near = scan.part(scan.stored.box_around(corners(to_world, shape)))
+    coarse = Image.fromarray(near.on_grid(to_world, shape)[..., 0])
+    return np.asarray(coarse.resize((columns, rows), Image.Resampling.BICUBIC))
+
+
+def _outline(panel: Image.Image, plane: Plane, mask: Volume, colour: tuple[int, int, int]) -> None:
+    """Draw a line just outside the mask. Only the pixels near it are sampled."""
+    pixels = Volume(np.empty(plane.shape, bool), plane.pixel_to_world)
+    box = pixels.box_around(corners(mask.voxel_to_world, mask.data.shape), OUTLINE_PIXELS + 1)
+    near = pixels.part(box)
+    if near.data.size:
+        inside = mask.on_grid(near.voxel_to_world, near.data.shape)[..., 0] > 0.5
+        line = ndimage.binary_dilation(inside, iterations=OUTLINE_PIXELS) & ~inside
+        panel.paste(colour, (box[1].start, box[0].start), Image.fromarray(line))
+
+
+@cache
+def _lettering(size: tuple[int, int], marks: tuple[str, str, str]) -> Image.Image:
+    """A panel's left mark, title and right mark, on a clear ground."""
+    image = Image.new("RGBA", size)
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(max(13, image.height // 16))
     colours = {"L": COLOURS["left"], "R": COLOURS["right"]}
     for text, x, anchor in zip(marks, (5, image.width // 2, image.width - 5), "lmr", strict=True):
         fill = colours.get(text[0].upper(), (255, 255, 255))
         pen.text((x, 3), text, fill, font, f"{anchor}a", stroke_width=2, stroke_fill=(0, 0, 0))
-    return np.asarray(image)
+    return image
