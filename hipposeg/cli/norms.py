@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from hipposeg.cli.common import complain, say
-from hipposeg.core.errors import HipposegError, some_of
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.wording import some_of
 
 
 def norms(

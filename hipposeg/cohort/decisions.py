@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.wording import some_of
 from hipposeg.io.cases import name_key
 from hipposeg.io.files import digest, exclusive, read_json, write_atomic, write_json
 from hipposeg.io.formats import stem
@@ -26,7 +27,6 @@ FORMAT_VERSION = 1
 COLUMNS = ["scan", "decision", "note"]
 CHOICES = {"accept": "accept", "accepted": "accept", "reject": "reject", "rejected": "reject"}
 EARLIER_MASK = "earlier"  # stands for the digest of a mask that was edited before we saw the row
-MAX_NAMED = 5  # in one message
 
 
 class Decision(NamedTuple):
@@ -161,7 +161,7 @@ class ReviewFile:
                     faults["rows disagree, so reject holds, for"].append(entry.name)
                 if stale:
                     faults["the decision is stale, as the mask has changed, for"].append(entry.name)
-        problems = [f"{self.path}: {fault} {_some(names)}." for fault, names in faults.items()]
+        problems = [f"{self.path}: {fault} {some_of(names)}." for fault, names in faults.items()]
         return Review(decisions, problems)
 
     def _is_about(self, row: Row, entry: "Entry") -> bool:
@@ -210,8 +210,3 @@ def _signature(cells: dict[str, str]) -> str:
 
 def _loosely(name: str) -> str:
     return name_key(str(PurePosixPath(name.replace("\\", "/"))))
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
-    return ", ".join(names[:MAX_NAMED]) + more

@@ -1,0 +1,9 @@
+"""Pieces of the messages that users read."""
+
+from collections.abc import Sequence
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """The first few names and a count of the rest, as in `a, b and 7 more`."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
