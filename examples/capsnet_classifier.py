@@ -53,7 +53,7 @@ def draw_dimensions(network: CapsNet, digit: digits.Digits, path: Path) -> None:
     capsules = network(digit.images) + nudges.view(-1, 1, 16).to(digit.images.device)
     images = network.rebuild(capsules, digit.labels.expand(len(capsules))).view(7, 16, 28, 28)
     figure, ((axis,),) = panels(1, 1, (9, 4.3))
-    axis.imshow(images.transpose(1, 2).reshape(7 * 28, -1).cpu(), cmap="gray_r")
+    axis.imshow(images.transpose(1, 2).reshape(7 * 28, -1).cpu().numpy(), cmap="gray_r")
     axis.set_xticks(range(14, 16 * 28, 28), map(str, range(16)))
     axis.set_yticks([14, 98, 182], ["-0.25", "0", "+0.25"])
     axis.set(xlabel="dimension of the class capsule", ylabel="nudge")

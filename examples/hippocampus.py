@@ -1,4 +1,4 @@
-"""The paper's seven models, the default and its ablations, on one split by person of the Decathlon.
+"""The paper's seven models, `compact` and its ablations, on one split by person of the Decathlon.
 
 Each is an ordinary `hipposeg train` run, so a repeated command resumes. `--fold 1` and so on, with
 `--models` for a subset, adds more of the five folds.
@@ -38,10 +38,11 @@ QUICK_MODELS = ["compact", "trcaps-4x12-d2", "unet-3x7"]
 
 
 def made_up_data(folder: Path) -> Path:
-    """Five shifted crops of the example scan, labelled by the default model."""
+    """Five shifted crops of the example scan, labelled by the `decathlon` model."""
     source = Path(__file__).parent / "colin27.nii.gz"
     scan = read_image(source)
-    labels = Volume(np.asarray(hipposeg.predict(source).mask.dataobj) == 17, scan.voxel_to_world)
+    mask = hipposeg.predict(source, model="decathlon").mask
+    labels = Volume(np.asarray(mask.dataobj) == 17, scan.voxel_to_world)
     shape = (36, 50, 40)
     for i in range(FOLDS):
         grid = translation((-25, -22 + i, -12)) @ centred_grid(shape, 1)
@@ -54,6 +55,7 @@ def made_up_data(folder: Path) -> Path:
 
 
 def by_person(rows: list[dict[str, Any]]) -> dict[str, float]:
+    """Each person's Dice in percent, averaged over their hippocampi."""
     people = sorted({row["subject"] for row in rows})
     return {p: 100 * float(np.mean([r["dice"] for r in rows if r["subject"] == p])) for p in people}
 

@@ -72,7 +72,7 @@ class DigitUNet(Network):
 
 
 def truth_of(data: Digits) -> Tensor:
-    """0 for paper, and the digit's class + 1 for ink."""
+    """Each pixel's class, (N, 28, 28): 0 for background, and the digit's label + 1 for ink."""
     return (data.images[:, 0] > INK) * (data.labels[:, None, None] + 1)
 
 
@@ -108,6 +108,7 @@ def fitted(
 
 @torch.no_grad()
 def predicted(network: Network, images: Tensor) -> np.ndarray:
+    """The likeliest class of each pixel, (N, 28, 28), for images (N, 1, 28, 28)."""
     return torch.cat([network(part).logits.argmax(1) for part in images.split(32)]).cpu().numpy()
 
 
@@ -126,6 +127,7 @@ def scores(pred: np.ndarray, truth: np.ndarray) -> dict[str, float]:
 
 
 def count_holes(pred: np.ndarray, truth: np.ndarray) -> int:
+    """The added holes in each image's own digit class, summed over the images (N, 28, 28)."""
     return sum(added_holes(p == t.max(), t > 0) for p, t in zip(pred, truth, strict=True))
 
 

@@ -7,16 +7,21 @@ from typing import Any
 from hipposeg.core.threads import reuse_freed_memory
 from hipposeg.io.tables import write_table
 
+QUICK_STEPS = 2
+
 
 def options(description: str | None, name: str, steps: int, data: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--data", type=Path, help=data)
     source.add_argument(
-        "--quick", action="store_true", help="two steps on made-up data: checks the code, no more"
+        "--quick", action="store_true", help="made-up data: checks the code, no more"
     )
     parser.add_argument("-o", "--output", type=Path, default=Path("out", name))
-    parser.add_argument("--steps", type=int, default=steps, help="for each model (%(default)s)")
+    parser.add_argument(
+        "--steps", type=int, help=f"for each model ({steps}, or {QUICK_STEPS} with --quick)"
+    )
+    parser.set_defaults(full_steps=steps)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
     return parser
@@ -27,7 +32,9 @@ def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
     if args.data and not args.data.is_dir():
         parser.error(f"{args.data} is not a folder")
     if args.quick:
-        args.steps, args.output = 2, args.output / "quick"
+        args.output = args.output / "quick"
+    if args.steps is None:
+        args.steps = QUICK_STEPS if args.quick else args.full_steps
     reuse_freed_memory()
     return args
 
