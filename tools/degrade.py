@@ -18,8 +18,8 @@ from hipposeg.core.geometry import Array, Volume, bounding_box, dice, translatio
 from hipposeg.io.read import read_image
 from hipposeg.io.tables import write_table
 from hipposeg.models.backends import shared_model
-from hipposeg.pipeline import quality
 from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.checks.mask import confidence
 from hipposeg.pipeline.options import Options
 from hipposeg.training.layouts import discover
 
@@ -84,7 +84,7 @@ def measure(scan: Volume, labels: Volume, file: Path) -> dict[str, object]:
         "dice": float(np.mean(scores)),
         "worst_side": min(scores),
         "fit": result.registration and result.registration.worst_r2,
-        "confidence": min(map(quality.confidence, result.sides.values()), default=0),
+        "confidence": min(map(confidence, result.sides.values()), default=0),
         "agreement": min((side.agreement for side in result.sides.values()), default=0),
         "message": " ".join(result.reasons),
     }

@@ -14,7 +14,8 @@ from scipy import ndimage
 from hipposeg.core.geometry import Array, Volume, centred_grid, translation
 from hipposeg.io.nifti import write_image
 from hipposeg.io.read import read_image
-from hipposeg.pipeline.template import TEMPLATE_FILE, TISSUES_FILE
+from hipposeg.pipeline.template import TEMPLATE_FILE
+from hipposeg.pipeline.tissues import TISSUES_FILE
 
 SHAPE = (85, 105, 89)  # at 2 mm; an odd width keeps the template symmetric about x = 0
 GRID = translation((0, -18, 6)) @ centred_grid(SHAPE, 2)

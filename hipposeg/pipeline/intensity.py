@@ -47,7 +47,7 @@ class ScaledScan:
         return values.astype(np.float32, copy=False)
 
 
-def prepare(scan: Volume, path: Path) -> ScaledScan:
+def prepare(scan: Volume, path: Path | None) -> ScaledScan:
     """Find the scan's window, and refuse images that are blank or hold labels."""
     upright = scan.upright()
     # Small images, such as the Decathlon's crops, are sampled in full.
@@ -58,15 +58,48 @@ def prepare(scan: Volume, path: Path) -> ScaledScan:
     values = sample[np.isfinite(sample)]
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) < 2:
-        raise HipposegError("is blank: its voxels all have one value. Give the T1 scan.", path)
-    inside = sample != levels[counts.argmax()]
-    if ((sample[1:] == sample[:-1]) & inside[1:]).sum() > LABEL_MAP_SAMENESS * inside.sum():
-        raise HipposegError("is a label map or a mask, not a scan. Give the T1 scan.", path)
+        raise HipposegError("is blank: its voxels all have one value. Give the MRI scan.", path)
+    if _sameness(sample, levels[counts.argmax()]) > LABEL_MAP_SAMENESS:
+        raise HipposegError("is a label map or a mask, not a scan. Give the MRI scan.", path)
+    if _wraps_round(values, levels):
+        raise HipposegError(
+            "its brightest values wrap round to negative ones: unsigned numbers were stored as "
+            "signed. Convert it again, or correct the data type in the header.",
+            path,
+        )
+    first, last = _range_without_padding(levels)
+    values = values[(first <= values) & (values <= last)]
     low = float(np.percentile(values, 0.5, method="lower"))
-    high = float(np.percentile(values[values > low], 99.5)) if low < levels[-1] else low + 1
+    high = float(np.percentile(values[values > low], 99.5)) if low < last else low + 1
     if upright.data.dtype.kind == "f" and not np.isfinite(upright.data).all():
         upright = Volume(_patched(upright.data, low, high), upright.voxel_to_world)
     return ScaledScan(upright, low, high)
+
+
+def _sameness(sample: Array, background: float) -> float:
+    """The share of voxels that equal their neighbour, along the axis where that is rarest."""
+    turned = (np.moveaxis(sample, axis, 0) for axis in range(3) if sample.shape[axis] > 2)
+    same = (np.count_nonzero((one[1:] == one[:-1]) & (one[1:] != background)) for one in turned)
+    return float(min(same, default=0) / np.count_nonzero(sample != background))
+
+
+def _wraps_round(values: Array, levels: Array) -> bool:
+    """Whether values fill both ends of a signed type, while air at 0 has nothing just below it."""
+    limit = 2**15 if levels[-1] > 2**7 else 2**7
+    if not (-limit <= levels[0] and levels[1] < -0.9 * limit and 0.9 * limit < levels[-1] < limit):
+        return False
+    wrapped, below, above = np.histogram(values, [-limit, -0.1 * limit, 0, 0.1 * limit])[0]
+    return bool(wrapped > 0.005 * len(values) and below < 0.02 * above)
+
+
+def _range_without_padding(levels: Array) -> tuple[float, float]:
+    """The lowest and highest of the sorted `levels`, less a lone one far outside the others."""
+    if len(levels) < 4:
+        return levels[0], levels[-1]
+    span = levels[-2] - levels[1]
+    pads_low = levels[0] < 0 and levels[1] - levels[0] > 0.1 * span
+    pads_high = levels[-1] - levels[-2] > span
+    return levels[1 if pads_low else 0], levels[-2 if pads_high else -1]
 
 
 def _patched(data: Array, low: float, high: float) -> Array:

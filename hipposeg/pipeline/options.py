@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from hipposeg.core.errors import HipposegError
 from hipposeg.models.catalogue import ModelChoice
 
-CONTRAST_CHOICES = ("t1", "t2", "flair", "auto")
+CONTRAST_NAMES = {"t1": "T1", "t2": "T2", "flair": "FLAIR"}
+CONTRAST_CHOICES = (*CONTRAST_NAMES, "auto")
 
 
 @dataclass(frozen=True)

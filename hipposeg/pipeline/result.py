@@ -11,16 +11,18 @@ from hipposeg.io.labels import LABELS, PART_LABELS
 from hipposeg.io.nifti import image_like
 from hipposeg.io.scan import Scan
 from hipposeg.pipeline import quality
+from hipposeg.pipeline.checks.finding import Finding, Status, verdict
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.options import Options
-from hipposeg.pipeline.quality import Finding
 from hipposeg.pipeline.registration import Registration
 from hipposeg.pipeline.segment import Hippocampus
+
+WHOLE_BRAIN_SEEN = 0.85
 
 
 @dataclass
 class Result:
-    """As far as the scan got. `sides` is empty if it failed before it reached the network."""
+    """A scan's findings and masks. `sides` is empty if it failed before it reached the network."""
 
     scan: Scan
     scaled: ScaledScan
@@ -32,14 +34,18 @@ class Result:
     has_parts: bool = False
 
     @property
-    def status(self) -> quality.Status:
-        return quality.verdict(finding.status for finding in self.findings)
+    def status(self) -> Status:
+        return verdict(finding.status for finding in self.findings)
 
-    def side_status(self, side: str) -> quality.Status:
+    def side_status(self, side: str) -> Status:
         """The worst of the findings about this side and about the whole scan."""
         if side not in self.sides:
             return "failed"
-        return quality.verdict(f.status for f in self.findings if f.side in (None, side))
+        return verdict(f.status for f in self.findings if f.side in (None, side))
+
+    def has_failed(self, side: str) -> bool:
+        """Whether a check so far has failed this side, or the whole scan."""
+        return any(f.status == "failed" and f.side in (None, side) for f in self.findings)
 
     @property
     def kept_sides(self) -> tuple[str, ...]:
@@ -50,12 +56,12 @@ class Result:
         """
         if self.options.force or self.status != "failed":
             return tuple(self.sides)
-        sound = tuple(side for side in self.sides if self.side_status(side) != "failed")
+        sound = tuple(side for side in self.sides if not self.has_failed(side))
         return sound if self.options.partial else ()
 
     @property
     def reasons(self) -> list[str]:
-        """Failures first."""
+        """Every finding in words, with failures first."""
         return [f.reason for f in sorted(self.findings, key=lambda f: f.status != "failed")]
 
     @property
@@ -64,9 +70,9 @@ class Result:
 
     @property
     def head_size_mm3(self) -> float | None:
-        """None unless nearly all the brain is in view."""
+        """The fitted brain's volume, or None unless nearly all of it is in view."""
         fit = self.registration
-        return fit.head_size_mm3 if fit and fit.whole.seen > quality.WHOLE_BRAIN_SEEN else None
+        return fit.head_size_mm3 if fit and fit.whole.seen > WHOLE_BRAIN_SEEN else None
 
     def gets_mask(self, force: bool) -> bool:
         return bool(self.sides if force else self.kept_sides)

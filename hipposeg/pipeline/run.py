@@ -1,48 +1,76 @@
 """One scan's way through the product: read, register, crop, segment, restore, check."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
+
+from nibabel.spatialimages import SpatialImage
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.read import read_image
 from hipposeg.models.model import Model
+from hipposeg.models.weights import open_weights
 from hipposeg.pipeline import crop, quality
+from hipposeg.pipeline.checks.model import of_model
+from hipposeg.pipeline.checks.scan import is_head_sized
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.options import Options
-from hipposeg.pipeline.quality import Finding
 from hipposeg.pipeline.registration import register
 from hipposeg.pipeline.result import Result
 from hipposeg.pipeline.segment import segment
 
+logger = logging.getLogger(__name__)
 
-def read(path: Path, options: Options) -> Result:
-    """Raises if there is no image to judge. From here on, a fault is a finding."""
-    scan = read_image(path, options.xform, options.series)
-    findings = [*(Finding("warn", doubt) for doubt in scan.warnings), *quality.of_grid(scan)]
-    return Result(scan, prepare(scan, path), findings, options)
+
+def check_options(options: Options) -> None:
+    """Raise if the model cannot take the contrast that was asked for, unless `force` is set."""
+    if options.contrast != "auto" and not options.force:
+        for finding in of_model(options.model, options.contrast):
+            raise HipposegError(finding.reason)
+
+
+def read(source: Path | SpatialImage, options: Options) -> Result:
+    """Open a scan. This raises if there is no image to judge; a later fault is a finding."""
+    check_options(options)
+    path = source if isinstance(source, Path) else None
+    logger.info("Reading %s", path or "an image in memory")
+    scan = read_image(source, options.xform, options.series, options.contrast)
+    scaled = prepare(scan, path)
+    return Result(scan, scaled, list(quality.of_scan(scan, scaled)), options)
 
 
 def run(result: Result, load_model: Callable[[], Model], options: Options) -> Result:
     """Take a scan from `read` to the end. The model is asked for late: it may still be loading."""
     scan, scaled = result.scan, result.scaled
-    if result.status == "failed" and not (options.force and quality.is_head_sized(scan, slack=3)):
+    if result.status == "failed" and not (options.force and is_head_sized(scan, slack=3)):
         return result
-    result.registration = register(scaled)
-    result.findings += quality.of_registration(scaled, result.registration)
-    if result.status == "failed" and not options.force:
+    result.registration = fit = register(scaled, options.contrast)
+    result.contrast = fit.contrast
+    logger.info("Registered: contrast %s, r² %.2f round the worse side", fit.contrast, fit.worst_r2)
+    result.findings += quality.of_registration(scaled, fit, options.contrast)
+    if fit.contrast and options.contrast in (fit.contrast, "auto"):
+        result.findings += of_model(options.model, fit.contrast)
+        result.findings += quality.of_image(scan, fit)
+    if not options.force and all(result.has_failed(side) for side in fit.sides):
         return result
-    result.contrast = "t1"
     model = load_model()
+    logger.info("Segmenting both sides")
     result.has_parts = model.description.has_parts
-    result.sides = segment(
-        scaled, crop.frames(result.registration), model, scaled.stored, options.tta
-    )
+    result.sides = segment(scaled, crop.frames(fit), model, scaled.stored, options.tta)
+    levels = open_weights(options.model).warning_levels
     for side, found in result.sides.items():
-        findings = quality.of_hippocampus(side, found, scaled.stored, result.registration)
-        result.findings += [finding._replace(side=side) for finding in findings]
+        result.findings += quality.of_hippocampus(side, found, scan.upright(), fit, levels)
+    logger.info("Checked: %s", result.status)
     return result
 
 
-def require_mask(result: Result, path: Path, force: bool) -> None:
+def require_mask(result: Result, path: Path | None, force: bool) -> None:
+    """Raise with the reasons for failing, unless at least one side gets a mask."""
     if not result.gets_mask(force):
-        raise HipposegError(" ".join(quality.failures(result.findings)), path)
+        reasons = quality.failures(result.findings)
+        reasons += [
+            f"--partial keeps the {side} side."
+            for side in result.sides
+            if not result.has_failed(side)
+        ]
+        raise HipposegError(" ".join(reasons), path)

@@ -1,4 +1,7 @@
-"""The ICBM152 brain, as the weighted points that registration fits to a scan."""
+"""The ICBM152 T1 brain, as the points that registration fits to a scan.
+
+Its intensities run from 0 to 1, and its places are in MNI millimetres.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -11,7 +14,6 @@ from scipy import ndimage
 from hipposeg.core.geometry import Array, Volume, transform
 
 TEMPLATE_FILE = Path(__file__).parent.parent / "data" / "template.nii.gz"
-TISSUES_FILE = TEMPLATE_FILE.with_name("tissues.nii.gz")
 SPACING_MM = 2
 BLUR_MM = 3.0
 SURROUND = 0.35  # outside a real brain lie fluid and bone, not darkness
@@ -34,6 +36,18 @@ class Points:
     motion: Array  # (12, N): how the intensity changes with each entry of a small affine
 
 
+@dataclass(frozen=True, eq=False)
+class RoughModel:
+    """A blurred brain on the template's grid, for the search and the first fit after it."""
+
+    image: Array
+    mask: Array  # the part that the search compares with the scan
+    box: tuple[int, int, int]  # search voxels that hold the mask in any pose
+    points: Points  # those of the first fit
+    stiffness: float  # how firmly that fit holds the search's turn and size
+    window: tuple[float, float] = (0, np.inf)  # the flattened scan is clipped to it
+
+
 @cache
 def brain() -> Volume:
     image = nib.Nifti1Image.from_filename(TEMPLATE_FILE)
@@ -46,42 +60,44 @@ def brain_mask() -> Array:
 
 
 @cache
-def blurred() -> Array:
-    return np.asarray(
-        ndimage.gaussian_filter(np.maximum(brain().data, SURROUND), BLUR_MM / SPACING_MM)
-    )
-
-
-@cache
-def interior() -> Points:
-    """For the rough fit. It leaves out the brain's edge, which a bright scalp's edge mimics."""
-    inner = ndimage.binary_erosion(brain_mask(), iterations=3)
-    return _points(_thinned(inner, 3), blurred(), CENTRE_MM)
+def rough_t1() -> RoughModel:
+    """Its points leave out the brain's edge, which a bright scalp's edge mimics."""
+    image = ndimage.gaussian_filter(np.maximum(brain().data, SURROUND), BLUR_MM / SPACING_MM)
+    inner = thinned(ndimage.binary_erosion(brain_mask(), iterations=3), 3)
+    return RoughModel(image, brain_mask(), (23, 25, 23), points(inner, image, CENTRE_MM), 0.05)
 
 
 @cache
 def whole() -> Points:
     """The brain up to its edge, which gives the head's size."""
-    return _points(_thinned(brain_mask(), 2), np.maximum(brain().data, SURROUND), CENTRE_MM)
-
-
-def _thinned(mask: Array, step: int) -> Array:
-    lattice = np.zeros_like(mask)
-    lattice[(len(mask) // 2) % step :: step, ::step, ::step] = True  # symmetric about x = 0
-    return np.asarray(mask & lattice)
+    return points(thinned(brain_mask(), 2), np.maximum(brain().data, SURROUND), CENTRE_MM)
 
 
 @cache
 def around(side: str) -> Points:
-    """The brain within an ellipsoid round one hippocampus."""
+    """The points of one side's own fit."""
+    return points(neighbourhood(side), brain().data, HIPPOCAMPUS_MM[side])
+
+
+@cache
+def neighbourhood(side: str) -> Array:
+    """A mask of the brain within an ellipsoid round one hippocampus."""
     voxels = np.argwhere(brain_mask())
     offsets = transform(brain().voxel_to_world, voxels) - HIPPOCAMPUS_MM[side]
     chosen = np.zeros(brain().data.shape, bool)
     chosen[tuple(voxels[np.square(offsets / NEIGHBOURHOOD_MM).sum(axis=1) < 1].T)] = True
-    return _points(chosen, brain().data, HIPPOCAMPUS_MM[side])
+    return chosen
 
 
-def _points(chosen: Array, image: Array, centre_mm: Array) -> Points:
+def thinned(mask: Array, step: int) -> Array:
+    """Every `step`-th voxel of a mask along each axis, symmetric about x = 0."""
+    lattice = np.zeros_like(mask)
+    lattice[(len(mask) // 2) % step :: step, ::step, ::step] = True
+    return np.asarray(mask & lattice)
+
+
+def points(chosen: Array, image: Array, centre_mm: Array) -> Points:
+    """The `chosen` voxels of an image on the template's grid, for a fit about `centre_mm`."""
     places = transform(brain().voxel_to_world, np.argwhere(chosen))
     values = image[chosen].astype(float)
     offsets = (places - centre_mm).T

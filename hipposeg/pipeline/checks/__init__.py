@@ -1,0 +1,1 @@
+"""The checks behind a verdict. Each is a function that yields findings; `quality` runs them."""

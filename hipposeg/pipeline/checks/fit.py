@@ -1,0 +1,94 @@
+"""Checks of a registration that found a brain: its contrast, its size and how well it fits."""
+
+from collections.abc import Iterator
+
+from hipposeg.pipeline.checks.finding import Finding, Limits
+from hipposeg.pipeline.options import CONTRAST_NAMES
+from hipposeg.pipeline.registration import Registration
+
+T1_TEMPLATE_FIT = Limits(0.45, 0.3)
+# Of the tissue maps. FLAIR has the least contrast between tissues, so the least to explain.
+TISSUE_FIT = {"t1": Limits(0.55, 0.1), "t2": Limits(0.4, 0.1), "flair": Limits(0.3, 0.1)}
+WHOLE_FIT, OUTLINE_FIT = 0.15, 0.35
+ADULT_SCALE = (0.72, 1.12)  # of the template: brains of about 700 to 2,600 ml
+MAX_STRETCH = 1.4  # between the most and the least stretched direction
+MAX_TILT_DEGREES = 65  # more than a head coil allows, and less than a swapped axis gives
+MAX_DRIFT_MM = 10.0
+EVIDENCE = {
+    "t1": "White matter is brighter than grey",
+    "t2": "Fluid is brighter than tissue",
+    "flair": "Fluid is dark and white matter is no brighter than grey",
+}
+
+
+def of_contrast(registration: Registration, asked: str) -> Iterator[Finding]:
+    """Whether the scan has the contrast that was `asked` for with `--contrast`."""
+    found = str(registration.contrast)
+    if not registration.is_contrast_clear and asked != "t2":
+        doubt = "Grey and white matter are about equally bright, so the contrast is unclear."
+        if (asked, found) == ("t1", "flair"):
+            yield Finding("failed", f"{doubt} If this is a FLAIR, add --contrast flair.")
+        else:
+            yield Finding("warn", f"{doubt} Look at the overlay.")
+    elif asked not in (found, "auto"):
+        yield Finding(
+            "failed",
+            f"{EVIDENCE[found]}, so the contrast is {CONTRAST_NAMES[found]}, not "
+            f"{CONTRAST_NAMES[asked]}. Use --contrast {found}, or --contrast auto.",
+        )
+
+
+def of_whole_fit(registration: Registration) -> Iterator[Finding]:
+    if registration.whole.r2 < (OUTLINE_FIT if registration.by_tissues else WHOLE_FIT):
+        yield Finding(
+            "warn",
+            f"The template fits the whole brain poorly (r² {registration.whole.r2:.2f}), so the "
+            "head size is unreliable. Look at the overlay.",
+        )
+
+
+def of_size(registration: Registration) -> Iterator[Finding]:
+    largest, _, smallest = registration.whole.scales
+    if registration.is_at_scale_limit:
+        yield Finding(
+            "failed", "The brain's size is impossible. Correct the voxel size in the header."
+        )
+    elif (
+        not ADULT_SCALE[0] < registration.size < ADULT_SCALE[1] or largest > MAX_STRETCH * smallest
+    ):
+        yield Finding(
+            "warn",
+            "The brain's size or proportions are not an adult's. Check the header's voxel size.",
+        )
+
+
+def of_tilt(registration: Registration) -> Iterator[Finding]:
+    if (tilt := registration.tilt_degrees) > MAX_TILT_DEGREES:
+        yield Finding(
+            "warn",
+            f"The head is turned by {tilt:.0f}°. If it did not lie so, the header's orientation is "
+            "wrong, and left and right may be too.",
+        )
+
+
+def of_side_fits(registration: Registration) -> Iterator[Finding]:
+    """Each side is judged on its own fit, so a tumour counts only against the side it is on."""
+    limits = TISSUE_FIT[str(registration.contrast)] if registration.by_tissues else T1_TEMPLATE_FIT
+    for side, fit in registration.sides.items():
+        if (status := limits.status(fit.r2)) == "failed" and fit.seen < 0.6:
+            reason = f"The field of view leaves out the {side} hippocampus. Give a whole brain."
+            yield Finding(status, reason, side)
+        elif status != "ok":
+            yield Finding(
+                status,
+                f"The template fits poorly round the {side} hippocampus (r² {fit.r2:.2f}). Look "
+                "at the overlay for a lesion, noise or motion.",
+                side,
+            )
+        if (drift := registration.drift_mm(side)) > MAX_DRIFT_MM:
+            yield Finding(
+                "warn",
+                f"The {side} hippocampus lies {drift:.0f} mm from its usual place in the brain. "
+                "Look at the overlay.",
+                side,
+            )

@@ -1,0 +1,73 @@
+"""Checks of one side's mask: its size, whether it is whole, and how sure the network is."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from hipposeg.models.catalogue import WarningLevels
+from hipposeg.pipeline.checks.finding import Finding, Limits, verdict
+from hipposeg.pipeline.segment import Hippocampus
+
+LARGEST_MM3 = 7000
+TRACE_MM3 = 300  # under a fifth of the smallest in dementia: nothing was really found
+UNUSABLE = 0.6  # confidence or agreement below this fails, whatever the model
+
+
+def of_volume(side: str, volume_mm3: float) -> Iterator[Finding]:
+    if volume_mm3 < TRACE_MM3:
+        reason = f"No {side} hippocampus was found. Look for a resection, a lesion or a cut-off."
+        yield Finding("failed", reason, side)
+    elif volume_mm3 > LARGEST_MM3:
+        reason = f"The {side} mask, {volume_mm3:.0f} mm³, is too large. Check the voxel size."
+        yield Finding("warn", reason, side)
+
+
+def of_edges(side: str, found: Hippocampus) -> Iterator[Finding]:
+    if all(view.is_cut for view in found.views):
+        reason = f"The {side} hippocampus runs past its crop, so its volume is too low."
+        yield Finding("warn", reason, side)
+    if _meets_edge(found):
+        reason = f"The {side} hippocampus is cut off by the field of view or by blank voxels."
+        yield Finding("warn", reason, side)
+
+
+def of_certainty(side: str, found: Hippocampus, levels: WarningLevels) -> Iterator[Finding]:
+    sure = confidence(found)
+    status = verdict(
+        [
+            Limits(levels.confidence, UNUSABLE).status(sure),
+            Limits(levels.agreement, UNUSABLE).status(found.agreement),
+        ]
+    )
+    if status != "ok":
+        yield Finding(
+            status,
+            f"The network is unsure of the {side} hippocampus (confidence {sure:.2f}, "
+            f"agreement {found.agreement:.2f}). Look for noise, motion or unusual anatomy.",
+            side,
+        )
+
+
+def confidence(found: Hippocampus) -> float:
+    """The Dice that the network's own probabilities expect of its mask."""
+    expected = []
+    for view in found.views:
+        probability, mask = 1 - view.output.probabilities[0], view.mask
+        doubted = probability[probability > 0.05].sum()
+        expected.append(2 * probability[mask].sum() / max(doubted + mask.sum(), 1))
+    return float(np.mean(expected))
+
+
+def _meets_edge(found: Hippocampus) -> bool:
+    """Whether the mask borders on voxels outside the scan, or on a flat block of padding."""
+    view = found.views[-1]
+    rim = ndimage.binary_dilation(view.mask, iterations=2)
+    blank = ndimage.binary_erosion(np.nan_to_num(view.image) == 0, border_value=1)
+    outside = np.isnan(view.image) | ndimage.binary_dilation(blank)
+    # A stripped brain is blank beside its hippocampus too, but not straight across it.
+    beyond = sum(
+        np.expand_dims(outside.mean(axis=others) > 0.9, others)
+        for others in ((1, 2), (0, 2), (0, 1))
+    )
+    return bool((rim & (np.isnan(view.image) | (beyond > 0))).sum() > 10)

@@ -1,0 +1,6 @@
+"""Fit the template to a head of any contrast: the whole brain first, then each side."""
+
+from hipposeg.pipeline.registration.fit import Fit, Registration, sample
+from hipposeg.pipeline.registration.strategy import register
+
+__all__ = ["Fit", "Registration", "register", "sample"]
