@@ -28,7 +28,7 @@ from hipposeg.measure.norms.fit import (
     usable_controls,
 )
 
-FOLDS, DRAWS = 5, 200
+FOLDS, DRAWS = 5, 100
 SCORES = ("left_z", "right_z", "asymmetry_z")
 
 

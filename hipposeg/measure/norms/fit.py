@@ -13,7 +13,7 @@ from hipposeg.io.labels import LABELS
 from hipposeg.io.tables import heading_key
 from hipposeg.measure.norms.person import Person, Row, number, person_in, size_in
 from hipposeg.measure.norms.reference import Reference
-from hipposeg.measure.norms.regression import Curve, pooled_spread, regress
+from hipposeg.measure.norms.regression import REFERENCE_WEIGHT, Curve, pooled_spread, regress
 from hipposeg.measure.norms.scores import Norms, asymmetry, contrast_in
 from hipposeg.models.catalogue import name_of
 
@@ -106,6 +106,7 @@ def fit_norms(controls: Sequence[Control], reference: Reference | None) -> Norms
             "The controls' volumes hardly differ, as if they were one person's. Check the scans."
         )
     asymmetries = np.array([*map(asymmetry, volumes["left"], volumes["right"])])
+    usual_asymmetry = [reference.asymmetry_mean] * REFERENCE_WEIGHT if reference else []
     ages, heads = [p.age for p in people], [p.head_size_mm3 or 0 for p in people]
     model, contrast = common_model(controls)
     return Norms(
@@ -120,7 +121,7 @@ def fit_norms(controls: Sequence[Control], reference: Reference | None) -> Norms
             side: regress(people, sizes, reference.volume if reference else None)
             for side, sizes in volumes.items()
         },
-        asymmetry_mean=float(asymmetries.mean()),
+        asymmetry_mean=float(np.mean([*asymmetries, *usual_asymmetry])),
         asymmetry_sd=pooled_spread(
             asymmetries - asymmetries.mean(), 1, reference.asymmetry_sd if reference else None
         ),

@@ -2,8 +2,12 @@
 
 It is a Bayesian linear regression. What a reference population showed is its prior, so a few
 controls set little more than the level, and many controls outweigh the reference.
+
+People are taken to scatter normally in their volume's ratio to the curve. In IXI that ratio is less
+skewed than its logarithm, whose long lower tail would put too many healthy people at low centiles.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,19 +20,19 @@ TERMS = ("level", "age", "late_age", "male", "log_head_size")
 AGE_KNOTS = (25.0, 55.0, 80.0)  # of a natural cubic spline, which is straight beyond its ends
 CENTRE_AGE, CENTRE_HEAD_MM3 = 50.0, 1.5e6
 # How far each term's coefficient may lie from the prior's, as an SD. Sites differ freely in
-# level. With a reference, the others are held to about twice the standard errors of its own fit.
+# level. With a reference, the slope with age may differ by about 0.5% a decade and the sexes by 2%.
 FREE = (10.0, 0.2, 0.2, 0.1, 1.0)
 NEAR_REFERENCE = (10.0, 0.005, 0.01, 0.02, 0.15)
-REFERENCE_WEIGHT = 20  # a reference's spread counts as much as this many of the user's controls
+REFERENCE_WEIGHT = 20  # in a spread or an asymmetry, a reference counts as this many controls
 USUAL_SPREAD = 0.08  # weighs the controls against the prior when there is no reference
 
 
 @dataclass(frozen=True)
 class Curve:
-    """The expected volume of one side, in the natural logarithm of mm³."""
+    """The expected volume of one side."""
 
-    coefficients: list[float]  # in the order of TERMS
-    spread: float  # the SD of people about the curve
+    coefficients: list[float]  # of TERMS; their sum is the natural logarithm of mm³
+    spread: float  # the SD of people about the curve, as a share of it
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,11 @@ class Regression(Curve):
     covariance: list[list[float]]  # of the coefficients
 
     def expect(self, person: Person) -> tuple[float, float]:
-        """The mean and SD for a new person. The SD includes the uncertainty of the curve."""
+        """The mean and SD in mm³ for a new person. The SD includes the curve's uncertainty."""
         x = terms(person)
         variance = self.spread**2 + x @ np.array(self.covariance) @ x
-        return float(x @ self.coefficients), float(np.sqrt(variance))
+        mean = math.exp(x @ self.coefficients)
+        return mean, mean * math.sqrt(variance)
 
 
 def terms(person: Person) -> Array:
@@ -68,8 +73,10 @@ def regress(
     covariance = np.linalg.inv(x.T @ x / spread**2 + precision)
     coefficients = prior + covariance @ x.T @ (y - x @ prior) / spread**2
     fitted_terms = np.trace(covariance @ x.T @ x) / spread**2
+    ratios = np.exp(y - x @ coefficients)
+    coefficients[0] += np.log(ratios.mean())  # from the geometric mean to the arithmetic one
     own_spread = pooled_spread(
-        y - x @ coefficients, fitted_terms, reference.spread if reference else None
+        ratios / ratios.mean() - 1, fitted_terms, reference.spread if reference else None
     )
     covariance *= (own_spread / spread) ** 2
     return Regression(coefficients.tolist(), own_spread, covariance.tolist())

@@ -83,7 +83,7 @@ class Norms:
         scores: dict[str, float | str] = {}
         for side, mm3 in volumes.items():
             mean, sd = self.sides[side].expect(person)
-            z = (math.log(mm3) - mean) / sd
+            z = (mm3 - mean) / sd
             scores[f"{side}_z"] = round(z, 3)
             scores[f"{side}_centile"] = round(100 * NormalDist().cdf(z), 2)
         if absent := LABELS.keys() - volumes.keys():
@@ -95,7 +95,7 @@ class Norms:
         """The volume in mm³ that would get this z."""
         head_size = person.head_size_mm3 or self.typical_head_mm3
         mean, sd = self.sides[side].expect(person._replace(head_size_mm3=head_size))
-        return math.exp(mean + z * sd)
+        return mean + z * sd
 
     def curves(
         self, side: str, sex: str | None = None, head_size_mm3: float | None = None
