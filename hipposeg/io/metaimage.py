@@ -67,7 +67,7 @@ def _check_orientation(fields: dict[str, str], axes: int, path: Path) -> None:
 def _check_data(header: TextHeader, voxels: int, path: Path) -> None:
     fields = header.fields
     if re.match(r"LIST\b|.*%\d*d", fields["elementdatafile"]):
-        raise unsupported("is MetaImage with an ElementDataFile for each slice", path)
+        raise unsupported("is MetaImage whose ElementDataFile names a file for each slice", path)
     if not _is_true(fields.get("binarydata", "True")):
         raise unsupported("is MetaImage with its voxels as text", path)
     value_bytes = VALUE_BYTES.get(re.sub("^MET_U?", "", fields["elementtype"]))

@@ -64,14 +64,17 @@ def _search(
                 path = homes[alike[0]]
                 search.unusable.append(Skipped(path, choice.nothing_usable(alike, path).cause))
             continue
-        taken = _taken(usable, within, homes, wanted, contrast)
-        if not taken:  # reading them gives the refusal that lists what there is
-            search.scans += map(Found, dict.fromkeys(homes[one] for one in usable))
+        try:
+            taken = _taken(usable, within, homes, wanted, contrast)
+        except HipposegError as error:
+            whole = Path(os.path.commonpath([homes[one] for one in members]))
+            search.unusable.append(Skipped(whole, error.cause))
+            continue
         for one in members:
             path = homes[one]
             if one in taken:
                 search.scans.append(Found(path, _key(one, within[path], path, wanted, contrast)))
-            elif taken:
+            else:
                 reason = one.left_out or f"is not the one for --series {wanted}"
                 title = choice.title(one, choice.keys(within[path]))
                 search.left_out.append(Skipped(path, f"series {title} {reason}"))
@@ -85,15 +88,13 @@ def _taken(
     wanted: str | None,
     contrast: str,
 ) -> list[Series]:
-    """The series of one study that `wanted` asks for."""
+    """The series of one study that `wanted` asks for. Raises, with their list, if there is none."""
     if wanted is None:
         return usable
     if not choice.is_auto(wanted):
-        return [one for one in usable if one in choice.matches(within[homes[one]], wanted)]
-    try:
-        best, _ = choice.choose(usable, Path(), wanted, contrast)
-    except HipposegError:
-        return []
+        named = [one for one in usable if one in choice.matches(within[homes[one]], wanted)]
+        return named or [choice.choose(usable, Path(), wanted, contrast)[0]]
+    best, _ = choice.choose(usable, Path(), wanted, contrast)
     # A namesake in another folder is a copy, or someone else under the same stand-in identifiers.
     return [
         one

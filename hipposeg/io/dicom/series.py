@@ -22,6 +22,7 @@ SAME_PLACE_MM = 0.01
 EVEN_GAPS = 0.1  # of the mean gap
 PLANES_REMEMBERED = 32  # so that a series with a new plane in every frame takes linear time
 NO_GEOMETRY = "has no position, orientation or spacing"
+NOT_IMAGES = ("Segmentation", "Spectroscopy", "Raw Data", "Dose")  # though they have rows
 Item = TypeVar("Item")
 
 
@@ -140,7 +141,7 @@ def _is_image(header: Dataset) -> bool:
     name = uid.UID(sop_class).name
     if value(header, "Rows") is None and (not name or "Image Storage" in name):
         raise EOFError
-    return "Rows" in header and not any(w in name for w in ("Segmentation", "Spectroscopy", "Dose"))
+    return "Rows" in header and not any(word in name for word in NOT_IMAGES)
 
 
 def _by_series(frames: list[Frame]) -> list[list[Frame]]:

@@ -1,0 +1,67 @@
+"""Write a mask as a DICOM Segmentation: the one output that carries the patient's identity."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+
+from hipposeg import __version__
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array
+from hipposeg.io.files import write_atomic
+from hipposeg.io.formats import is_dicom, is_zip
+from hipposeg.io.quiet import quiet
+from hipposeg.io.scan import Scan
+
+MAKER = "hipposeg"
+NOT_DICOM = (
+    "is not DICOM, so there is no study for a DICOM Segmentation to belong to. "
+    "Give the scan's DICOM folder or zip, or end the mask's name in .nii.gz."
+)
+
+
+def is_segmentation_name(path: Path) -> bool:
+    return path.suffix.lower() == ".dcm"
+
+
+def check_source(scan: Path) -> None:
+    """Refuse a file that is not DICOM, without reading it. Other faults are left to the reader."""
+    try:
+        if scan.is_file() and not is_zip(scan) and not is_dicom(scan):
+            raise HipposegError(NOT_DICOM, scan)
+    except OSError:
+        return
+
+
+def is_our_segmentation(path: Path) -> bool:
+    """Whether hipposeg wrote this file, and so may replace it."""
+    import pydicom
+
+    try:
+        with quiet():
+            header = pydicom.dcmread(path, stop_before_pixels=True)
+            return bool(header.Modality == "SEG" and header.Manufacturer == MAKER)
+    except Exception:  # whatever it is, it is not ours
+        return False
+
+
+def write_segmentation(scan: Scan, mask: Array, path: Path, model: str, status: str = "") -> None:
+    """`mask` is on the scan's grid, with 17 left and 53 right. `status` is the scan's verdict."""
+    from hipposeg.io.dicom.segmentation import segmentation
+
+    if not scan.dicom_slices:
+        raise HipposegError(f"The scan {NOT_DICOM}")
+    if not np.any(mask):
+        raise HipposegError("was not written: the mask is empty.", path)
+    content = io.BytesIO()
+    with quiet():
+        try:
+            dataset = segmentation(scan, mask, MAKER, __version__, model, status)
+            dataset.save_as(content, enforce_file_format=True)
+        except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
+            raise HipposegError(  # highdicom's own message may quote a patient's fields
+                f"cannot be made from this series' headers ({type(error).__name__}). "
+                "End the mask's name in .nii.gz instead.",
+                path,
+            ) from error
+    write_atomic(path, content.getvalue())
