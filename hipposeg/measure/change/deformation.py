@@ -43,6 +43,7 @@ class Deformation:
     motion_mm: Array  # (3, X, Y, Z), from the first scan to the second
     ratio: float  # the second scan's volume over the first's
     noise_mm: float  # what the fit leaves unexplained, as a shift of a typical edge
+    likeness: float  # the correlation of the two scans' coarser details: near 1 for one contrast
 
     def outward_shift_mm(self) -> Array:
         """The motion along the mask's normal (X, Y, Z), less the whole hippocampus's own move."""
@@ -115,7 +116,8 @@ def fit_deformation(
             break
     whole = np.indices(shape).reshape(3, -1)
     image = sum(_standardised(s.at(whole).reshape(shape), used) for s in samplers) / 2
-    return Deformation(np.asarray(image), inside, motion, ratio, noise / float(edge))
+    likeness = float(np.corrcoef(_details(first, used), _details(second, used))[0, 1])
+    return Deformation(np.asarray(image), inside, motion, ratio, noise / float(edge), likeness)
 
 
 def _mean_mask(
@@ -169,10 +171,19 @@ def _curvatures(image: Array) -> list[Array]:
     ]
 
 
+def _local_mean(image: Array, used: Array, sigma_mm: float) -> Array:
+    share = ndimage.gaussian_filter(used.astype(np.float32), sigma_mm)
+    return np.asarray(ndimage.gaussian_filter(image * used, sigma_mm) / (share + 1e-6))
+
+
+def _details(image: Array, used: Array) -> Array:
+    """The used voxels, less both noise and shading."""
+    return np.asarray((_local_mean(image, used, 1.5) - _local_mean(image, used, 5))[used])
+
+
 def _trust(unexplained: Array, used: Array) -> tuple[Array, float]:
     """Weights that mute what no motion explains, such as a vessel's flow; and the typical noise."""
-    nearby = ndimage.gaussian_filter(unexplained**2, 1.5)
-    nearby /= ndimage.gaussian_filter(used.astype(np.float32), 1.5) + 1e-6
+    nearby = _local_mean(unexplained**2, used, 1.5)
     typical = float(np.median(nearby[used])) + 1e-12
     return used * np.sqrt(3 / (2 + nearby / typical)), typical**0.5
 

@@ -1,4 +1,4 @@
-"""Bring two scans of one head into their half-way space, and check that it is one head.
+"""Bring two scans of one head into their half-way space.
 
 The half-way space is in millimetres, with the template's origin and axes and the mean of the two
 scans' sizes. Each step moves both scans by half, in opposite directions, so neither is favoured.
@@ -25,7 +25,6 @@ HEAD_MARGIN_MM = 24
 TEMPORAL_MM = 28.0  # blocks this near a hippocampus have no say in the scale
 BLANK = 0.02  # on the scaled scan, whose brightest tissue is about 1
 BLOCK_PRECISION_MM = 0.1  # no block is trusted more than this, however sharp it is
-PROBE_MM = 3.0
 MIN_BLOCKS = 30
 
 
@@ -34,15 +33,13 @@ class Halfway:
     """The fit of a pair.
 
     `to_world` holds two 4 × 4 transforms, from the half-way space to each scan's world.
+    `template_fits` holds two more, from the template to each world, which align the brains.
     `scale_from` is "skull", or "brain" if a scan shows no skull.
-    `match` is the share of the brain's blocks that agree best where they lie: near 1 for one head.
-    `likeness` is the median correlation within those blocks: near 1 for one contrast.
     """
 
     to_world: tuple[Array, Array]
+    template_fits: tuple[Array, Array]
     scale_from: str
-    match: float
-    likeness: float
 
     @property
     def drift_percent(self) -> float:
@@ -87,7 +84,6 @@ def find_halfway(heads: tuple[Volume, Volume], template_fits: tuple[Array, Array
     )
     blocks = _Blocks(brain.places_mm[far], brain.wanted[far])
     fits = _refine(heads, template_fits, blocks, avoid_blank=True) or template_fits
-    match, likeness = _agreement(heads, fits, brain)
     on_skull = None
     if all(_shows_skull(head, fit) for head, fit in zip(heads, fits, strict=True)):
         on_skull = _refine(heads, fits, _blocks(SKULL_MM), avoid_blank=False)
@@ -95,7 +91,7 @@ def find_halfway(heads: tuple[Volume, Volume], template_fits: tuple[Array, Array
     stretch = sum(turn_of(fit).T @ fit[:3, :3] for fit in (first, second)) / 2
     to_template = np.linalg.inv(affine(stretch))
     scale_from = "skull" if on_skull else "brain"
-    return Halfway((first @ to_template, second @ to_template), scale_from, match, likeness)
+    return Halfway((first @ to_template, second @ to_template), fits, scale_from)
 
 
 @cache
@@ -143,7 +139,7 @@ def _usable(pair: list[Array], blocks: _Blocks, avoid_blank: bool) -> Array:
 
 
 def _standardised(values: Array, usable: Array) -> tuple[Array, Array]:
-    """Each block's usable points as a centred unit vector (N, 343), and its former length (N, 1)."""
+    """Each block's usable points as a centred unit vector (N, 343), and its length before."""
     used = usable.reshape(len(usable), -1)
     flat = np.where(used, values.reshape(used.shape), 0)
     flat = used * (flat - flat.sum(1, keepdims=True) / np.maximum(used.sum(1, keepdims=True), 1))
@@ -211,31 +207,3 @@ def _robust_affine(levers: Array, shifts: Array, weights: Array) -> Array:
         misfit = np.einsum("ni,nij,nj->n", left, weights, left)
         trust = 1 / (1 + misfit / (2 * np.median(misfit) + 1e-9))
     return matrix
-
-
-def _agreement(
-    heads: tuple[Volume, Volume], fits: tuple[Array, Array], blocks: _Blocks
-) -> tuple[float, float]:
-    """`Halfway.match` and `Halfway.likeness`.
-
-    Two people's folds never lie in the same places, so most blocks agree better after a shift of a
-    few millimetres. Noise or another contrast lowers the agreement, but does not move its peak.
-    """
-    blocks = _Blocks(blocks.places_mm[::2], blocks.wanted[::2])
-    probes = PROBE_MM / 2 * np.array([np.zeros(3), *np.eye(3), *-np.eye(3)])
-    first, second = (
-        [_sample(head, fit, blocks.places_mm + sign * probe) for probe in probes]
-        for head, fit, sign in zip(heads, fits, (-1, 1), strict=True)
-    )
-    usable = _usable([*first, *second], blocks, avoid_blank=True)
-    shown = usable.mean(axis=(1, 2, 3)) > 0.2
-    if not shown.any():
-        return 0.0, 0.0
-    correlations = np.array(
-        [
-            (_standardised(one, usable)[0] * _standardised(other, usable)[0]).sum(axis=1)[shown]
-            for one, other in zip(first, second, strict=True)
-        ]
-    )
-    match = (np.abs(correlations).argmax(axis=0) == 0).mean()
-    return float(match), float(np.median(correlations[0]))

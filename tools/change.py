@@ -1,0 +1,144 @@
+"""Measure how precise and how sensitive `hipposeg change` is, and how long it takes.
+
+python tools/change.py rescans DIR      real pairs in DIR/images, with labels in DIR/labels
+python tools/change.py simulated SCAN ...
+python tools/change.py people SCAN ...  each scan against the next
+python tools/change.py time A B
+
+The pairs in DIR are named *ses-1* and *ses-2*, and their labels are 48 left and 47 right.
+"""
+
+import argparse
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from known_loss import WARPS, with_loss
+
+from hipposeg.core.geometry import Volume, affine, rotation, transform, translation
+from hipposeg.io.read import read_image
+from hipposeg.measure.change.halfway import find_halfway
+from hipposeg.measure.change.identity import fold_match
+from hipposeg.measure.change.pair import Pair, compare
+from hipposeg.measure.change.visit import Visit, visit_of
+from hipposeg.models.backends import shared_model
+from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.options import Options
+
+LABELS = {"left": 48, "right": 47}
+
+
+def visit(scan: Path | Volume, options: Options) -> Visit:
+    with tempfile.TemporaryDirectory() as scratch:
+        path = scan if isinstance(scan, Path) else Path(scratch, "scan.nii")
+        if isinstance(scan, Volume):
+            nib.save(nib.Nifti1Image(scan.data, scan.voxel_to_world), path)
+        read = pipeline.read(path, options)
+    return visit_of(pipeline.run(read, lambda: shared_model(options.model), options), path)
+
+
+def described(pair: Pair) -> str:
+    sides = [f"{side} {s.percent:+.2f} ± {s.margin:.1f}%" for side, s in pair.steps.items()]
+    drift = f"drift {pair.halfway.drift_percent:+.2f}% on the {pair.halfway.scale_from}"
+    return ", ".join([*sides, drift, f"folds {pair.fold_match:.2f}", f"{len(pair.findings)} warn"])
+
+
+def rescans(folder: Path, options: Options, percents: list[float], order: int) -> None:
+    """The change between real rescans, and the share found of a loss warped into the second."""
+    changes, shares = [], defaultdict(list)
+    for path in sorted(folder.glob("images/*ses-2*")):
+        first = visit(path.with_name(path.name.replace("ses-2", "ses-1")), options)
+        second = visit(path, options)
+        rescan, swapped = compare(first, second), compare(second, first)
+        print(f"{path.name}: {described(rescan)}\n  swapped: {described(swapped)}")
+        changes += [step.percent for step in rescan.steps.values()]
+        labels = read_image(folder / "labels" / path.name).upright().data
+        for kind, percent in itertools.product(WARPS, percents):
+            scan = second.scaled.stored
+            for label in LABELS.values():
+                scan = with_loss(scan, labels == label, kind, percent, order)
+            for side, step in compare(first, visit(scan, options)).steps.items():
+                left = (100 + step.percent) / (100 + rescan.steps[side].percent)
+                shares[kind, percent].append(1e4 * (1 - left) / percent)
+    print(f"mean absolute change {np.abs(changes).mean():.2f}%")
+    for (kind, percent), found in shares.items():
+        print(f"{kind} {percent:g}%: {np.mean(found):.0f}% ({min(found):.0f} to {max(found):.0f})")
+
+
+def rescanned(scan: Volume, level: float, noise: float, rng: np.random.Generator) -> Volume:
+    """The head moved and rescaled, with another shading, contrast and noise."""
+    grid, shape = scan.voxel_to_world, scan.data.shape
+    centre = translation(transform(grid, np.array(shape) / 2))
+    move = translation(rng.uniform(-4, 4, 3)) @ rotation(*rng.uniform(-6, 6, 3))
+    move = move @ affine(np.diag(rng.uniform(0.99, 1.01, 3)))
+    data = scan.on_grid(centre @ move @ np.linalg.inv(centre) @ grid, shape, order=3)
+    data = level * (np.maximum(data, 0) / level) ** np.float32(rng.uniform(0.9, 1.1))
+    for ramp in np.ix_(*(np.linspace(-1, 1, n, dtype=np.float32) for n in shape)):
+        data *= np.exp(rng.uniform(-0.2, 0.2) * ramp + rng.uniform(-0.2, 0.2) * ramp**2)
+    real, imaginary = noise * level * rng.standard_normal((2, *shape), np.float32)
+    return Volume(np.hypot(data + real, imaginary).astype(np.float32), grid)
+
+
+def simulated(paths: list[Path], options: Options, noise: float) -> None:
+    """Two simulated rescans of each head. `noise` is a share of grey matter's brightness."""
+    rng, steps = np.random.default_rng(0), []
+    for path in paths:
+        original = visit(path, options)
+        scan, mask = original.scaled.stored, original.masks["left"]
+        level = float(scan.on_grid(mask.voxel_to_world, mask.data.shape)[mask.data].mean())
+        pair = compare(*(visit(rescanned(scan, level, noise, rng), options) for _ in range(2)))
+        print(f"{path.name}: {described(pair)}", flush=True)
+        steps += pair.steps.values()
+    covered = sum(abs(step.percent) < step.margin for step in steps)
+    print(f"mean absolute change {np.mean([abs(step.percent) for step in steps]):.2f}%")
+    print(f"{covered} of {len(steps)} intervals hold zero")
+
+
+def people(paths: list[Path], options: Options) -> None:
+    for pair in itertools.pairwise(visit(path, options) for path in paths):
+        heads = tuple(one.head for one in pair)
+        fits = tuple(one.registration.whole.template_to_world for one in pair)
+        match = fold_match(heads, find_halfway(heads, fits).template_fits)
+        print(f"{pair[0].name}, {pair[1].name}: folds {match:.2f}", flush=True)
+
+
+def timed(paths: list[Path]) -> None:
+    """The whole command from a cold start, three times."""
+    for _ in range(3):
+        start, cpu = time.perf_counter(), sum(os.times()[2:4])
+        command = [sys.executable, "-m", "hipposeg", "change", *map(str, paths), "--threads", "2"]
+        subprocess.run(command, check=True, capture_output=True)
+        print(f"{time.perf_counter() - start:.1f} s, {sum(os.times()[2:4]) - cpu:.1f} CPU-s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("study", choices=["rescans", "simulated", "people", "time"])
+    parser.add_argument("paths", nargs="+", type=Path)
+    parser.add_argument("--model")
+    parser.add_argument("--percent", nargs="*", type=float, default=[1, 4, 8], help="known losses")
+    parser.add_argument("--order", type=int, default=3, help="of the spline that warps them in")
+    parser.add_argument("--noise", type=float, default=0.04, help="of a simulated rescan")
+    args = parser.parse_args()
+    options = Options(args.model)
+    if args.study == "rescans":
+        rescans(args.paths[0], options, args.percent, args.order)
+    elif args.study == "simulated":
+        simulated(args.paths, options, args.noise)
+    elif args.study == "people":
+        people(args.paths, options)
+    else:
+        timed(args.paths)
+
+
+if __name__ == "__main__":
+    main()
