@@ -12,10 +12,9 @@ from hipposeg.measure.change.pair import Pair, Step, compare
 from hipposeg.measure.change.result import Change, SideChange
 from hipposeg.measure.change.visit import Visit, visit_of
 from hipposeg.models.backends import shared_model
-from hipposeg.pipeline import quality
 from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.checks.finding import Finding, verdict
 from hipposeg.pipeline.options import Options
-from hipposeg.pipeline.quality import Finding
 from hipposeg.pipeline.result import Result
 from hipposeg.pipeline.template import SIDES
 
@@ -79,7 +78,7 @@ def follow(visits: Iterable[Visit], years: Sequence[float] | None = None) -> Mea
     change = Change(
         left,
         right,
-        quality.verdict(side.status if side else "failed" for side in (left, right)),
+        verdict(side.status if side else "failed" for side in (left, right)),
         reasons,
         tuple(names),
         tuple(years) if years else None,

@@ -11,7 +11,7 @@ from hipposeg.measure.change.deformation import Deformation, fit_deformation
 from hipposeg.measure.change.halfway import Halfway, find_halfway
 from hipposeg.measure.change.identity import fold_match
 from hipposeg.measure.change.visit import Visit
-from hipposeg.pipeline.quality import Finding, Limits
+from hipposeg.pipeline.checks.finding import Finding, Limits
 
 # docs/change.md says how each of these was measured.
 FOLD_MATCH = Limits(warn=0.8, fail=0.55)

@@ -9,8 +9,8 @@ from hipposeg.core.geometry import Volume
 from hipposeg.io.scan import Acquisition
 from hipposeg.measure.change.halfway import blurred_head
 from hipposeg.pipeline import quality
+from hipposeg.pipeline.checks.finding import Finding
 from hipposeg.pipeline.intensity import ScaledScan
-from hipposeg.pipeline.quality import Finding
 from hipposeg.pipeline.registration import Registration
 from hipposeg.pipeline.result import Result
 
