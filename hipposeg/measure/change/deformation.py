@@ -20,7 +20,7 @@ from hipposeg.pipeline.intensity import ScaledScan
 
 LONG_AXIS_PITCH_DEGREES = -35  # in the template; a grid along it is smaller
 REACH_MM = 8  # how far outside the mask the scans are compared
-BLUR_MM = 0.5
+BLUR_VOXELS = 0.5  # so that interpolation treats every position alike
 OUTLINE_BLUR_MM = 1.0  # rounds off a mask's voxel steps, which no tissue has
 BORDER_DEPTH_MM = 1.5  # over which a shift of the border fades
 MOTION = Prior(mean=1.0, ripple=0.4, reach_voxels=30)  # mm, along each axis
@@ -62,7 +62,7 @@ class _Sampler:
         blank = ndimage.binary_opening(part.data < BLANK / 2)
         shown = Volume((~blank).astype(np.float32), part.voxel_to_world)
         self.shown: Array = shown.on_grid(grid, tuple(shape)) > 0.99
-        sigma_mm = np.sqrt(BLUR_MM**2 + (voxel_mm**2 - part.spacing_mm**2) / 8)
+        sigma_mm = np.sqrt((BLUR_VOXELS * voxel_mm) ** 2 + (voxel_mm**2 - part.spacing_mm**2) / 8)
         blurred = ndimage.gaussian_filter(part.data, sigma_mm / part.spacing_mm)
         self._spline = ndimage.spline_filter(blurred, output=np.float32)
 
@@ -91,7 +91,8 @@ def fit_deformation(
     used = ndimage.distance_transform_edt(inside < 0.5) <= REACH_MM
     used &= ndimage.binary_erosion(samplers[0].shown & samplers[1].shown, iterations=2)
     normal = _outward(inside)
-    fields = SmoothFields(tuple(shape), [MOTION, MOTION, MOTION, BORDER_SHIFT, SHADING])
+    shading = SHADING._replace(reach_voxels=SHADING.reach_voxels * voxel_mm.mean())
+    fields = SmoothFields(tuple(shape), [MOTION, MOTION, MOTION, BORDER_SHIFT, shading])
     motion, ratio = np.zeros((3, *shape), np.float32), 1.0
     trust, ones = used.astype(np.float32), np.ones(shape, np.float32)
     for _ in range(MAX_ROUNDS):

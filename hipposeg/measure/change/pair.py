@@ -16,7 +16,7 @@ from hipposeg.pipeline.checks.finding import Finding, Limits
 # docs/change.md says how each of these was measured.
 FOLD_MATCH = Limits(warn=0.8, fail=0.55)
 RESCAN_MARGIN_PERCENT = 1.0  # half of the 95% interval, for scans as clean as the real rescans
-RESCAN_NOISE_MM = 0.1  # their `Deformation.noise_mm`
+RESCAN_NOISE_MM = 0.14  # their `Deformation.noise_mm`
 SHARE_MARGIN = 0.15  # a known loss is found to within this share of it
 MASK_MARGIN_PERCENT = 15.0  # half of the interval for a difference of two masks across contrasts
 WIDE_MARGIN_PERCENT = 4.0  # about a year's loss in Alzheimer's disease
