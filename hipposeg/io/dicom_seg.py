@@ -3,14 +3,13 @@
 import io
 from pathlib import Path
 
-import numpy as np
-
 from hipposeg import __version__
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
 from hipposeg.io.files import write_atomic
-from hipposeg.io.formats import is_dicom, is_zip
+from hipposeg.io.labels import LABELS
 from hipposeg.io.quiet import quiet
+from hipposeg.io.recognise import is_dicom, is_zip
 from hipposeg.io.scan import Scan
 
 MAKER = "hipposeg"
@@ -51,12 +50,13 @@ def write_segmentation(scan: Scan, mask: Array, path: Path, model: str, status: 
 
     if not scan.dicom_slices:
         raise HipposegError(f"The scan {NOT_DICOM}")
-    if not np.any(mask):
+    sides = {side: mask == label for side, label in LABELS.items() if label in mask}
+    if not sides:
         raise HipposegError("was not written: the mask is empty.", path)
     content = io.BytesIO()
     with quiet():
         try:
-            dataset = segmentation(scan, mask, MAKER, __version__, model, status)
+            dataset = segmentation(scan, sides, MAKER, __version__, model, status)
             dataset.save_as(content, enforce_file_format=True)
         except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
             raise HipposegError(  # highdicom's own message may quote a patient's fields

@@ -10,8 +10,9 @@ from nibabel.spatialimages import SpatialImage
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
-from hipposeg.io.formats import PAIRED, pair_member
+from hipposeg.io.formats import pair_member
 from hipposeg.io.nifti_header import Placement, place
+from hipposeg.io.recognise import PAIRED
 from hipposeg.io.scan import Scan, check_shape, damaged, in_colour, no_orientation, unsupported
 from hipposeg.io.voxels import not_the_format, open_unpacked, read_voxels
 

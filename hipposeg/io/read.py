@@ -12,10 +12,10 @@ from nibabel.filebasedimages import FileBasedImage
 from nibabel.spatialimages import SpatialImage
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.formats import FORMATS, format_suffix, is_dicom, is_zip
 from hipposeg.io.mgh import read_mgh
 from hipposeg.io.nifti_read import from_nibabel, read_nifti
 from hipposeg.io.quiet import quiet
+from hipposeg.io.recognise import FORMATS, format_suffix, is_dicom, is_zip
 from hipposeg.io.scan import Layers, Scan, check_transform, damaged, in_colour
 from hipposeg.io.walk import why_unreachable
 

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from hipposeg.io.formats import FORMATS, NO_SCAN, is_dicom, is_image, is_zip, source_files
+from hipposeg.io.formats import source_files
 from hipposeg.io.found import Found, Search
+from hipposeg.io.recognise import FORMATS, NO_SCAN, is_dicom, is_image, is_zip
 from hipposeg.io.walk import Skipped, walk, why_unreachable
 
 __all__ = ["Found", "Search", "find_scans"]
@@ -62,7 +63,7 @@ def find_scans(
             for file in zips:
                 search.add(search_zip(file, series, contrast))
     scans = sorted(dict.fromkeys(search.scans), key=lambda found: found.path)
-    return Search(scans, sorted(search.unusable), sorted(search.left_out))
+    return Search(scans, sorted(search.unusable), sorted(set(search.left_out)))
 
 
 def _parts(image: Path) -> list[Path]:

@@ -17,7 +17,8 @@ BEFORE_AGENT = re.compile(r"\b(pre|non?|without|wo|w o|ohne|sans|sin|native?)(\b
 AFTER_AGENT = re.compile(r"\b(post ?(c|con|contrast)|(post)?(gd|gad|gado\w*)|km|t1ce?)\b|\+ ?c\b")
 NAMED_CONTRASTS = {  # the first that matches
     "other": r"scout|locali[sz]er|survey|\b(dwi|dti|adc|swi|swan|tof|asl|mip|inv ?[12])\b"
-    r"|diff|bold|fmri|angio|perf|t2 ?star|t2\*|t[12] ?map|t1 images|field ?map|calib|\bpdw?\b(?!.*t2)",
+    r"|diff|bold|fmri|angio|perf|t2 ?star|t2\*|t[12] ?map|t1 images|field ?map|calib"
+    r"|\bpdw?\b(?!.*t2)",
     "t1": r"\b(3d|s|e)?t1(?!\d)",
     "flair": r"flair|dark ?fluid|da ?fl\b",
     "t2": r"\b(3d|s|e)?t2(?!\d)",

@@ -24,9 +24,9 @@ MOST_LISTED = 30
 class Merit(NamedTuple):
     """What `auto` looks for, most important first. Higher is better in every field."""
 
-    whole: bool
     structural: bool
     as_asked: bool
+    whole: bool
     thin: bool
     covers_head: bool
     contrast: int
@@ -165,7 +165,7 @@ def _best(
     best, *others = sorted(series, key=lambda one: merits[one], reverse=True)
     if not merits[best].structural and others:
         raise HipposegError(
-            f"holds no series that looks like whole structural MRI: {_listed(series, names)}. "
+            f"holds no series that looks like structural MRI: {_listed(series, names)}. "
             "Choose one with --series NUMBER.",
             path,
         )

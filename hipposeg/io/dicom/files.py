@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 import pydicom
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.formats import DICOM_START_BYTES, NO_SCAN, is_dicom, is_image, starts_as_dicom
+from hipposeg.io.recognise import DICOM_START_BYTES, NO_SCAN, is_dicom, is_image, starts_as_dicom
 from hipposeg.io.walk import Skipped, why_unreachable
 
 MAX_ZIP_MEMBERS = 50_000
@@ -46,13 +46,17 @@ def list_paths(paths: Iterable[Path]) -> Listing:
     for path in paths:
         try:
             if is_dicom(path):
-                listing.files.append(File(path, partial(path.open, "rb")))
+                listing.files.append(File(path, partial(_open, path)))
             else:
                 listing.others.append(path)
         except OSError as error:
             if not NO_SCAN.search(path.name):
                 listing.unreadable.append(Skipped(path, why_unreachable(path, error)))
     return listing
+
+
+def _open(path: Path) -> BinaryIO:
+    return path.open("rb")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.dataelem import RawDataElement
-from pydicom.pixels import pixel_array
+from pydicom.pixels.utils import pixel_array
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array
 from hipposeg.io.dicom.acquisition import acquisition_of, doubts
 from hipposeg.io.dicom.choice import choose, listed
 from hipposeg.io.dicom.files import Listing, list_paths, list_zip
 from hipposeg.io.dicom.pixels import read_pixels
 from hipposeg.io.dicom.series import Series, Sorted, group, sort_files
-from hipposeg.io.formats import NO_SCAN, is_dicomdir, is_zip
+from hipposeg.io.recognise import NO_SCAN, is_dicomdir, is_zip
 from hipposeg.io.scan import LPS_TO_RAS, Scan, SourceSlice, check_shape
-from hipposeg.io.walk import Skipped, walk
+from hipposeg.io.walk import walk
 
 
 def read_dicom(path: Path, wanted: str | None, contrast: str) -> Scan:
@@ -70,7 +71,7 @@ def _listing(path: Path) -> Iterator[Listing]:
 
 def _no_images(found: Sorted, path: Path) -> HipposegError:
     if found.unreadable:
-        first: Skipped = found.unreadable[0]
+        first = found.unreadable[0]
         return HipposegError(first.reason, first.path)
     if is_zip(path):
         fix = "A zip is read only for DICOM: unpack other scans, and zips within it."
@@ -92,7 +93,7 @@ def _strays(series: Series) -> list[str]:
     ]
 
 
-def _stack(series: Series) -> tuple[np.ndarray, tuple[SourceSlice, ...]]:
+def _stack(series: Series) -> tuple[Array, tuple[SourceSlice, ...]]:
     """The values as (slice, row, column), and the source of each slice."""
     frames = series.frames
     data = np.empty((len(frames), *frames[0].kind.shape[::-1]), np.float32)

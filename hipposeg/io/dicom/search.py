@@ -9,8 +9,8 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.io.dicom import choice
 from hipposeg.io.dicom.files import list_zip
 from hipposeg.io.dicom.series import Series, Sorted, group, sort_files, sort_paths
-from hipposeg.io.formats import NO_SCAN
 from hipposeg.io.found import Found, Search
+from hipposeg.io.recognise import NO_SCAN
 from hipposeg.io.walk import Skipped
 
 

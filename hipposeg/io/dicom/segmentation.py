@@ -13,7 +13,6 @@ from pydicom.valuerep import DSfloat
 from hipposeg.core.geometry import Array
 from hipposeg.io.dicom.frames import frame_value, number, text, value, words
 from hipposeg.io.dicom.series import group
-from hipposeg.io.labels import LABELS
 from hipposeg.io.scan import Scan, SourceSlice
 
 SERIES_NUMBER_OFFSET = 1000
@@ -32,14 +31,13 @@ GEOMETRY = {
 
 
 def segmentation(
-    scan: Scan, mask: Array, maker: str, version: str, model: str, status: str
+    scan: Scan, sides: dict[str, Array], maker: str, version: str, model: str, status: str
 ) -> Dataset:
-    """A binary segment for each side that `mask` (column, row, slice) holds, left first."""
+    """A binary segment for each of `sides`: "left" or "right", and its mask on the scan's grid."""
     first = scan.dicom_slices[0].header
-    sides = [side for side, label in LABELS.items() if (mask == label).any()]
-    numbered = np.zeros(mask.shape[::-1], np.uint8)
-    for segment, side in enumerate(sides, 1):
-        numbered[LABELS[side] == mask.T] = segment
+    numbered = np.zeros(scan.data.shape[::-1], np.uint8)
+    for segment, mask in enumerate(sides.values(), 1):
+        numbered[mask.T] = segment
     algorithm = hd.AlgorithmIdentificationSequence(
         maker, codes.DCM.ArtificialIntelligence, version, parameters={"model": _plain(model)}
     )
@@ -97,7 +95,8 @@ def _stand_ins(scan: Scan) -> list[Dataset]:
     """A study or frame of reference that an anonymiser removed gets a new UID."""
     first = scan.dicom_slices[0].header
     shared = Dataset()
-    shared.update(dict.fromkeys(MAY_BE_EMPTY))
+    for name in MAY_BE_EMPTY:
+        setattr(shared, name, None)
     for name in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"):
         setattr(shared, name, text(first, name) or uid.generate_uid())
     if value(first, "SpecificCharacterSet"):
@@ -109,7 +108,7 @@ def _stand_ins(scan: Scan) -> list[Dataset]:
     stand_ins = []
     for header, frame in scan.dicom_slices:
         one = Dataset()
-        one.update({element.keyword: element.value for element in shared})
+        one.update(shared)
         one.SOPInstanceUID, one.file_meta = uid.generate_uid(), FileMetaDataset()
         for name, macro in GEOMETRY.items():
             stored = words(frame_value(header, frame, macro, name))
