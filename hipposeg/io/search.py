@@ -63,7 +63,11 @@ def find_scans(
             for file in zips:
                 search.add(search_zip(file, series, contrast))
     scans = sorted(dict.fromkeys(search.scans), key=lambda found: found.path)
-    return Search(scans, sorted(search.unusable), sorted(set(search.left_out)))
+    unusable, with_a_row = [], {scan.path for scan in scans}
+    for entry in sorted(search.unusable):  # a folder may hold several studies, good and bad
+        (search.left_out if entry.path in with_a_row else unusable).append(entry)
+        with_a_row.add(entry.path)
+    return Search(scans, unusable, sorted(set(search.left_out)))
 
 
 def _parts(image: Path) -> list[Path]:

@@ -71,13 +71,18 @@ def test_each_dicom_series_is_one_scan_that_reads_as_itself():
     write_files(Path("split/more"), split[4:])
     zip_folder(write_series(Path(".unzipped"), flat(7)), Path("z.zip"))
     write_series(Path("slice"), SMALL[..., :1], number=8)
+    write_series(Path("one"), SMALL[..., :1], number=8, PatientID="other")
+    for file in write_series(Path("cut")).iterdir():
+        file.write_bytes(file.read_bytes()[:400])
     search = find_scans(Path())
     found = [(str(p), key, read_image(p, series=key).data.mean()) for p, key in search.scans]
     assert found == [
         *(("namesake", None, 2), ("one", None, 1), ("several", "3", 3), ("several", "4-1", 4)),
         *(("several", "4-2", 5), ("split", None, 6), ("z.zip", None, 7)),
     ]
-    assert list(reasons(search.unusable)) == ["slice"]
+    assert list(reasons(search.unusable)) == ["cut/IM1_0", "slice"]
+    assert "6 more in its folder" in search.unusable[0].reason
+    assert "is a 2D image" in reasons(search.left_out)["one"]
     assert reasons(search.left_out)["several"] == "series 9 'scan 9' (1 image) is a 2D image"
 
 

@@ -46,7 +46,10 @@ def search_zip(path: Path, wanted: str | None, contrast: str) -> Search:
 def _search(
     found: Sorted, home: Callable[[Series], Path], wanted: str | None, contrast: str
 ) -> Search:
-    search = Search(unusable=list(found.unreadable))
+    search = Search()
+    for first, *more in group(found.unreadable, lambda one: (one.path.parent, one.reason)):
+        also = f" The same goes for {len(more)} more in its folder." if more else ""
+        search.unusable.append(Skipped(first.path, first.reason + also))
     homes = {one: home(one) for one in found.series}
     within = defaultdict(list)  # the series that a reader of each path would see
     for one, path in homes.items():

@@ -111,7 +111,7 @@ def sort_files(listing: Listing) -> Sorted:
             except (HipposegError, MemoryError):
                 raise
             except Exception as error:  # pydicom raises a dozen types for a broken header
-                reason = "has a truncated or damaged header. Copy it again."
+                reason = "is truncated, or its header describes no image. Copy it again."
                 if isinstance(error, OSError) and error.errno:
                     reason = why_unreachable(file.path, error)
                 found.unreadable.append(Skipped(file.path, reason))
