@@ -50,10 +50,12 @@ def evaluate(
     cores.limit(threads)
     from hipposeg.evaluation.compare import compare
     from hipposeg.evaluation.metrics import METRICS
-    from hipposeg.evaluation.summary import paired, summarise
-    from hipposeg.io.files import check_outputs, visible_files, write_json
+    from hipposeg.evaluation.summary import paired, summarise, volume_agreement
+    from hipposeg.io.files import check_outputs, write_json
     from hipposeg.io.formats import is_image
+    from hipposeg.io.label_images.read import Request
     from hipposeg.io.tables import write_table
+    from hipposeg.io.walk import visible_files
 
     roots = [root for root in (pred, gt, versus) if root]
     masks = [file for root in roots for file in visible_files(root) if is_image(file)]
@@ -62,18 +64,26 @@ def evaluate(
         from hipposeg.report.figures import check_figure_name
 
         check_figure_name(plot)
-    result = compare(pred, gt, ours, reference, resample, xform)
+    gt_request = Request("--gt-labels", reference, xform=xform)
+    result = compare(pred, gt, Request("--pred-labels", ours, xform=xform), gt_request, resample)
+    readings = {"pred": result.pred_readings, "gt": result.gt_readings}
     summary = summarise(result.rows)
     tools, notes, unpaired = {"pred": result.rows}, result.notes, result.unpaired
     content: dict[str, Any] = {"format_version": JSON_VERSION, "summary": summary}
+    content["volume_agreement"] = volume_agreement(result.rows)
     if versus:
-        other = compare(versus, gt, theirs, reference, resample, xform, "--versus-labels")
-        tools["versus"] = other.rows
+        request = Request("--versus-labels", theirs, xform=xform)
+        other = compare(versus, gt, request, gt_request, resample)
+        tools["versus"], readings["versus"] = other.rows, other.pred_readings
         notes = notes + [f"--versus: {note}" for note in other.notes]
         unpaired = unpaired + other.unpaired
         content["versus"] = {"tests": paired(result.rows, other.rows), "cases": other.rows}
+        content["versus"]["volume_agreement"] = volume_agreement(other.rows)
+    _show_readings(readings)
     _show_summary(summary, result.rows)
+    _show_agreement("pred", content["volume_agreement"])
     if versus:
+        _show_agreement("versus", content["versus"]["volume_agreement"])
         _show_tests(content["versus"]["tests"])
     for note in (*notes, *(f"{path}: unpaired, so not scored" for path in unpaired)):
         complain("warning", note)
@@ -81,7 +91,7 @@ def evaluate(
         write_table(csv, ("case", "side", *METRICS, "status"), result.rows)
     if json:
         listed = {"cases": result.rows, "notes": notes, "unpaired": list(map(str, unpaired))}
-        write_json(json, content | listed)
+        write_json(json, content | listed | {"labels": readings})
     if plot:
         from hipposeg.evaluation.plot import draw_evaluation
 
@@ -97,12 +107,12 @@ def _interval(metric: str, stats: dict[str, Any]) -> str:
     return " to ".join(_number(metric, end) for end in stats["ci95"] or [None])
 
 
-def _show(headings: list[str], rows: list[list[str]]) -> None:
+def _show(headings: list[str], rows: list[list[str]], first: str = "metric") -> None:
     from rich import box
     from rich.table import Column, Table
 
     columns = (Column(heading, justify="right", overflow="fold") for heading in headings)
-    table = Table("metric", *columns, box=box.SIMPLE_HEAD, padding=0, show_edge=False)
+    table = Table(first, *columns, box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     for row in rows:
         table.add_row(*row)
     console().print(table)
@@ -126,6 +136,35 @@ def _show_summary(summary: dict[str, dict[str, Any]], rows: list[dict[str, Any]]
     absent = sum(row["status"] != "scored" for row in rows)
     say(f"{summary['dice']['all']['n']} case(s), {len(rows)} sides, {absent} missing or empty.")
     say(f"Lowest Dice: {worst['dice']:.3f} ({worst['case']}, {worst['side']}).")
+
+
+def _show_readings(readings: dict[str, dict[str, list[str]]]) -> None:
+    for whose, cases_by_reading in readings.items():
+        for reading, cases in cases_by_reading.items():
+            which = cases[0] if len(cases) == 1 else f"{len(cases)} cases"
+            say(f"Labels of {whose} ({which}): {reading}.")
+
+
+def _show_agreement(whose: str, by_side: dict[str, dict[str, Any]]) -> None:
+    def text(form: str, *values: float | None) -> str:
+        return " to ".join("-" if value is None else format(value, form) for value in values)
+
+    print(f"\nAgreement of volumes ({whose} − gt, in mm³):")
+    _show(
+        ["ICC", "95% CI", "bias", "bias %", "limits of agreement"],
+        [
+            [
+                side,
+                text(".3f", found["icc"]),
+                text(".3f", *found["icc_ci95"] or [None]),
+                text("+.0f", found["bias_mm3"]),
+                text("+.1f", found["bias_percent"]),
+                text("+.0f", *found["limits_of_agreement_mm3"] or [None]),
+            ]
+            for side, found in by_side.items()
+        ],
+        first="side",
+    )
 
 
 def _show_tests(tests: dict[str, dict[str, Any]]) -> None:

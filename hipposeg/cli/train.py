@@ -4,7 +4,7 @@ import math
 import shlex
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,7 @@ from hipposeg.cli.common import (
     progress_bar,
     say,
 )
+from hipposeg.cli.train_output import show_dataset, show_scores
 from hipposeg.core import threads as cores
 from hipposeg.core.errors import HipposegError
 from hipposeg.models.architectures import DEFAULT_ARCH, RECIPES
@@ -142,6 +143,7 @@ def train(
     from hipposeg.training.dataset import gather
     from hipposeg.training.run import Run
     from hipposeg.training.settings import Settings
+    from hipposeg.training.splits import as_begun
 
     choose_device(device)
     start = open_weights("decathlon" if init == "default" else init) if init else None
@@ -174,21 +176,13 @@ def train(
             keep=not dry_run,
             watch=lambda pairs: bar.track(pairs, description="checking pairs"),
         )
-    _describe(dataset, in_full=dry_run)
+    if dataset.cases and not dry_run:
+        dataset = as_begun(folder, dataset)
+    show_dataset(dataset, in_full=dry_run)
     if not dataset.cases:
         raise HipposegError("No pair is usable. Put right the faults that are listed above.")
     if not dry_run:
         _carry_out(run, dataset, fold)
-
-
-def _describe(dataset: "Dataset", in_full: bool) -> None:
-    for case in dataset.cases if in_full else ():
-        pair = case.pair
-        say(f"pair {pair.case} (person {pair.subject}): {' + '.join(map(str, pair.files))}")
-    for skipped in dataset.skipped:
-        say(f"skipped {skipped.path}: {skipped.reason}")
-    people = {case.pair.subject for case in dataset.cases}
-    say(f"{len(dataset.cases)} pairs from {len(people)} people; {len(dataset.skipped)} skipped")
 
 
 def _carry_out(run: "Run", dataset: "Dataset", only: int | None) -> None:
@@ -204,7 +198,7 @@ def _carry_out(run: "Run", dataset: "Dataset", only: int | None) -> None:
 
         rows = run.carry_out(dataset, only, on_step)
         bar.update(task, completed=len(stages) * steps)
-    _summarise(rows)
+    show_scores(rows)
     if seen := run.seen_by_init(dataset.cases) & {row["subject"] for row in rows}:
         complain(
             "warning",
@@ -214,20 +208,3 @@ def _carry_out(run: "Run", dataset: "Dataset", only: int | None) -> None:
         say(f"Use it with: hipposeg predict --model {shlex.quote(str(run.weights))}")
     else:
         say("Once every fold is done, repeat the command without --fold to train on everyone.")
-
-
-def _summarise(rows: list[dict[str, Any]]) -> None:
-    from hipposeg.evaluation.metrics import METRICS, mean_and_sd
-
-    folds = sorted({row["fold"] for row in rows})
-    people = {row["subject"] for row in rows}
-    say(
-        f"Held out: {len(rows)} hippocampi of {len(people)} people, {len(folds)} fold(s); mean ± SD"
-    )
-    for metric in METRICS:
-        mean, sd = mean_and_sd([row[metric] for row in rows])
-        digits = 0 if metric.endswith("mm3") else 4
-        say(f"  {metric:<26}{mean:.{digits}f} ± {sd:.{digits}f}")
-    if len(folds) > 1:
-        means = [mean_and_sd([r["dice"] for r in rows if r["fold"] == k])[0] for k in folds]
-        say("  {:<26}{:.4f} ± {:.4f}".format("dice, across fold means", *mean_and_sd(means)))

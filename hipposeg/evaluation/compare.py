@@ -1,5 +1,6 @@
 """Score every case: put each prediction on its reference's grid, and note what looks amiss."""
 
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from hipposeg.core.geometry import Volume, corners, largest_gap_mm, translation
 from hipposeg.evaluation.masks import Mask, read_masks
 from hipposeg.evaluation.metrics import score
 from hipposeg.evaluation.pairing import Match, match
-from hipposeg.io.labels import Numbering
+from hipposeg.io.label_images.read import Request
 
 SAME_GRID_VOXELS = 0.05  # headers store their transforms in float32
 MAX_BOX_VOXELS = 100_000_000
@@ -21,39 +22,48 @@ MAX_BOX_VOXELS = 100_000_000
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`rows` has one dict for each case and side: `case`, `side`, the metrics and `status`."""
+    """`rows` has one dict for each case and side: `case`, `side`, the metrics and `status`.
+
+    The readings say in words how the label files were understood, with the cases read each way.
+    """
 
     rows: list[dict[str, Any]]
     notes: list[str]
     unpaired: list[Path]
+    pred_readings: dict[str, list[str]]
+    gt_readings: dict[str, list[str]]
 
 
 def compare(
-    pred: Path,
-    truth: Path,
-    pred_labels: Numbering | None = None,
-    gt_labels: Numbering | None = None,
-    resample: bool = False,
-    xform: str | None = None,
-    pred_option: str = "--pred-labels",
+    pred: Path, truth: Path, pred_request: Request, gt_request: Request, resample: bool = False
 ) -> Evaluation:
-    def one(case: Match) -> tuple[list[dict[str, Any]], list[str]]:
-        truths = read_masks(case.truth, gt_labels, "--gt-labels", xform)
-        preds = read_masks(case.pred, pred_labels, pred_option, xform, truths)
-        rows = [
-            {"case": case.case, "side": side} | _score(preds.get(side), truths[side], resample)
-            for side in sorted(truths)
-        ]
-        return rows, [f"{case.case}: {note}" for note in _notes(rows, preds, truths)]
+    """Score two mask files, or two folders of them. Each request says how to read its labels."""
 
-    matches, unpaired = match(pred, truth)
+    def one(case: Match) -> tuple[list[dict[str, Any]], list[str], set[str], set[str]]:
+        truths = read_masks(case.truth, gt_request)
+        preds = read_masks(case.pred, pred_request, truths.sides)
+        rows = [
+            {"case": case.case, "side": side} | _score(preds.sides.get(side), wanted, resample)
+            for side, wanted in sorted(truths.sides.items())
+        ]
+        return rows, _notes(rows, preds.sides, truths.sides), preds.readings, truths.readings
+
+    matches, unpaired, unreachable = match(pred, truth)
     with ThreadPoolExecutor(min(threads.available(), 8)) as pool:
         results = list(pool.map(one, matches))
-    rows = [row for own, _ in results for row in own]
-    return Evaluation(rows, [note for _, own in results for note in own], unpaired)
+    all_rows, all_notes = [], [f"{path}: {reason}" for path, reason in unreachable]
+    readings: list[dict[str, list[str]]] = [defaultdict(list), defaultdict(list)]
+    for case, (rows, notes, *own_readings) in zip(matches, results, strict=True):
+        all_rows += rows
+        all_notes += [f"{case.case}: {note}" for note in notes]
+        for cases_by_reading, own in zip(readings, own_readings, strict=True):
+            for reading in sorted(own):
+                cases_by_reading[reading].append(case.case)
+    return Evaluation(all_rows, all_notes, unpaired, *map(dict, readings))
 
 
 def _score(pred: Mask | None, truth: Mask, resample: bool) -> dict[str, Any]:
+    """One side's metrics and status, in a box of the reference's grid round both masks."""
     grid = truth.image
     to_voxels = np.linalg.inv(grid.voxel_to_world)
     if pred and not resample:
@@ -73,19 +83,17 @@ def _score(pred: Mask | None, truth: Mask, resample: bool) -> dict[str, Any]:
     if pred and np.prod(shape, dtype=float) > max(MAX_BOX_VOXELS, 2 * grid.data.size):
         raise HipposegError(f"lies far from {truth.path}. Bring both into one space.", pred.path)
     to_world = grid.voxel_to_world @ translation(low)
-    found, wanted = (
-        Volume(mask.box.data.view(np.uint8), mask.box.voxel_to_world).on_grid(
-            to_world, shape, int(resample)
-        )
+    found, wanted, ignored = (
+        Volume(box.data.view(np.uint8), box.voxel_to_world).on_grid(to_world, shape, int(resample))
         >= 0.5
-        if mask
+        if box
         else np.zeros(shape, bool)
-        for mask in (pred, truth)
+        for box in (pred.box if pred else None, truth.box, truth.ignored)
     )
     diagonal_mm = float(np.linalg.norm(grid.spacing_mm * grid.data.shape))
     outside = max(grid.data.size, int((found | wanted).sum())) - found.size
     status = "missing" if pred is None else "scored" if found.any() else "empty"
-    return {**score(found, wanted, to_world, outside, diagonal_mm), "status": status}
+    return {**score(found & ~ignored, wanted, to_world, outside, diagonal_mm), "status": status}
 
 
 def _notes(

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hipposeg.evaluation.metrics import mean_and_sd
-from hipposeg.evaluation.summary import Rows
+from hipposeg.evaluation.agreement import agreement
+from hipposeg.evaluation.summary import Rows, per_case
 from hipposeg.report.figures import panels, save_figure
 
 
@@ -27,13 +27,14 @@ def draw_evaluation(tools: dict[str, Rows], path: Path) -> None:
         axis.set_xticks(range(len(groups)), [name for name, _, _ in groups])
         axis.set_title(title)
     for i, (tool, rows) in enumerate(tools.items()):
-        gaps = [row["volume_difference_mm3"] for row in rows]
-        bias, sd = mean_and_sd(gaps)
-        means = [(row["pred_mm3"] + row["gt_mm3"]) / 2 for row in rows]
+        pred, truth = per_case(rows, "pred_mm3"), per_case(rows, "gt_mm3")
+        found = agreement(pred, truth)
+        bias, limits = found["bias_mm3"], found["limits_of_agreement_mm3"] or []
+        means, gaps = np.add(pred, truth) / 2, np.subtract(pred, truth)
         volumes.plot(means, gaps, ".", color=f"C{i}", label=f"{tool}: bias {bias:+.0f}")
-        for level, style in ((bias, "-"), (bias - 1.96 * sd, "--"), (bias + 1.96 * sd, "--")):
+        for level, style in ((bias, "-"), *((limit, "--") for limit in limits)):
             volumes.axhline(level, color=f"C{i}", linestyle=style, linewidth=0.8)
-    volumes.set(title="Bland-Altman, with 95% limits of agreement")
+    volumes.set(title="Bland-Altman by case, with 95% limits of agreement")
     volumes.set(xlabel="mean of the two volumes (mm³)", ylabel="prediction − reference (mm³)")
     volumes.legend(fontsize="small")
     save_figure(figure, path)

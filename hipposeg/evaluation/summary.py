@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from hipposeg.evaluation.agreement import agreement
 from hipposeg.evaluation.metrics import METRICS, mean_and_sd
 
 Rows = list[dict[str, Any]]
@@ -15,6 +16,7 @@ TESTED = ("dice", "surface_dice", "hd95_mm", "mean_surface_distance_mm", "added_
 
 
 def per_case(rows: Rows, metric: str) -> list[float]:
+    """Each case's mean over its sides, in the order of the rows."""
     values = defaultdict(list)
     for row in rows:
         values[row["case"]].append(row[metric])
@@ -34,8 +36,7 @@ def interval(values: list[float], low: float = -math.inf, high: float = math.inf
 
 def summarise(rows: Rows) -> dict[str, dict[str, dict[str, Any]]]:
     """By metric, then by side and for `all`."""
-    sides = sorted({row["side"] for row in rows})
-    groups = {side: [row for row in rows if row["side"] == side] for side in sides} | {"all": rows}
+    groups = _by_side(rows)
     return {
         metric: {
             name: interval(
@@ -47,6 +48,19 @@ def summarise(rows: Rows) -> dict[str, dict[str, dict[str, Any]]]:
         }
         for metric in METRICS
     }
+
+
+def volume_agreement(rows: Rows) -> dict[str, dict[str, Any]]:
+    """The ICC, bias and limits of agreement of the volumes, by side and for `all`."""
+    return {
+        name: agreement(per_case(own, "pred_mm3"), per_case(own, "gt_mm3"))
+        for name, own in _by_side(rows).items()
+    }
+
+
+def _by_side(rows: Rows) -> dict[str, Rows]:
+    sides = sorted({row["side"] for row in rows})
+    return {side: [row for row in rows if row["side"] == side] for side in sides} | {"all": rows}
 
 
 def paired(ours: Rows, theirs: Rows) -> dict[str, dict[str, Any]]:

@@ -14,9 +14,11 @@ BIDS_SESSION = re.compile(r"(?<![^\W_])ses-(?:[^\W_]|\+)+", re.IGNORECASE)
 ID_TAIL = re.compile(
     r"[_-](?!\d{8}|\d{4}-\d\d-|(t|v|m|mr|tp|fu|e)\d)[a-z]{0,2}\d+(?=[_.-]|$)", re.IGNORECASE
 )
+BIDS_SCAN_ENTITY = re.compile(r"_(?:ses|acq|ce|rec|run)-[^_]+", re.IGNORECASE)
+HARP_CASE = re.compile(r"ADNI_\d{3}_S_\d{4,5}_\d+(?=_|$)", re.IGNORECASE)
+ADNI_SERIES_AND_IMAGE = re.compile(r"_S(\d+)_I(\d+)$", re.IGNORECASE)
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 DECATHLON_CASE = re.compile(r"hippocampus_(\d{3})", re.IGNORECASE)
-CHANNEL = re.compile(r"_(000\d)$")  # nnU-Net numbers a case's contrasts _0000, _0001 and so on
 ROLE = re.compile(
     r"([_.-](masks?|seg|segs|segmentation|dseg|labels?|gt|truth|pred|prediction|manual|hipposeg"
     r"|hippocampus|hippo|t1w?|image|img|aseg|synthseg|(desc|seg|label)-[a-z0-9]+))+$",
@@ -97,6 +99,20 @@ def session(path: Path) -> str:
     return ""
 
 
+def bids_case(name: str) -> str:
+    """The entities of a BIDS name that tell one scan from another, or "" for any other name."""
+    subject = _bids_subject(name) if name.lower().startswith("sub-") else None
+    return subject + "".join(BIDS_SCAN_ENTITY.findall(name)) if subject else ""
+
+
+def adni_case(name: str) -> str:
+    """An ADNI name's subject and series (in HarP, its image), or "" for any other name."""
+    subject, series = ADNI_SUBJECT.search(name), ADNI_SERIES_AND_IMAGE.search(name)
+    if subject and series:
+        return f"{subject[1].upper()}_S{series[1]}"
+    return match[0].upper() if (match := HARP_CASE.match(name)) else ""
+
+
 def person(case: str) -> str:
     """Who a case belongs to, so that their visits and sides stay in one fold."""
     case = unicodedata.normalize("NFC", case)
@@ -110,6 +126,14 @@ def person(case: str) -> str:
     if match := DECATHLON_CASE.fullmatch(case):  # cases 2k - 1 and 2k are one person's two sides
         return f"decathlon_{(int(match[1]) + 1) // 2:03d}"
     return SIDE.sub("", VISIT.sub("", case)) or case
+
+
+def is_person_stated(case: str) -> bool:
+    """Whether `person` follows a data set's convention here, and does not guess from the name."""
+    if ADNI_SUBJECT.search(case) or ADNI_IN_BIDS.search(case) or DECATHLON_CASE.fullmatch(case):
+        return True
+    match = BIDS_SUBJECT.match(case)
+    return bool(match and re.fullmatch(r"(_[a-zA-Z]+-[^_]+)*", case[match.end() :]))
 
 
 def _bids_subject(name: str) -> str | None:

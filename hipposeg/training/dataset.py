@@ -2,25 +2,38 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.labels import Numbering
+from hipposeg.io.label_images.files import cohort_folder_of
+from hipposeg.io.labels import LABELS, Numbering
+from hipposeg.io.walk import Skipped
+from hipposeg.training import people
 from hipposeg.training.layouts import discover
-from hipposeg.training.layouts.pair import Pair, Skipped
+from hipposeg.training.layouts.pair import Pair
 from hipposeg.training.patches import CacheError, Case, prepare_case
 
 HELD_OUT_SHARE = 0.15  # without --folds
-Numbered = list[tuple[int, Pair]]
+Numbered = list[tuple[int, Pair]]  # each pair, after the number of its source
 
 
 @dataclass(frozen=True)
 class Dataset:
     cases: list[Case]
     skipped: list[Skipped]
+    guessed_people: list[str] = field(default_factory=list)  # a line for each, for the user
+    look_alikes: list[tuple[str, str]] = field(default_factory=list)  # people who may be one
+
+    @property
+    def unreviewed_predictions(self) -> list[Path]:
+        """The labels that lie in an output folder of hipposeg's, and were not taken as such."""
+        pairs = (case.pair for case in self.cases if not case.pair.is_reviewed)
+        return [
+            label for pair in pairs for label in pair.labels.values() if cohort_folder_of(label)
+        ]
 
 
 def gather(
@@ -44,38 +57,50 @@ def gather(
             )
         pairs += [(number, pair) for pair in found]
         skipped += unused
-    cases: dict[tuple[str, tuple[str, ...]], Case] = {}
-    owners: dict[str, str] = {}
-    spellings: dict[str, str] = {}
-    names: Counter[str] = Counter()
+    sound = []
     for number, pair in watch(pairs):
         try:
-            case = prepare_case(pair, number, numbering, cache, keep)
+            sound.append(prepare_case(pair, number, numbering, cache, keep))
         except CacheError:
             raise
         except HipposegError as error:
             skipped.append(Skipped(Path(error.path or pair.scan), error.cause))
-            continue
-        key = (case.scan_digest, tuple(patch.side for patch in case.patches))
-        if key in cases:  # under two names, one scan could lie on both sides of a split
-            skipped.append(Skipped(pair.scan, f"it is a copy of case {cases[key].pair.case}"))
-            continue
+    return _sorted_into_people(sound, skipped)
+
+
+def _sorted_into_people(sound: list[Case], skipped: list[Skipped]) -> Dataset:
+    """Drop second copies of a scan, and give each case its own name and each person one name."""
+    person_of = people.one_name_each(
+        [case.pair.subject for case in sound], [case.voxel_digest for case in sound]
+    )
+    kept: dict[tuple[str, tuple[str, ...]], Case] = {}
+    for case in sound:
+        first = kept.setdefault((case.voxel_digest, tuple(p.side for p in case.patches)), case)
+        if first is not case:
+            skipped = [*skipped, Skipped(case.pair.scan, f"it is a copy of case {first.pair.case}")]
+    guesses = people.doubts([(case.source, case.pair) for case in kept.values()], person_of)
+    cases, names = [], Counter[str]()
+    for case in kept.values():
+        pair = case.pair
         names[pair.case] += 1
         name = pair.case if names[pair.case] == 1 else f"{pair.case}~{names[pair.case]}"
-        subject = spellings.setdefault(pair.subject.casefold(), pair.subject)
-        subject = owners.setdefault(case.scan_digest, subject)
-        cases[key] = replace(case, pair=replace(pair, case=name, subject=subject))
-    return Dataset(list(cases.values()), skipped)
+        cases.append(replace(case, pair=replace(pair, case=name, subject=person_of[pair.subject])))
+    alike = []
+    for side in LABELS:
+        own = [case for case in cases if side in case.likeness]
+        alike += people.look_alikes([c.pair.subject for c in own], [c.likeness[side] for c in own])
+    return Dataset(cases, skipped, guesses, list(dict.fromkeys(alike)))
 
 
 def split(
-    cases: Sequence[Case], folds: int | None, seed: int, seen: Collection[str] = ()
+    dataset: Dataset, folds: int | None, seed: int, seen: Collection[str] = ()
 ) -> list[list[str]]:
     """The people that each fold holds out. Every source is spread evenly over the folds.
 
+    People who look alike share a fold, unless that leaves too few to split: they may be twins.
     Without folds, people whom the starting weights have `seen` are held out only if all were seen.
     """
-    source_of = {case.pair.subject: case.source for case in cases}
+    source_of = {case.pair.subject: case.source for case in dataset.cases}
     if len(source_of) < (folds or 2):
         raise HipposegError(
             f"Too few people: the usable pairs come from {len(source_of)}, and "
@@ -86,12 +111,18 @@ def split(
             )
             + ", add data, or name the subjects in a manifest."
         )
-    people = sorted(source_of)
-    people = [people[i] for i in np.random.default_rng(seed).permutation(len(people))]
-    people.sort(key=source_of.__getitem__)
+    leader_of = people.leaders(source_of, dataset.look_alikes)
+    if len({*leader_of.values()}) < (folds or 2):
+        leader_of = people.leaders(source_of, [])
+    order = sorted({*leader_of.values()})
+    order = [order[i] for i in np.random.default_rng(seed).permutation(len(order))]
+    order.sort(key=source_of.__getitem__)
     if folds:
-        return [sorted(people[k::folds]) for k in range(folds)]
-    count = max(1, round(HELD_OUT_SHARE * len(people)))
-    people = [person for person in people if person not in seen] or people
-    count = min(count, len(people))
-    return [sorted(people[i * len(people) // count] for i in range(count))]
+        groups = [{*order[k::folds]} for k in range(folds)]
+    else:
+        count = max(1, round(HELD_OUT_SHARE * len(order)))
+        known = {leader_of[person] for person in seen}
+        order = [leader for leader in order if leader not in known] or order
+        count = min(count, len(order))
+        groups = [{order[i * len(order) // count] for i in range(count)}]
+    return [sorted(p for p in source_of if leader_of[p] in group) for group in groups]

@@ -4,7 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from hipposeg.core.crop_grid import SHAPE
 from hipposeg.core.errors import HipposegError
@@ -20,7 +21,7 @@ from hipposeg.core.geometry import dice
 from hipposeg.io.files import write_atomic
 from hipposeg.nn.base import Network
 from hipposeg.training.augment import draw as augment
-from hipposeg.training.augment.recipe import AUGMENTATIONS
+from hipposeg.training.augment.recipe import AUGMENTATIONS, Augmentation
 from hipposeg.training.loss import segmentation_loss
 from hipposeg.training.optimise import Optimiser
 from hipposeg.training.patches import Patch
@@ -75,8 +76,7 @@ def fit(
         rng = np.random.default_rng([settings.seed, step])
         torch.manual_seed(rng.integers(2**62))
         chosen = [patches[i] for i in rng.choice(len(patches), settings.batch_size, p=odds)]
-        drawn = [augment.draw(*tensors(patch), recipe, rng) for patch in chosen]
-        crops, target = (torch.stack(column) for column in zip(*drawn, strict=True))
+        crops, target = _batch([tensors(patch) for patch in chosen], recipe, rng)
         if network.planar:  # one slice from each stretch of the crop
             stride = SHAPE[2] // SLICES
             slices = slice(int(rng.integers(stride)), None, stride)
@@ -109,6 +109,23 @@ def fit(
     return history
 
 
+def _batch(
+    patches: list[tuple[Tensor, Tensor]], recipe: Augmentation, rng: np.random.Generator
+) -> tuple[Tensor, Tensor]:
+    """Augmented crops (B, 1, *SHAPE) and targets (B, 2, *SHAPE), or 3 with an ignore label."""
+    # Painted atrophy and surgery follow the outline, which an ignore label leaves partly unknown.
+    intact = replace(
+        recipe, wide_horn_share=0, shrunk_share=0, resected_share=0, wide_ventricles_share=0
+    )
+    crops, targets = zip(
+        *(augment.draw(*patch, recipe if len(patch[1]) == 2 else intact, rng) for patch in patches),
+        strict=True,
+    )
+    channels = max(map(len, targets))
+    padded = [F.pad(target, (0,) * 7 + (channels - len(target),)) for target in targets]
+    return torch.stack(crops), torch.stack(padded)
+
+
 def _freeze_batch_norm(network: Network) -> None:
     for layer in network.modules():
         if isinstance(layer, torch.nn.BatchNorm3d):
@@ -118,7 +135,8 @@ def _freeze_batch_norm(network: Network) -> None:
 @torch.no_grad()
 def _dice(network: Network, crop: Tensor, target: Tensor) -> float:
     background = network.eval().on_crops(crop[None]).logits[0].softmax(dim=0)[0]
-    return dice((background < 0.5).cpu().numpy(), (target.sum(dim=0) > 0.5).cpu().numpy())
+    found = (background < 0.5) & (target[2:].sum(dim=0) <= 0.5)
+    return dice(found.cpu().numpy(), (target[:2].sum(dim=0) > 0.5).cpu().numpy())
 
 
 def _save(path: Path, network: Network, optimiser: Optimiser, history: History) -> None:

@@ -3,6 +3,7 @@
 A patch is a 1 mm box in a side's frame, a little larger than the crop, with room to turn it.
 """
 
+import hashlib
 import io
 import json
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box, centred_grid
 from hipposeg.io.files import digest, write_atomic
 from hipposeg.io.formats import source_files
+from hipposeg.io.label_images.names import declared_names
+from hipposeg.io.label_images.read import LabelImage
 from hipposeg.io.labels import CROP, Numbering, is_crop
 from hipposeg.io.read import read_image
 from hipposeg.models.backends import shared_model
@@ -24,7 +27,9 @@ from hipposeg.pipeline.intensity import ScaledScan, prepare
 from hipposeg.pipeline.registration import register
 from hipposeg.pipeline.segment import View, infer
 from hipposeg.training.layouts.pair import Pair
-from hipposeg.training.truth import check_overlay, read_truth
+from hipposeg.training.overlay import Turn, check_overlay, find_turn
+from hipposeg.training.people import likeness, voxel_digest
+from hipposeg.training.truth import OverlayError, Truth, read_label_images, truths_of
 
 CACHE_VERSION = 2
 PATCH_SHAPE = (48, 68, 60)
@@ -39,21 +44,32 @@ class Patch(NamedTuple):
     source: int
 
     def load(self) -> tuple[Array, Array]:
-        """The image (X, Y, Z) from about 0 to 1, and soft labels (2, X, Y, Z) from 0 to 255."""
+        """The image (X, Y, Z) from about 0 to 1, and soft labels (2, X, Y, Z) from 0 to 255.
+
+        Where the label file has an ignore label, that is a third channel.
+        """
         with np.load(self.file) as stored:
             return stored[f"{self.side}.image"], stored[f"{self.side}.labels"]
 
 
 @dataclass(frozen=True)
 class Case:
-    """A pair that passed its checks. `source` counts the `--data` options from 0."""
+    """A pair that passed its checks."""
 
     pair: Pair
-    scan_digest: str
+    scan_digest: str  # of the files
     label_digest: str
-    source: int
-    frames: dict[str, Array]
+    source: int  # counts the `--data` options from 0
+    frames: dict[str, Array]  # from each side's own millimetres to the scan's world
     patches: list[Patch]
+    voxel_digest: str  # of the scan's voxels, whatever their format
+    likeness: dict[str, Array]  # for each labelled side of a whole head: see `people.likeness`
+    readings: list[str]  # in words, how its label files were understood
+    turn: Turn | None  # what it took to lay the label on the scan
+
+
+class CacheError(HipposegError):
+    """The cache cannot be written."""
 
 
 def prepare_case(
@@ -65,14 +81,12 @@ def prepare_case(
         label_digest = digest(f for label in pair.labels.values() for f in source_files(label))
     except OSError as error:
         raise HipposegError(f"cannot be read ({error.strerror})", error.filename) from error
-    choices = "-".join(map(str, [*pair.labels, *(numbering or ())]))
-    file = folder / f"v{CACHE_VERSION}-{scan_digest}-{label_digest}-{choices}.npz"
+    file = folder / f"v{CACHE_VERSION}-{scan_digest}-{label_digest}-{_choices(pair, numbering)}.npz"
     if file.exists():
         with np.load(file) as stored:
-            about = json.loads(str(stored["about"]))
+            arrays = dict(stored)
     else:
         arrays = _cut(pair, numbering)
-        about = json.loads(str(arrays["about"]))
         if keep:
             buffer = io.BytesIO()
             np.savez(buffer, allow_pickle=False, **arrays)
@@ -80,45 +94,94 @@ def prepare_case(
                 write_atomic(file, buffer.getvalue())
             except HipposegError as error:  # a full disk is no fault of this pair's
                 raise CacheError(error.cause, error.path) from error
-    frames = {side: np.array(frame) for side, frame in about["frames"].items()}
+    about = json.loads(str(arrays["about"]))
     patches = [Patch(file, side, parts, source) for side, parts in about["has_parts"].items()]
-    return Case(pair, scan_digest, label_digest, source, frames, patches)
+    return Case(
+        pair,
+        scan_digest,
+        label_digest,
+        source,
+        {side: np.array(frame) for side, frame in about["frames"].items()},
+        patches,
+        about.get("voxel_digest", scan_digest),
+        {p.side: likeness(arrays[f"{p.side}.image"]) for p in patches if p.side != CROP},
+        about.get("readings", []),
+        Turn(arrays["turn"], about["turn"]) if "turn" in arrays else None,
+    )
 
 
-class CacheError(HipposegError):
-    """The cache cannot be written."""
+def _choices(pair: Pair, numbering: Numbering | None) -> str:
+    """For a cache file's name: all that its patches depend on, besides the images themselves."""
+    words = [*pair.labels, *(numbering or ())]
+    names = [declared_names(label) for label in pair.labels.values()]
+    if any(rest := [*names, pair.series, pair.xform, pair.is_reviewed, pair.may_be_turned]):
+        words.append(hashlib.sha256(json.dumps(rest).encode()).hexdigest()[:8])
+    return "-".join(map(str, words))
 
 
 def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
-    scan = read_image(pair.scan)
+    """The content of a cache file."""
+    labels = read_label_images(pair, numbering)
+    scan = read_image(pair.scan, pair.xform, pair.series)
     scaled = prepare(scan, pair.scan)
-    frames = (
-        {CROP: crop.own_frame(scan)} if is_crop(scan) else _registered_frames(scaled, pair.scan)
-    )
-    truths = read_truth(pair, frames, numbering)
     views: dict[str, View] = {}
-    if CROP not in frames:
+    if is_crop(scan):
+        frames = {CROP: crop.own_frame(scan)}
+    else:
+        frames = _registered_frames(scaled, pair.scan)
         found = infer(scaled, list(frames.values()), shared_model(REFERENCE_MODEL))
         views = dict(zip(frames, found, strict=True))
-        check_overlay(truths, views)
+    turn = None
+    try:
+        truths = _checked_truths(pair, labels, frames, views)
+    except OverlayError:
+        if not (pair.may_be_turned and (turn := find_turn(labels[0], scan, views))):
+            raise
+        truths = _checked_truths(pair, [labels[0].moved(turn.world_to_world)], frames, views)
     about = {
         "frames": {side: frame.tolist() for side, frame in frames.items()},
         "has_parts": {side: truth.has_parts for side, truth in truths.items()},
+        "voxel_digest": voxel_digest(scan),
+        "readings": sorted({label.meaning.reading for label in labels}),
+        "turn": turn.description if turn else None,
     }
-    arrays = {"about": np.array(json.dumps(about))}
+    arrays = {"about": np.array(json.dumps(about))} | (
+        {"turn": turn.world_to_world} if turn else {}
+    )
     for side, truth in truths.items():
-        image = crop.cut(scaled, frames[side], PATCH_SHAPE, 1)
-        labels = truth.on_grid(frames[side] @ centred_grid(PATCH_SHAPE, 1), PATCH_SHAPE)
-        seen = np.isfinite(image)
-        if (labels * seen).sum() < 0.9 * np.count_nonzero(truth.image.data) * truth.image.voxel_mm3:
-            raise HipposegError("the label does not overlay its scan: it spills out", truth.path)
-        box = bounding_box(seen) if side == CROP else (slice(None),) * 3
-        low, high = np.percentile(image[seen], [0.5, 99.5])
-        windowed = np.nan_to_num((image[box] - low) / max(high - low, 1e-6)).clip(0, 1.5)
-        arrays[f"{side}.image"] = windowed.astype(np.float16)
-        stored = np.rint(255 * labels[:, *box]).astype(np.uint8)
-        arrays[f"{side}.labels"] = _split_into_parts(stored, views[side]) if views else stored
+        patch = _patch(scaled, truth, frames[side], views.get(side))
+        arrays[f"{side}.image"], arrays[f"{side}.labels"] = patch
     return arrays
+
+
+def _checked_truths(
+    pair: Pair, labels: list[LabelImage], frames: dict[str, Array], views: dict[str, View]
+) -> dict[str, Truth]:
+    """A reviewer's word is not checked against a model's: an edit may be where the model failed."""
+    truths = truths_of(labels, frames)
+    if views and not pair.is_reviewed:
+        check_overlay(truths, views)
+    return truths
+
+
+def _patch(
+    scaled: ScaledScan, truth: Truth, frame: Array, view: View | None
+) -> tuple[Array, Array]:
+    """What `Patch.load` returns. A ready-made crop, which has no `view`, keeps its own extent."""
+    image = crop.cut(scaled, frame, PATCH_SHAPE, 1)
+    grid = frame @ centred_grid(PATCH_SHAPE, 1)
+    labels = truth.on_grid(grid, PATCH_SHAPE)
+    seen = np.isfinite(image)
+    if (labels * seen).sum() < 0.9 * np.count_nonzero(truth.image.data) * truth.image.voxel_mm3:
+        raise OverlayError(truth, "it spills out")
+    box = (slice(None),) * 3 if view else bounding_box(seen)
+    low, high = np.percentile(image[seen], [0.5, 99.5])
+    windowed = np.nan_to_num((image[box] - low) / max(high - low, 1e-6)).clip(0, 1.5)
+    stored = np.rint(255 * labels).astype(np.uint8)
+    stored = _split_into_parts(stored, view) if view else stored
+    if (ignored := truth.ignored_on_grid(grid, PATCH_SHAPE)).any():
+        stored = np.stack([*stored, np.rint(255 * ignored).astype(np.uint8)])
+    return windowed.astype(np.float16), stored[:, *box]
 
 
 def _split_into_parts(labels: Array, view: View) -> Array:

@@ -1,6 +1,7 @@
 """A training run and its folder. Each stage leaves a file, and is skipped once that exists."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from hipposeg.io.tables import write_table
 from hipposeg.models.devices import choose_device
 from hipposeg.models.torch_backend import TorchModel, gpu_memory_guard
 from hipposeg.models.weights import EVERY_CONTRAST, T1_ONLY, Weights, open_weights
+from hipposeg.training import splits
 from hipposeg.training.curves import draw_curves
 from hipposeg.training.dataset import Dataset, split
 from hipposeg.training.loop import fit
@@ -26,6 +28,10 @@ from hipposeg.training.settings import Settings
 FORMAT_VERSION = 1
 CV_COLUMNS = ("case", "subject", "fold", "side", *METRICS)
 WEIGHTS = "model.safetensors"
+# What a new run's folder may hold: our own cache, and what file managers and servers leave behind.
+HARMLESS = re.compile(
+    r"cache|\..*|(eh)?thumbs\.db|desktop\.ini|icon\r|@eadir|__macosx", re.IGNORECASE
+)
 OnStep = Callable[[str, int], None]  # the stage's name, and the steps done
 
 
@@ -55,46 +61,40 @@ class Run:
                 )
         elif self.folder.exists() and (
             self.folder.is_file()
-            or any(p.name[0] != "." and p.name != "cache" for p in self.folder.iterdir())
+            or not all(HARMLESS.fullmatch(path.name) for path in self.folder.iterdir())
         ):
             raise HipposegError("is in use and is no training run. Choose another -o.", self.folder)
 
-    def start(self, dataset: Dataset) -> list[list[str]]:
-        """Record the settings and the splits, or make sure that they match the stored ones."""
-        held_out = split(
-            dataset.cases, self.settings.folds, self.settings.seed, self.seen_by_init(dataset.cases)
-        )
-        cases = {
-            c.pair.case: {"subject": c.pair.subject, "scan": c.scan_digest, "label": c.label_digest}
-            for c in dataset.cases
-        }
-        path = self.folder / "splits.json"
+    def start(self, dataset: Dataset) -> tuple[list[Case], list[list[str]]]:
+        """The cases, and the people that each fold holds out: as stored, or else stored now."""
         with exclusive(self.folder / ".lock", wait=True):
             self.check_folder()
+            dataset = splits.as_begun(self.folder, dataset)
+            is_new = not (self.folder / splits.SPLITS).exists()
+            held_out = self._split(dataset) if is_new else splits.read_held_out(self.folder)
             write_json(
                 self.folder / "settings.json", {"format_version": FORMAT_VERSION, **self._record()}
             )
-            if not path.exists():
-                content = {"format_version": FORMAT_VERSION, "held_out": held_out, "cases": cases}
-                write_json(path, content)
-            stored = read_json(path, FORMAT_VERSION)
-            if stored["cases"] != cases:
-                raise HipposegError("holds a run on other data. Choose another -o.", self.folder)
-            skipped = [{"file": str(s.path), "reason": s.reason} for s in dataset.skipped]
-            write_table(self.folder / "skipped.csv", ("file", "reason"), skipped)
-        return list(stored["held_out"])
+            if is_new:
+                splits.write_splits(self.folder, dataset, held_out)
+            splits.write_skipped(self.folder, dataset)
+        return dataset.cases, held_out
+
+    def _split(self, dataset: Dataset) -> list[list[str]]:
+        seen = self.seen_by_init(dataset.cases)
+        return split(dataset, self.settings.folds, self.settings.seed, seen)
 
     def carry_out(
         self, dataset: Dataset, only_fold: int | None, on_step: OnStep
     ) -> list[dict[str, Any]]:
         """Train and score every fold, or only one; then the final model. Returns the scores."""
-        held_out = self.start(dataset)
+        cases, held_out = self.start(dataset)
         with gpu_memory_guard("Lower --batch-size in a new run"):
             for fold in self._folds(only_fold):
-                self.train_fold(fold, held_out[fold], dataset.cases, on_step)
+                self.train_fold(fold, held_out[fold], cases, on_step)
                 self.report()
             if only_fold is None:
-                self.finish(dataset.cases, on_step)
+                self.finish(cases, on_step)
         return self.report()
 
     def stages(self, only_fold: int | None) -> list[str]:

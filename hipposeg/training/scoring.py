@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hipposeg.core.geometry import bounding_box, corners
+from hipposeg.core.geometry import corners
 from hipposeg.evaluation.metrics import score
 from hipposeg.io.labels import Numbering
 from hipposeg.io.read import read_image
@@ -16,29 +16,34 @@ from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.segment import segment
 from hipposeg.training.augment.draw import centred
 from hipposeg.training.patches import Case
-from hipposeg.training.truth import read_truth
+from hipposeg.training.truth import read_label_images, truths_of
 
 
 def score_cases(
     model: Model, cases: Iterable[Case], numbering: Numbering | None
 ) -> Iterator[dict[str, Any]]:
-    """A row for each labelled side."""
+    """A row for each labelled side. Voxels under an ignore label count for nothing."""
     for case in cases:
-        scaled = prepare(read_image(case.pair.scan), case.pair.scan)
+        pair = case.pair
+        scaled = prepare(read_image(pair.scan, pair.xform, pair.series), pair.scan)
         grid = scaled.stored
-        truths = read_truth(case.pair, case.frames, numbering)
+        labels = read_label_images(pair, numbering)
+        if case.turn:
+            labels = [label.moved(case.turn.world_to_world) for label in labels]
+        truths = truths_of(labels, case.frames)
         found = segment(scaled, {side: case.frames[side] for side in truths}, model, grid)
         for side, truth in truths.items():
             pred = np.zeros(grid.data.shape, bool)
-            pred[found[side].box] = found[side].mask
-            label = truth.image.part(bounding_box(truth.image.data > 0, margin=1))
-            extent = grid.box_around(corners(label.voxel_to_world, label.data.shape))
+            box, mask = found[side].box, found[side].mask
+            ignored = truth.ignored_on_grid(grid.part(box).voxel_to_world, mask.shape)
+            pred[box] = mask & (ignored <= 0.5)
+            extent = grid.box_around(corners(truth.image.voxel_to_world, truth.image.data.shape))
             part = grid.part(extent)
             reference = np.zeros_like(pred)
             reference[extent] = (
                 truth.on_grid(part.voxel_to_world, part.data.shape).sum(axis=0) > 0.5
             )
-            names = {"case": case.pair.case, "subject": case.pair.subject, "side": side}
+            names = {"case": pair.case, "subject": pair.subject, "side": side}
             yield names | score(pred, reference, grid.voxel_to_world)
 
 
@@ -52,5 +57,5 @@ def slice_recognition(model: TorchModel, cases: Iterable[Case]) -> float:
             lengths = model.network.eval().on_crops(crop[None].to(model.device)).lengths
         assert lengths is not None, "a U-Net has no capsules"
         found = lengths[0, 1:].amax(dim=0).cpu() > 0.5
-        right += (found == (target.sum(dim=0).amax(dim=(0, 1)) > 0.5)).tolist()
+        right += (found == (target[:2].sum(dim=0).amax(dim=(0, 1)) > 0.5)).tolist()
     return float(np.mean(right))

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import nibabel as nib
@@ -125,3 +127,50 @@ def test_folders_that_cannot_be_paired(cli):
     save("pred/b_mask.nii", mask())
     save("pred/b_seg.nii", mask())
     assert_refused(cli("eval", "pred", "gt"), "same case")
+
+
+def test_the_summary_and_json_give_agreement_and_how_labels_were_read(cli):
+    for i in range(3):
+        truth = mask(48, 47)
+        truth[20:30, 15 : 15 + 2 * i, 5:15] = 48
+        save(f"gt/s{i}.nii", truth)
+        save(f"pred/s{i}.nii", (truth * (np.arange(24) < 14) > 0).astype(np.uint8))
+    Path("gt/s3.nii").symlink_to("unmounted")
+    ran = cli("eval", "pred", "gt", "--json", "s.json")
+    content = json.loads(Path("s.json").read_text())
+    left = content["volume_agreement"]["left"]
+    assert (left["bias_mm3"], left["bias_percent"]) == pytest.approx((-120, -10))
+    assert left["limits_of_agreement_mm3"] == pytest.approx([-159.2, -80.8])
+    assert left["icc"] == pytest.approx(72000 / (72400 + 2 * 21400 / 3))
+    assert all(words in ran.out for words in ("ICC", "0.831", "-159 to -81", "Neuromorphometrics"))
+    assert content["labels"]["pred"] == {
+        "a binary mask, split into sides by position": ["s0", "s1", "s2"]
+    }
+    assert "s3.nii: is a dangling link" in ran.err
+
+
+def test_voxels_under_an_ignore_label_count_for_nothing(cli):
+    truth = mask(1, 2)
+    truth[20:30, 10:20, 5:15] = 3
+    save("data/labelsTr/a.nii", truth)
+    save("pred/a.nii", mask(shift=5) | mask())
+    Path("data/dataset.json").write_text('{"labels": {"left": 1, "right": 2, "ignore": 3}}')
+    assert scores(cli, "pred", "data/labelsTr")[0] == {("a", "left"): 1, ("a", "right"): 1}
+
+
+def test_two_files_for_one_side_and_a_name_that_only_looks_like_one(cli):
+    pred, truth = save("p_L.nii", mask(1, 0, shift=5)), save("g_L.nii", mask(1, 0))
+    assert scores(cli, pred, truth)[0] == {("g_L", "left"): 0.5}
+    pred, truth = save("p.nii", mask()), save("rater_R.nii", mask(1, 1))
+    assert scores(cli, pred, truth)[0] == {("rater_R", "left"): 1, ("rater_R", "right"): 1}
+
+
+def test_eval_does_not_import_torch(tmp_path):
+    file = save(tmp_path / "masks/a.nii", mask())
+    code = "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules))\n"
+    code += "from hipposeg.cli.app import main; main()"
+    folders = [file.parent] * 2
+    ran = subprocess.run(
+        [sys.executable, "-c", code, "eval", *folders], capture_output=True, check=False
+    )
+    assert (ran.returncode, ran.stdout.split()[-1]) == (0, b"False")

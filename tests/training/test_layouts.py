@@ -109,6 +109,65 @@ def test_bids_with_derivatives(tmp_path):
     assert list(skipped) == ["sub-1_ses-a_desc-brain_mask.nii.gz"]
 
 
+def test_bids_prefers_a_manual_label_and_never_takes_our_own(tmp_path):
+    ours = "derivatives/hipposeg/sub-{0}/anat/sub-{0}_seg-hipposeg_dseg.nii.gz"
+    pairs, skipped = found(
+        tmp_path,
+        *(f"sub-{s}/anat/sub-{s}_T1w.nii" for s in ("A_01", "A_02", "3")),
+        *(ours.format(s) for s in ("A_01", "A_02", "3")),
+        "derivatives/lab/sub-A_01/anat/sub-A_01_dseg.nii",
+        "derivatives/lab/sub-A_01/anat/sub-A_01_space-MNI152_dseg.nii",
+        "derivatives/manual/sub-A_02/anat/sub-A_02_dseg.nii",
+        "derivatives/hippunfold/sub-A_02/anat/sub-A_02_desc-subfields_dseg.nii",
+    )
+    assert pairs == {s: (s, f"{s}_T1w.nii", f"{s}_dseg.nii") for s in ("sub-A_01", "sub-A_02")}
+    assert "own prediction" in skipped["sub-3_seg-hipposeg_dseg.nii.gz"]
+
+
+@pytest.mark.parametrize(
+    ("used", "other", "label"),
+    [("part-mag", "part-phase", "desc-x"), ("echo-2", "echo-1", "echo-2")],
+)
+def test_bids_images_of_one_acquisition(tmp_path, used, other, label):
+    scans = (f"sub-1/anat/sub-1_{entity}_T1w.nii" for entity in (used, other))
+    pairs, skipped = found(tmp_path, *scans, f"derivatives/x/sub-1/anat/sub-1_{label}_dseg.nii")
+    assert (pairs["sub-1"][1], [*skipped]) == (f"sub-1_{used}_T1w.nii", [f"sub-1_{other}_T1w.nii"])
+
+
+def test_adni_masks_of_other_things_are_no_scans(tmp_path):
+    kinds = ("MPR__GradWarp", "Hippocampal_Mask_Hi", "MIDAS_Whole_Brain_Mask", "MPR__Mask_Br")
+    names = [f"ADNI_002_S_0295_MR_{kind}_S1_I{i}.nii" for i, kind in enumerate(kinds)]
+    pairs, skipped = found(tmp_path, *names)
+    assert (pairs, sorted(skipped)) == ({"002_S_0295_S1": ("002_S_0295", *names[:2])}, names[2:])
+
+
+def test_freesurfer_subjects(tmp_path):
+    volumes = ("T1", "aseg", "orig", "orig/001", "wm")
+    names = (f"{s}/mri/{name}.mgz" for s in ("s1", "s1_v2", "fsaverage") for name in volumes)
+    assert found(tmp_path, *names) == (
+        dict.fromkeys(("s1", "s1_v2"), ("s1", "orig.mgz", "aseg.mgz")),
+        {},
+    )
+
+
+def test_a_folder_of_labels_beside_the_images(tmp_path):
+    found(
+        tmp_path,
+        "images/a.mgz",
+        "images/b_0000.nii",
+        "labels/a.nii",
+        "rater2/a.nii",
+        "rater2/b.nii",
+    )
+    (tmp_path / "rater2/site2").symlink_to("unmounted")
+    pairs, skipped = discover(tmp_path / "rater2")
+    assert [pair.files for pair in pairs] == [
+        [tmp_path / "images/a.mgz", tmp_path / "rater2/a.nii"],
+        [tmp_path / "images/b_0000.nii", tmp_path / "rater2/b.nii"],
+    ]
+    assert [s.path.name for s in skipped] == ["site2"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -154,6 +213,12 @@ def test_unclear_manifests_are_refused(tmp_path, content, cause):
         ("pat7_left", "pat7"),
         ("pat7_m06", "pat7"),
         ("pat_7", "pat_7"),
+        ("sub-CON_01_ses-2", "sub-CON_01"),
+        ("sub-PAT-A02", "sub-PAT-A02"),
+        ("sub-pilot_v2", "sub-pilot"),
+        ("sub-01_2", "sub-01"),
+        ("sub-Mu\u0308ller_ses-1", "sub-Müller"),
+        ("sub-ADNI002S0295_ses-M00", "002_S_0295"),
     ],
 )
 def test_visits_and_sides_belong_to_one_person(case, who):

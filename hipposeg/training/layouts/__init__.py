@@ -3,35 +3,43 @@
 from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.files import visible_files
+from hipposeg.io.cases import person
 from hipposeg.io.formats import is_image
-from hipposeg.training.layouts import adni, folders, manifest
-from hipposeg.training.layouts.pair import Pair, Skipped
+from hipposeg.io.label_images.files import freesurfer_subjects, is_extra_output
+from hipposeg.io.walk import Skipped, walk
+from hipposeg.training.layouts import adni, bids, folders, manifest
+from hipposeg.training.layouts.pair import Found, Pair
 
-LAYOUTS = (
-    adni.semi_automatic,
-    adni.harp,
-    folders.bids,
-    folders.images_and_labels,
-    folders.labels_beside_images,
-)
+LAYOUTS = (adni.semi_automatic, adni.harp, bids.scans_and_derivatives, folders.images_and_labels)
 
 
 def discover(source: Path) -> tuple[list[Pair], list[Skipped]]:
     """The pairs in a folder or manifest, and every other image with the reason it is unused."""
     if not source.exists():
         raise HipposegError("no such folder or manifest. Check the path.", source)
-    if source.is_file():
-        found = list(manifest.read_manifest(source))
-    else:
-        found = []
-        left = [file for file in visible_files(source) if is_image(file)]
-        for layout in LAYOUTS:
-            if layout is folders.labels_beside_images and found:
-                break
-            claimed = list(layout(left, source))
-            used = {file for item in claimed for file in item.files}
+    found = list(manifest.read_manifest(source) if source.is_file() else _in_folder(source))
+    return [f for f in found if isinstance(f, Pair)], [f for f in found if isinstance(f, Skipped)]
+
+
+def _in_folder(root: Path) -> Found:
+    tree = walk(root)
+    images = [file for file in tree.files if is_image(file) and not is_extra_output(file)]
+    subjects, left = freesurfer_subjects(images, root)
+    found: list[Pair | Skipped] = []
+    for layout in (*LAYOUTS, folders.labels_beside_images):
+        if layout in LAYOUTS or not (found or subjects):
+            claimed = list(layout(left, root))
+            used = {f for c in claimed for f in (c.files if isinstance(c, Pair) else [c.path])}
             left = [file for file in left if file not in used]
             found += claimed
-        found += [Skipped(file, "no scan or label pairs with it") for file in left]
-    return [f for f in found if isinstance(f, Pair)], [f for f in found if isinstance(f, Skipped)]
+    yield from found
+    has_labels = any(isinstance(item, Pair) for item in found)
+    for name, aseg, scan in subjects:
+        if has_labels:
+            yield Skipped(aseg, "other labels are used; give FreeSurfer's folder its own --data")
+        elif scan is None:
+            yield Skipped(aseg, "it has no scan, such as orig.mgz, beside it")
+        else:
+            yield Pair(name, person(name), scan, {None: aseg})
+    yield from (Skipped(file, "no scan or label pairs with it") for file in left)
+    yield from tree.unreachable

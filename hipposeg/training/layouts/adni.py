@@ -6,30 +6,34 @@ from pathlib import Path
 
 import nibabel as nib
 
-from hipposeg.io.cases import ADNI_SUBJECT, person, side_of
+from hipposeg.io.cases import ADNI_SERIES_AND_IMAGE, ADNI_SUBJECT, DATE, HARP_CASE, person, side_of
 from hipposeg.io.formats import stem
-from hipposeg.training.layouts.pair import Found, Pair, Skipped, pair_up
+from hipposeg.io.walk import Skipped
+from hipposeg.training.layouts.pair import Found, Pair, pair_up
 
-SERIES_AND_IMAGE = re.compile(r"_S(\d+)_I(\d+)$", re.IGNORECASE)
 MASK = re.compile(r"hippocamp(al|us)[_ ]mask", re.IGNORECASE)
-DATE = re.compile(r"\d{4}-\d\d-\d\d")
-HARP_CASE = re.compile(r"ADNI_\d{3}_S_\d{4,5}_\d+(?=_|$)", re.IGNORECASE)
+NO_SCAN = re.compile(
+    r"mask|segment|label|malpem|aseg|jacobian", re.IGNORECASE
+)  # ADNI's other products
 
 
 def semi_automatic(files: list[Path], root: Path) -> Found:
     """The SNT masks: paired by subject and series, or failing that by the date in their folders."""
     people = defaultdict(list)
     for file in files:
-        if ADNI_SUBJECT.search(file.name) and SERIES_AND_IMAGE.search(stem(file)):
+        if ADNI_SUBJECT.search(file.name) and ADNI_SERIES_AND_IMAGE.search(stem(file)):
             people[person(file.name)].append(file)
     if not any(MASK.search(file.name) for own in people.values() for file in own):
         return
     for subject, own in people.items():
         own.sort(key=lambda file: _numbers(file)[1], reverse=True)  # the latest image first
-        scans = [file for file in own if not MASK.search(file.name)]
+        masks = [file for file in own if MASK.search(file.name)]
+        scans = [file for file in own if not NO_SCAN.search(file.name)]
+        for file in (file for file in own if file not in (*masks, *scans)):
+            yield Skipped(file, "it is neither a scan nor a hippocampal mask")
         used: set[Path] = set()
         paired_series = set()
-        for mask in (file for file in own if file not in scans):
+        for mask in masks:
             series, date = _numbers(mask)[0], _date(mask, root)
             matches = [scan for scan in scans if _numbers(scan)[0] == series]
             matches = matches or [scan for scan in scans if date and _date(scan, root) == date]
@@ -41,7 +45,7 @@ def semi_automatic(files: list[Path], root: Path) -> Found:
                 scan = max(matches, key=lambda scan: len(matches) > 1 and _same_grid(scan, mask))
                 used.add(scan)
                 paired_series.add(series)
-                yield Pair(f"{subject}_S{series}", subject, scan, {None: mask})
+                yield Pair(f"{subject}_S{series}", subject, scan, {None: mask}, may_be_turned=True)
         for scan in (scan for scan in scans if scan not in used):
             twin = _numbers(scan)[0] in paired_series
             yield Skipped(scan, "another image of its series is used" if twin else "it has no mask")
@@ -69,7 +73,8 @@ def harp(files: list[Path], root: Path) -> Found:
 
 
 def _numbers(file: Path) -> tuple[int, int]:
-    series, image = SERIES_AND_IMAGE.findall(stem(file))[0]
+    """The series and the image number that end an ADNI file's name."""
+    series, image = ADNI_SERIES_AND_IMAGE.findall(stem(file))[0]
     return int(series), int(image)
 
 

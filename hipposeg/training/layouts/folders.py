@@ -1,90 +1,73 @@
-"""Layouts that pair by name: BIDS, the Decathlon, nnU-Net, and plain `images/` and `labels/`."""
+"""Layouts that pair by name: the Decathlon, nnU-Net, and plain `images/` and `labels/`."""
 
 import re
 from collections import defaultdict
 from pathlib import Path
 
-from hipposeg.io.cases import case_name, person, side_of
-from hipposeg.io.files import visible_files
+from hipposeg.io.cases import case_name, name_key, person, side_of
 from hipposeg.io.formats import is_image, stem
-from hipposeg.training.layouts.pair import Found, Skipped, pair_up
+from hipposeg.io.walk import Skipped, visible_files
+from hipposeg.training.layouts.pair import OWN_PREDICTION, Found, pair_up
 
 ROLE_FOLDER = re.compile(r"(images?|scans|labels?|masks)(tr|ts)?", re.IGNORECASE)
-CHANNEL = re.compile(r"_(000\d)$")  # nnU-Net's
-BIDS_LABEL = re.compile(r"sub-.*_(dseg|mask|seg|roi)", re.IGNORECASE)
-BIDS_ENTITY = re.compile(r"(?:^|_)((?:sub|ses|acq|ce|rec|run)-[^_]+)", re.IGNORECASE)
+CHANNEL = re.compile(r"(.+)_(000\d)")  # nnU-Net numbers the contrasts of a case from _0000
+Placed = tuple[tuple[str, ...], Path]  # a file, after its subfolders below `images/` or `labels/`
 
 
 def images_and_labels(files: list[Path], root: Path) -> Found:
+    """Each folder of scans pairs with the folder of labels beside it, at any depth."""
     scans, labels = defaultdict(list), defaultdict(list)
     for file in files:
         folders = file.relative_to(root).parts[:-1]
         roles = [(i, m) for i, name in enumerate(folders) if (m := ROLE_FOLDER.fullmatch(name))]
-        if not roles:
-            continue
-        depth, role = roles[-1]
-        place = (folders[:depth], (role[2] or "").lower())
-        inner = folders[depth + 1 :]
-        name, channel = file, CHANNEL.search(stem(file))
-        if role[1].lower().startswith(("label", "mask")):
-            labels[place].append((inner, file))
-        elif role[2] and channel and channel[1] != "0000":
-            yield Skipped(file, "only the first channel, _0000, is used")
-        else:
-            if role[2] and channel:
-                name = Path(stem(file)[:-5])
-            scans[place].append(("/".join([*inner, case_name(name)]), file))
+        if roles:
+            depth, role = roles[-1]
+            place = (folders[:depth], (role[2] or "").lower())
+            kind = labels if role[1].lower().startswith(("label", "mask")) else scans
+            kind[place].append((folders[depth + 1 :], file))
     for place in sorted({*scans, *labels}):
         yield from _by_name(scans[place], labels[place])
 
 
 def labels_beside_images(files: list[Path], root: Path) -> Found:
     """`root` holds labels alone, under any name, and their scans are in `images/` next to it."""
-    folder = root.resolve()
-    beside = [other for other in folder.parent.iterdir() if other.name.lower() == "images"]
-    if not files or not beside or beside[0] == folder:
-        return
-    images = beside[0]
-    scans = [
-        ("/".join([*file.relative_to(images).parts[:-1], case_name(file)]), file)
-        for file in visible_files(images)
-        if is_image(file)
-    ]
-    yield from _by_name(scans, [(file.relative_to(root).parts[:-1], file) for file in files])
+    parent = root.parent if root.name not in ("", "..") else root.resolve().parent
+    for name in ("images", "Images", "imagesTr"):
+        if files and (images := parent / name).is_dir() and not images.samefile(root):
+            scans = filter(is_image, visible_files(images))
+            yield from _by_name(
+                [(file.relative_to(images).parts[:-1], file) for file in scans],
+                [(file.relative_to(root).parts[:-1], file) for file in files],
+            )
+            return
 
 
-def _by_name(scans: list[tuple[str, Path]], labels: list[tuple[tuple[str, ...], Path]]) -> Found:
-    """Each scan comes with its case name, and each label with the subfolders that it lies in."""
+def _by_name(scans: list[Placed], labels: list[Placed]) -> Found:
+    def case_of(folders: tuple[str, ...], name: str) -> str:
+        return "/".join([*folders, name])
+
+    labelled = {
+        name_key(case_of(folders, name))
+        for folders, file in labels
+        for name in (case_name(file), side_of(file)[0])
+    }
     cases: dict[str, tuple[str, list[Path], list[Path]]] = {}
-    for case, file in scans:
-        cases.setdefault(case.lower(), (case, [], []))[1].append(file)
-    for inner, file in labels:
-        case = "/".join([*inner, case_name(file)])
-        if case.lower() not in cases:
-            case = "/".join([*inner, side_of(file)[0]])
-        cases.setdefault(case.lower(), (case, [], []))[2].append(file)
+    for folders, file in scans:
+        case = case_of(folders, case_name(file))
+        # p_0001 is a case of its own, and no channel, unless the label is called p.
+        if (channel := CHANNEL.fullmatch(stem(file))) and name_key(case) not in labelled:
+            whole = case_of(folders, case_name(file.with_name(channel[1])))
+            if name_key(whole) in labelled and channel[2] != "0000":
+                yield Skipped(file, "only the first channel, _0000, is used")
+                continue
+            case = whole if name_key(whole) in labelled else case
+        cases.setdefault(name_key(case), (case, [], []))[1].append(file)
+    for folders, file in labels:
+        case = case_of(folders, case_name(file))
+        if name_key(case) not in cases:
+            case = case_of(folders, side_of(file)[0])
+        cases.setdefault(name_key(case), (case, [], []))[2].append(file)
     for case, own_scans, own_labels in cases.values():
-        yield from pair_up(case, person(case), own_scans, own_labels)
-
-
-def bids(files: list[Path], root: Path) -> Found:
-    """Raw `*_T1w` scans, with the labels under `derivatives/` that share their entities."""
-    scans, labels = defaultdict(list), defaultdict(list)
-    for file in files:
-        case = "_".join(BIDS_ENTITY.findall(stem(file)))
-        derived = "derivatives" in map(str.lower, file.relative_to(root).parts)
-        if not case.lower().startswith("sub-"):
-            continue
-        if derived and BIDS_LABEL.fullmatch(stem(file)):
-            labels[case].append(file)
-        elif not derived and file.parent.name == "anat" and stem(file).lower().endswith("_t1w"):
-            scans[case].append(file)
-    for case in sorted({*scans, *labels}) if scans else ():
-        # Other pipelines leave brain masks and tissue maps beside a hippocampus label.
-        named = [f for f in labels[case] if re.search("hipp", f.name, re.IGNORECASE)]
-        unnamed = [f for f in labels[case] if not re.search("[_-]brain_", f.name, re.IGNORECASE)]
-        chosen = named or unnamed
-        yield from (
-            Skipped(f, "it is no hippocampus label") for f in labels[case] if f not in chosen
-        )
-        yield from pair_up(case, person(case), scans[case], chosen)
+        others = [file for file in own_labels if "hipposeg" not in file.name.lower()] or own_labels
+        yield from (Skipped(file, OWN_PREDICTION) for file in own_labels if file not in others)
+        yield from pair_up(case, person(case), own_scans, others)

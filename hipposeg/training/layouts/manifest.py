@@ -6,7 +6,8 @@ from pathlib import Path, PureWindowsPath
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import case_name, person
 from hipposeg.io.tables import Table, heading_key, read_table
-from hipposeg.training.layouts.pair import Found, Pair, Skipped
+from hipposeg.io.walk import Skipped
+from hipposeg.training.layouts.pair import Found, Pair
 
 
 def _headings(words: str, endings: str) -> list[str]:
@@ -51,7 +52,8 @@ def read_manifest(path: Path) -> Found:
             # Where every file is called T1.nii.gz, only its folders can say whose it is.
             if names[files["scan"].name] > 1 and not cells.get("case"):
                 case = (PureWindowsPath(cells["scan"]).parent / case).as_posix()
-            yield Pair(case, cells.get("subject") or person(case), files["scan"], labels)
+            subject = cells.get("subject") or person(case)
+            yield Pair(case, subject, files["scan"], labels, is_subject_given="subject" in cells)
 
 
 def _check_columns(table: Table) -> None:

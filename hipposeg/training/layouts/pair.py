@@ -1,10 +1,16 @@
-"""What a layout finds."""
+"""What a layout finds: pairs of a scan and its labels, and files that it cannot use."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from hipposeg.io.cases import side_of
+from hipposeg.io.walk import Skipped
+
+OWN_PREDICTION = (
+    "it is hipposeg's own prediction; to train on those that were reviewed, give their output "
+    "folder as --data"
+)
 
 
 @dataclass(frozen=True)
@@ -15,20 +21,15 @@ class Pair:
     subject: str
     scan: Path
     labels: dict[str | None, Path]
+    is_subject_given: bool = False  # by the user; otherwise it is read from the case's name
+    is_reviewed: bool = False  # a person has seen this label on this scan
+    may_be_turned: bool = False  # its data set is known to store labels in another axis order
+    series: str | None = None  # with `xform`, how to read the scan: see `read_image`
+    xform: str | None = None
 
     @property
     def files(self) -> list[Path]:
         return [self.scan, *self.labels.values()]
-
-
-@dataclass(frozen=True)
-class Skipped:
-    path: Path
-    reason: str
-
-    @property
-    def files(self) -> list[Path]:
-        return [self.path]
 
 
 Found = Iterator[Pair | Skipped]

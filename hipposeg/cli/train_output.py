@@ -1,0 +1,74 @@
+"""What `hipposeg train` prints: the data that it found, and the held-out scores."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+from hipposeg.cli.common import complain, say
+
+if TYPE_CHECKING:
+    from hipposeg.training.dataset import Dataset
+
+MOST_WARNINGS = 5  # of one kind; --dry-run gives them all
+
+
+def show_dataset(dataset: "Dataset", in_full: bool) -> None:
+    """Each skipped file, and each decision about labels and people. `in_full` adds every pair."""
+    readings = defaultdict(list)
+    for case in dataset.cases:
+        pair = case.pair
+        if in_full:
+            say(f"pair {pair.case} (person {pair.subject}): {' + '.join(map(str, pair.files))}")
+        if case.turn:
+            say(f"note {pair.case}: {case.turn.description}")
+        for reading in case.readings:
+            readings[reading].append(pair.case)
+    for path, reason in dataset.skipped:
+        say(f"skipped {path}: {reason}")
+    for reading, cases in readings.items():
+        say(f"labels of {cases[0] if len(cases) == 1 else f'{len(cases)} cases'}: {reading}")
+    fix = "A manifest's subject column says who is who."
+    _warn([f"{guess}. {fix}" for guess in dataset.guessed_people], in_full)
+    _warn(
+        [
+            f"{one} and {other} look like one brain, so they share a fold unless that leaves too "
+            f"few people. {fix}"
+            for one, other in dataset.look_alikes
+        ],
+        in_full,
+    )
+    if predictions := dataset.unreviewed_predictions:
+        complain(
+            "warning",
+            f"{len(predictions)} label(s), such as {predictions[0]}, are in an output folder of "
+            "hipposeg's. Give that folder as --data to use its accepted and edited masks alone.",
+        )
+    people = {case.pair.subject for case in dataset.cases}
+    say(f"{len(dataset.cases)} pairs from {len(people)} people; {len(dataset.skipped)} skipped")
+
+
+def _warn(lines: list[str], in_full: bool) -> None:
+    shown = lines if in_full else lines[:MOST_WARNINGS]
+    for line in shown:
+        complain("warning", line)
+    if len(shown) < len(lines):
+        complain("warning", f"and {len(lines) - len(shown)} more like these; --dry-run lists them.")
+
+
+def show_scores(rows: list[dict[str, Any]]) -> None:
+    """The mean of each metric over the rows of `cv.csv`, and its SD where there are several."""
+    from hipposeg.evaluation.metrics import METRICS, mean_and_sd
+
+    def show(name: str, values: list[float]) -> None:
+        digits = 0 if name.endswith("mm3") else 4
+        mean, sd = mean_and_sd(values)
+        say(f"  {name:<26}{mean:.{digits}f}" + f" ± {sd:.{digits}f}" * (len(values) > 1))
+
+    folds = sorted({row["fold"] for row in rows})
+    people = {row["subject"] for row in rows}
+    kind = "; mean ± SD" * (len(rows) > 1)
+    say(f"Held out: {len(rows)} hippocampi of {len(people)} people, {len(folds)} fold(s){kind}")
+    for metric in METRICS:
+        show(metric, [row[metric] for row in rows])
+    if len(folds) > 1:
+        means = [mean_and_sd([r["dice"] for r in rows if r["fold"] == k])[0] for k in folds]
+        show("dice, across fold means", means)

@@ -1,0 +1,61 @@
+"""The names that a data set gives its label values, and what those names say."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from hipposeg.core.errors import HipposegError
+
+Names = Mapping[str, tuple[int, ...]]  # a name can cover several values, as nnU-Net's regions do
+SIDE_WORDS = {"l": "left", "lh": "left", "left": "left", "r": "right", "rh": "right"}
+SIDE_WORDS["right"] = "right"
+HIPPOCAMPUS = re.compile(r"hipp?o?|hippocamp(us|i)|hc|hpc")
+
+
+def declared_names(label: Path) -> Names:
+    """The `labels` of an nnU-Net or Decathlon `dataset.json` beside the file or its folder."""
+    folder = label.absolute().parent
+    places = [folder, folder.parent] if folder.name.lower().startswith("label") else [folder]
+    path = next(filter(Path.is_file, (place / "dataset.json" for place in places)), None)
+    if path is None:
+        return {}
+    try:
+        labels = json.loads(path.read_bytes()).get("labels", {})
+        if all(key.isdecimal() for key in labels):  # the older form, from value to name
+            return {str(name): (int(value),) for value, name in labels.items()}
+        return {
+            name: tuple(map(int, values if isinstance(values, list) else [values]))
+            for name, values in labels.items()
+        }
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise HipposegError(
+            'does not give "labels" as names and numbers. Correct it or remove it.', path
+        ) from error
+
+
+def ignored_values(names: Names) -> list[int]:
+    """The label for voxels that nobody has decided on. nnU-Net calls it `ignore`."""
+    return [v for name, values in names.items() if name.lower() == "ignore" for v in values if v]
+
+
+def hippocampus_values(names: Names) -> dict[str | None, tuple[int, ...]]:
+    """The values by side, or under None for "hippocampus" alone. Empty if the names are unclear.
+
+    They are clear only if each name that mentions a hippocampus is that of a whole one.
+    """
+    whole: dict[str | None, tuple[int, ...]] = {}
+    bare: dict[str | None, tuple[int, ...]] = {}  # "left" and "right", with no more said
+    for name, values in names.items():
+        words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        sides = [SIDE_WORDS[word] for word in words if word in SIDE_WORDS]
+        rest = " ".join(word for word in words if word not in SIDE_WORDS)
+        side = sides[0] if sides else None
+        if HIPPOCAMPUS.fullmatch(rest) and side not in whole:
+            whole[side] = values
+        elif re.search(r"\bhipp", rest):
+            return {}
+        elif side and not rest:
+            bare[side] = values
+    sided = {side: values for side, values in whole.items() if side}
+    return dict(sided.items()) or whole or bare

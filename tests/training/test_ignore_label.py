@@ -1,0 +1,57 @@
+"""Voxels under nnU-Net's ignore label count in neither the loss nor the scores."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+
+from helpers import rows, save
+from hipposeg.nn.base import Output
+from hipposeg.training.dataset import gather
+from hipposeg.training.loss import segmentation_loss
+
+
+@pytest.mark.parametrize(("classes", "has_parts"), [(2, False), (3, False), (3, True)])
+def test_no_gradient_comes_from_ignored_voxels(classes, has_parts):
+    torch.manual_seed(0)
+    logits = torch.randn(1, classes, 6, 6, 4, requires_grad=True)
+    lengths = torch.full((1, classes, 4), 0.5, requires_grad=True)
+    target = torch.zeros(1, 3, 6, 6, 4)
+    target[0, 0, :2, :2, 0] = target[0, 2, 3:, :, :2] = 1
+    output = Output(logits, lengths)
+    segmentation_loss(output, target, torch.tensor([has_parts]), 1.0).backward()
+    assert torch.equal(logits.grad.abs().sum(1) == 0, target[:, 2] == 1)
+    assert (lengths.grad[0, 1:].abs().sum(0) == 0).tolist() == [False, True, False, False]
+
+
+def test_an_empty_ignore_channel_changes_nothing():
+    torch.manual_seed(0)
+    output = Output(torch.randn(2, 3, 6, 6, 4), torch.rand(2, 3, 4))
+    target = torch.rand(2, 3, 6, 6, 4) * torch.tensor([0.7, 0.3, 0]).view(3, 1, 1, 1)
+    losses = [
+        segmentation_loss(output, t, torch.tensor([True, False]), 1.0)
+        for t in (target, target[:, :2])
+    ]
+    assert torch.equal(*losses)
+
+
+def test_a_half_drawn_label_trains_and_is_scored_on_its_half(cli, head):
+    marks = np.select([head.mask == 17, head.mask == 53], [1, 2]).astype(np.uint8)
+    half_drawn = np.where(
+        ndimage.binary_dilation(head.mask) & (np.arange(108) > 53)[:, None], 3, marks
+    )
+    for i, label in enumerate((half_drawn.astype(np.uint8), marks)):
+        save(f"d/imagesTr/s{i}_0000.nii", head.data + i, head.grid)
+        save(f"d/labelsTr/s{i}.nii", label, head.grid)
+    Path("d/dataset.json").write_text('{"labels": {"left": 1, "right": 2, "ignore": 3}}')
+    ran = cli("train", "--data", "d", "--init", "default", "--folds", 2, "--steps", 1, "-o", "run")
+    assert "labels of s0: left is 1, right is 2, by their names; 3 is ignored" in ran.out
+    assert "s0 and s1 look like one brain" in ran.err
+    left = next(row for row in rows("run/cv.csv") if (row["case"], row["side"]) == ("s0", "left"))
+    assert float(left["gt_mm3"]) == pytest.approx(8 * (half_drawn == 1).sum())
+    assert float(left["gt_mm3"]) < 0.7 * 8 * (marks == 1).sum()
+    assert float(left["precision"]) > 0.75
+    cases = gather([Path("d")], None, Path("run/cache")).cases
+    assert [len(case.patches[0].load()[1]) for case in cases] == [3, 2]
