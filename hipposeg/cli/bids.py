@@ -1,24 +1,29 @@
 """`hipposeg bids`."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hipposeg.cli import common
+from hipposeg.cli import cohort, common
+from hipposeg.cli.common import complain
 from hipposeg.core import threads as cores
 
 
 class Level(StrEnum):
     participant = "participant"
+    group = "group"
 
 
 def bids(
     bids_dir: Annotated[Path, typer.Argument(help="The root of a BIDS data set.")],
     out_dir: Annotated[Path, typer.Argument(help="The folder for the derivatives.")],
-    level: Annotated[Level, typer.Argument(help="The level of analysis.")],
-    # The convention lets one --participant-label take several values; the further ones land here.
+    level: Annotated[
+        Level, typer.Argument(help="participant segments; group only rebuilds table and report.")
+    ],
+    # The convention lets one label option take several values; the further ones land here.
     more_labels: Annotated[
         list[str] | None, typer.Argument(hidden=True, metavar="--participant-label LABEL")
     ] = None,
@@ -31,26 +36,81 @@ def bids(
             help="Only these participants, with or without sub-.",
         ),
     ] = None,
+    session_label: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--session-label",
+            "--session_label",
+            metavar="LABEL ...",
+            help="Only these sessions, with or without ses-.",
+        ),
+    ] = None,
     model: common.ModelOption = None,
+    contrast: cohort.ContrastOption = cohort.Contrast.t1,
+    partial: cohort.PartialOption = False,
     tta: common.TtaOption = False,
     force: common.ForceOption = False,
     xform: common.XformOption = None,
+    participants: cohort.ParticipantsOption = None,
+    norms: cohort.NormsOption = None,
+    save_parts: cohort.SavePartsOption = False,
+    save_probabilities: cohort.SaveProbabilitiesOption = False,
+    replace_edited: cohort.ReplaceEditedOption = False,
     device: common.DeviceOption = "auto",
     threads: common.ThreadsOption = None,
     jobs: common.JobsOption = None,
     scheduler: common.SchedulerOption = None,
 ) -> None:
-    """Segment a BIDS data set's T1w scans, as a BIDS App."""
-    if more_labels and not participant_label:
-        raise typer.BadParameter(
-            f"unexpected {more_labels[0]!r}; put --participant-label before it"
-        )
+    """Segment a BIDS data set's scans, as a BIDS App."""
+    labels = _labels(participant_label or [], session_label or [], more_labels or [])
     allowed = cores.limit(threads)
-    from hipposeg.cli.cohort import run_with_progress
-    from hipposeg.cohort.bids import describe_derivative, plan_bids
+    from hipposeg.cohort.bids import check_derivative, describe_derivative, plan_bids
+    from hipposeg.cohort.entries import open_records
+    from hipposeg.cohort.model_source import choose_model
+    from hipposeg.cohort.publish import publish
+    from hipposeg.cohort.records import Records
+    from hipposeg.cohort.triage import Request
     from hipposeg.pipeline.options import Options
 
-    scans = plan_bids(bids_dir, [*(participant_label or ()), *(more_labels or ())])
-    describe_derivative(out_dir, bids_dir)
-    options = Options(model, device, tta, force, xform and xform.value)
-    run_with_progress(scans, out_dir, options, allowed, jobs, scheduler)
+    check_derivative(out_dir, bids_dir)
+    records = open_records(out_dir) if level is Level.group else Records(out_dir).refresh()
+    options = Options(
+        model, device, tta, force, xform and xform.value, None, contrast.value, partial
+    )
+    extras = cohort.extras_of(save_parts, save_probabilities)
+    request = Request(options, choose_model(model, records), extras, replace_edited)
+    if level is Level.group:
+        study = cohort.checked_study(records, request, participants, norms, bids_dir)
+        describe_derivative(out_dir)
+        table = publish(records, study)
+        for note in table.notes:
+            complain("warning", note)
+        cohort.say_totals([entry.row for entry in table.entries], out_dir)
+        return
+    planned = plan_bids(bids_dir, *labels, options.contrast, records)
+    with cohort.open_workers(allowed, jobs, scheduler) as workers:
+        work = cohort.prepare(planned, records, request, workers)
+        study = cohort.checked_study(records, request, participants, norms, bids_dir)
+        describe_derivative(out_dir)
+        with cohort.table_kept_true(records, study):
+            finished = cohort.segment(planned, work, records, request, workers)
+    if cohort.summarise(planned, work, finished, publish(records, study), out_dir):
+        raise typer.Exit(1)
+
+
+def _labels(
+    participants: list[str], sessions: list[str], more: list[str]
+) -> tuple[list[str], list[str]]:
+    """Give each further label to the label option that it follows on the command line."""
+    if participants and sessions:
+        by_option, labels = {"--participant-label": participants, "--session-label": sessions}, None
+        for word in sys.argv:  # the parser does not keep the order of options and arguments
+            if word.startswith("-"):
+                labels = by_option.get(word.partition("=")[0].replace("_", "-"))
+            elif labels and word in more:
+                labels.append(word)
+    elif participants or sessions:
+        (participants or sessions).extend(more)
+    if stray := [label for label in more if label not in participants + sessions]:
+        raise typer.BadParameter(f"unexpected {stray[0]!r}; put --participant-label before it")
+    return participants, sessions

@@ -1,52 +1,189 @@
-"""Run a cohort with a progress bar and a summary, for `predict` and `bids`."""
+"""What `predict` and `bids` share: their options, and a cohort's run with progress and summary."""
 
-from collections import Counter
-from functools import partial
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hipposeg.cli.common import printable, progress_bar, say
-from hipposeg.cohort.job import Job
-from hipposeg.cohort.records import Record
-from hipposeg.cohort.run import REPORT, TABLE, run_cohort
-from hipposeg.cohort.workers import in_processes, on_cluster
-from hipposeg.pipeline.options import Options
+from hipposeg.cli.common import complain, printable, progress_bar, say
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.wording import some_of
 
-MAX_DEFAULT_JOBS = 8  # each takes about half a gigabyte
+if TYPE_CHECKING:
+    from hipposeg.cohort.job import Row
+    from hipposeg.cohort.plan import Plan
+    from hipposeg.cohort.records import Records
+    from hipposeg.cohort.run import Done
+    from hipposeg.cohort.study import Study
+    from hipposeg.cohort.table import Cohort
+    from hipposeg.cohort.triage import Request, Triage
+    from hipposeg.cohort.workers import Workers
+    from hipposeg.io.walk import Skipped
+
+MAX_DEFAULT_JOBS = 8  # each takes a few hundred megabytes
 
 
-def run_with_progress(
-    scans: list[Job],
-    output: Path,
-    options: Options,
-    cores: int,
-    jobs: int | None,
-    scheduler: str | None,
-) -> None:
-    share_out = (
-        partial(on_cluster, address=scheduler)
-        if scheduler
-        else partial(in_processes, processes=jobs or min(cores, MAX_DEFAULT_JOBS), cores=cores)
-    )
-    counts: Counter[str] = Counter()
+class Contrast(StrEnum):
+    t1 = "t1"
+    t2 = "t2"
+    flair = "flair"
+    auto = "auto"
+
+
+ContrastOption = Annotated[
+    Contrast,
+    typer.Option(case_sensitive=False, help="The scans' contrast; auto decides for each scan."),
+]
+PartialOption = Annotated[
+    bool, typer.Option("--partial", help="Where one side fails, keep the other's mask and volume.")
+]
+ParticipantsOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Join this CSV or TSV's columns by id.")
+]
+NormsOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Add z scores, from a file that norms wrote.")
+]
+SavePartsOption = Annotated[
+    bool, typer.Option("--save-parts", help="Also write each scan's anterior and posterior labels.")
+]
+SaveProbabilitiesOption = Annotated[
+    bool, typer.Option("--save-probabilities", help="Also write each scan's probabilities.")
+]
+ReplaceEditedOption = Annotated[
+    bool, typer.Option("--replace-edited", help="Draw edited masks again. The edits are lost.")
+]
+
+
+def extras_of(parts: bool, probabilities: bool) -> tuple[str, ...]:
+    return ("parts",) * parts + ("probabilities",) * probabilities
+
+
+@contextmanager
+def open_workers(cores: int, jobs: int | None, scheduler: str | None) -> Iterator["Workers"]:
+    from hipposeg.cohort.workers import Cluster, Processes
+
+    most = jobs or min(cores, MAX_DEFAULT_JOBS)
+    workers: Workers = Cluster(scheduler) if scheduler else Processes(most, cores)
+    with closing(workers):
+        yield workers
+
+
+def prepare(plan: "Plan", records: "Records", request: "Request", workers: "Workers") -> "Triage":
+    """Sort the finished scans from the rest, and start the workers, which are slow to load."""
+    from hipposeg.cohort.triage import triage
+
+    work = triage(plan.jobs, records, request)
+    if count := sum(not job.problem for job in work.to_do):
+        request.model.require(records.output)
+        workers.start(count)
+    return work
+
+
+def checked_study(
+    records: "Records",
+    request: "Request",
+    participants: Path | None,
+    norms: Path | None,
+    bids: Path | None = None,
+) -> "Study":
+    """Read the participants and the norms now, so that a fault in them costs no segmenting."""
+    from hipposeg.cohort.study import open_study
+
+    study = open_study(records, participants, bids, norms)
+    if norms and study.norms:
+        contrast = request.options.contrast
+        is_asked = contrast not in ("t1", "auto")  # t1 is also what no --contrast gives
+        study.norms.check(request.model.digest, contrast if is_asked else None)
+    return study
+
+
+@contextmanager
+def table_kept_true(records: "Records", study: "Study") -> Iterator[None]:
+    """When a run stops early, an existing table is made true to its masks, if the disk allows."""
+    from hipposeg.cohort.names import TABLE
+    from hipposeg.cohort.publish import publish
+
+    try:
+        yield
+    except (HipposegError, KeyboardInterrupt):
+        with suppress(HipposegError):
+            if (records.output / TABLE).exists():
+                publish(records, study)
+        raise
+
+
+def segment(
+    plan: "Plan", work: "Triage", records: "Records", request: "Request", workers: "Workers"
+) -> list["Done"]:
+    """Segment what is left to do, and show each scan that is not ok as it ends."""
+    from hipposeg.cohort.run import run_cohort
+
+    finished = []
     with progress_bar() as bar:
-        task = bar.add_task("scans", total=len(scans))
+        task = bar.add_task("scans", total=len(work.to_do), visible=bool(work.to_do))
+        for done in run_cohort(plan, work, records, request, workers):
+            if done.row["status"] != "ok":
+                bar.console.print(printable(_verdict(done.job.name, done.row)), soft_wrap=True)
+            finished.append(done)
+            bar.advance(task)
+    return finished
 
-        def on_done(record: Record, skipped: bool) -> None:
-            row = record["row"]
-            counts.update({row["status"]: 1, "skipped": skipped})
-            if row["status"] != "ok":
-                line = printable(f"{row['status']}: {record['name']}: {row['message']}")
-                bar.console.print(line, soft_wrap=True)
-            if skipped:  # these took no time, so they must not shorten the estimate
-                bar.update(task, total=len(scans) - counts["skipped"])
-            else:
-                bar.advance(task)
 
-        run_cohort(scans, output, options, share_out, on_done)
-    earlier = f" ({counts['skipped']} skipped, as already done)" if counts["skipped"] else ""
-    say(f"{counts['ok']} ok, {counts['warn']} warn, {counts['failed']} failed{earlier}")
+def summarise(
+    plan: "Plan",
+    work: "Triage",
+    finished: Sequence["Done"],
+    cohort: "Cohort",
+    output: Path,
+    as_json: bool = False,
+) -> bool:
+    """Say what became of this call's inputs. Returns whether any failed."""
+    by_mask = {entry.record.mask: entry.row for entry in cohort.entries}
+    kept = [by_mask[job.mask] for job in work.kept if job.mask in by_mask]
+    rows = list(kept)
+    for row in kept:
+        if row["status"] != "ok":
+            complain(row["status"], f"{row['scan']}: {row['message']}")
+    for job, row, is_stored in finished:
+        rows.append(by_mask.get(job.mask, row) if is_stored else row | {"scan": job.name})
+        if not is_stored:
+            complain("warning", f"{output / job.mask} is kept as it was.")
+    for note in _left_out(plan.left_out):
+        complain("left out", note)
+    for note in (*work.notes, *cohort.notes):
+        complain("warning", note)
+    if as_json:
+        rows.sort(key=lambda row: row["scan"])
+        print(
+            json.dumps([{name: row.get(name) for name in cohort.columns} for row in rows], indent=1)
+        )
+    else:
+        say_totals(rows, output, f" ({len(kept)} skipped, as already done)" if kept else "")
+    return any(row["status"] == "failed" for row in rows)
+
+
+def say_totals(rows: Sequence["Row"], output: Path, remark: str = "") -> None:
+    from hipposeg.cohort.names import REPORT, TABLE
+
+    counts = Counter(row["status"] for row in rows)
+    say(f"{counts['ok']} ok, {counts['warn']} warn, {counts['failed']} failed{remark}")
     say(f"See {output / REPORT} and {output / TABLE}")
-    if counts["failed"]:
-        raise typer.Exit(1)
+
+
+def _verdict(name: str, row: "Row") -> str:
+    return f"{row['status']}: {name}: {row['message']}"
+
+
+def _left_out(skipped: Sequence["Skipped"]) -> Iterator[str]:
+    """One line for each reason. Only what is plainly no scan is cut short."""
+    paths = defaultdict(list)
+    for path, reason in skipped:
+        paths[reason.rstrip(".")].append(str(path))
+    for reason, names in paths.items():
+        is_plain = reason in ("is not a scan", "is DICOM, but not an image")
+        yield f"{some_of(names, 5 if is_plain else len(names))}: {reason}."

@@ -1,63 +1,165 @@
-"""A BIDS data set's T1 scans, and the files that make the output a BIDS derivative."""
+"""A BIDS data set's scans, and the files that make the output a BIDS derivative."""
 
 import json
+import os
 import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from hipposeg import __version__
+from hipposeg.cohort.colours import COLOUR_FOLDER, LABELS
+from hipposeg.cohort.decisions import REVIEW_FILE
 from hipposeg.cohort.job import Job
-from hipposeg.cohort.run import REPORT, TABLE
+from hipposeg.cohort.names import DICTIONARY, EXTRAS, REPORT, SUFFIX, TABLE
+from hipposeg.cohort.plan import Plan
+from hipposeg.cohort.records import Records
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.files import write_atomic, write_json
-from hipposeg.io.labels import LABELS
+from hipposeg.io.files import absolute, write_atomic, write_json
+from hipposeg.io.formats import NO_SCAN, is_image, stem
 from hipposeg.io.tables import write_table
+from hipposeg.io.walk import Skipped, why_unreachable
 
-T1 = re.compile(r"(sub-.+)_T1w\.nii(\.gz)?", re.IGNORECASE)
+# What --contrast asks for. Under t1, a UNIT1 is taken only where its session has no T1w.
+SUFFIXES = {
+    "t1": ("T1w", "UNIT1"),
+    "t2": ("T2w",),
+    "flair": ("FLAIR",),
+    "auto": ("T1w", "UNIT1", "T2w", "FLAIR"),
+}
+SCAN_NAME = re.compile(r"(sub-.+)_(T1w|UNIT1|T2w|FLAIR)(\..+)", re.IGNORECASE)
 NOT_MAGNITUDE = re.compile(r"_part-(phase|real|imag)_")
+AFTER_SEG = re.compile(r"_(scale|res|den|label|desc)-")  # the entities that follow `seg` in BIDS
 DESCRIPTION = "dataset_description.json"
+NOT_BIDS = (TABLE, DICTIONARY, REPORT, REVIEW_FILE, "change*.csv", COLOUR_FOLDER, *EXTRAS)
 
 
-def plan_bids(root: Path, participants: list[str]) -> list[Job]:
+def plan_bids(
+    root: Path, participants: list[str], sessions: list[str], contrast: str, records: Records
+) -> Plan:
+    """A job for each scan of this contrast, and a failed one for each subject that has none."""
     if not root.is_dir():
         raise HipposegError("no such folder. Give the root of a BIDS data set.", root)
-    wanted = {f"sub-{label.removeprefix('sub-')}" for label in participants}
-    jobs: dict[str, Job] = {}
-    for file in sorted([*root.glob("sub-*/anat/*"), *root.glob("sub-*/ses-*/anat/*")]):
-        below, match = file.relative_to(root), T1.fullmatch(file.name)
-        if (
-            match
-            and not NOT_MAGNITUDE.search(file.name)
-            and (not wanted or below.parts[0] in wanted)
-        ):
-            mask = below.with_name(f"{match[1]}_seg-hipposeg_dseg.nii.gz").as_posix()
-            if mask in jobs:
-                raise HipposegError("is there both with and without .gz. Keep one.", file)
-            jobs[mask] = Job(file.absolute(), below.as_posix(), mask)
-    if absent := wanted - {Path(mask).parts[0] for mask in jobs}:
-        raise HipposegError(
-            f"has no T1w scan for {', '.join(sorted(absent))}. Check --participant-label.", root
-        )
-    if not jobs:
+    subjects = {p.name: p for p in sorted(root.glob("sub-*")) if not os.path.isfile(p)}  # noqa: PTH113
+    if not subjects:
         raise HipposegError("has no sub-*/[ses-*/]anat/*_T1w.nii[.gz]. Give a BIDS root.", root)
-    return list(jobs.values())
+    wanted = [f"sub-{label.removeprefix('sub-')}" for label in participants]
+    if absent := sorted({*wanted} - {*subjects}):
+        raise HipposegError(f"has no {', '.join(absent)}. Check --participant-label.", root)
+    folders = [folder for name, folder in subjects.items() if not wanted or name in wanted]
+    visits = {f"ses-{label.removeprefix('ses-')}" for label in sessions}
+    if absent := [v for v in sorted(visits) if not any(os.path.lexists(f / v) for f in folders)]:
+        raise HipposegError(f"has no {', '.join(absent)}. Check --session-label.", root)
+    planned = Plan([], [absolute(folder) for folder in folders])
+    for folder in folders:
+        _add_subject(planned, root, folder, visits, contrast)
+    return replace(planned, jobs=list(_with_unique_masks(planned.jobs, records)))
 
 
-def describe_derivative(output: Path, root: Path) -> None:
+def _add_subject(
+    planned: Plan, root: Path, subject: Path, visits: Collection[str], contrast: str
+) -> None:
+    def add(path: Path, mask: str | None = None, problem: str | None = None) -> None:
+        """A row that has no scan still needs a name of its own, though it never gets a mask."""
+        name = path.relative_to(root)
+        mask = name.with_name(mask or path.name + SUFFIX).as_posix()
+        problem = problem and f"{path.name}: {problem}"
+        planned.jobs.append(Job(absolute(path), name.as_posix(), mask, problem=problem))
+
+    def listing(folder: Path) -> list[Path]:
+        try:
+            return sorted(folder.iterdir())
+        except NotADirectoryError:
+            return []
+        except OSError as error:
+            add(folder, problem=why_unreachable(folder, error))
+            return []
+
+    before, inside = len(planned.jobs), listing(subject)
+    sessions = [p for p in inside if p.name.startswith("ses-") and (not visits or p.name in visits)]
+    if visits and not sessions:
+        planned.left_out.append(Skipped(subject, "has none of the sessions asked for"))
+        return
+    lacking = f"has no {' or '.join(SUFFIXES[contrast])} scan in an anat folder"
+    for folder in sessions if visits else [subject, *sessions]:
+        count = len(planned.jobs)
+        anat = [p for p in (inside if folder == subject else listing(folder)) if p.name == "anat"]
+        files = [file for found in anat for file in listing(found)]
+        for file, mask in _scans(files, contrast, planned.left_out):
+            add(file, mask)
+        if folder != subject and len(planned.jobs) == count:
+            planned.left_out.append(Skipped(folder, lacking))
+    if len(planned.jobs) == before:
+        add(subject, problem=f"{lacking}. Add one, or choose another --contrast.")
+
+
+def _scans(files: list[Path], contrast: str, left_out: list[Skipped]) -> Iterator[tuple[Path, str]]:
+    """The scans that are asked for among one anat folder's files, each with its mask's name."""
+    suffixes = {suffix.lower(): suffix for suffix in SUFFIXES[contrast]}
+    found = []
+    for file in files:
+        match = SCAN_NAME.fullmatch(file.name)
+        if not match:
+            if is_image(file) and re.search("|".join(suffixes), stem(file), re.IGNORECASE):
+                left_out += [Skipped(file, "is not named as a BIDS scan")] * (file.name[0] != ".")
+        elif match[2].lower() in suffixes and not NO_SCAN.search(file.name):
+            if NOT_MAGNITUDE.search(file.name):
+                left_out.append(Skipped(file, "is not a magnitude image"))
+            elif not match[3].lower().startswith(".img"):  # its .hdr stands for it
+                found.append((file, match[1], suffixes[match[2].lower()]))
+    has_t1w = any(suffix == "T1w" for _, _, suffix in found)
+    for file, entities, suffix in found:
+        if contrast == "t1" and suffix == "UNIT1" and has_t1w:
+            left_out.append(Skipped(file, "has a T1w beside it; --contrast auto takes both"))
+        else:
+            yield file, _mask_name(entities, suffix)
+
+
+def _mask_name(entities: str, suffix: str) -> str:
+    """The scan's entities with `seg` in its place. `desc` names any source but a T1w."""
+    if suffix != "T1w":
+        entities, merged = re.subn(r"_desc-[^_]+", rf"\g<0>{suffix}", entities)
+        entities += "" if merged else f"_desc-{suffix}"
+    at = later.start() if (later := AFTER_SEG.search(entities)) else len(entities)
+    return f"{entities[:at]}_seg-hipposeg{entities[at:]}_dseg{SUFFIX}"
+
+
+def _with_unique_masks(jobs: list[Job], records: Records) -> Iterator[Job]:
+    """A scan keeps the mask's name that it had. Of two copies of one scan, the second fails."""
+    earlier = {record.name: mask for mask, record in records.by_mask.items()}
+    owners: dict[str, str] = {}
+    for job in sorted(jobs, key=lambda job: job.name not in earlier):
+        mask = earlier.get(job.name, job.mask)
+        owner = owners.setdefault(mask.casefold(), job.name)
+        if owner == job.name:
+            yield replace(job, mask=mask)
+        else:
+            problem = f"{job.scan.name}: is also there as {Path(owner).name}. Keep one of the two."
+            yield replace(job, mask=job.name + SUFFIX, problem=problem)
+
+
+def check_derivative(output: Path, root: Path) -> None:
     if output.resolve() == root.resolve() or _belongs_to_another(output / DESCRIPTION):
         raise HipposegError(
-            "is another data set's folder. Give a new one, such as derivatives/hipposeg.",
-            output,
+            "is another data set's folder. Give a new one, such as derivatives/hipposeg.", output
         )
+
+
+def describe_derivative(output: Path) -> None:
+    """What a user has added to the description or to `.bidsignore` stays."""
+    path, ignore = output / DESCRIPTION, output / ".bidsignore"
     description = {
         "Name": "hipposeg hippocampus masks",
         "BIDSVersion": "1.10.0",
         "DatasetType": "derivative",
-        "GeneratedBy": [{"Name": "hipposeg", "Version": __version__}],
+        **(json.loads(path.read_bytes()) if path.exists() else {"GeneratedBy": [{}]}),
     }
-    write_json(output / DESCRIPTION, description)
-    labels = [{"index": n, "name": f"{side.title()}-Hippocampus"} for side, n in LABELS.items()]
-    write_table(output / "dseg.tsv", ("index", "name"), labels, delimiter="\t")
-    write_atomic(output / ".bidsignore", f"{TABLE}\n{REPORT}\n")
+    description["GeneratedBy"][0] |= {"Name": "hipposeg", "Version": __version__}
+    write_json(path, description)
+    sides = [{"index": label, "name": name} for label, name, _ in LABELS[-2:]]
+    write_table(output / "dseg.tsv", ("index", "name"), sides, delimiter="\t")
+    ignored = ignore.read_text(errors="replace").splitlines() if ignore.exists() else []
+    write_atomic(ignore, [f"{line}\n" for line in dict.fromkeys([*ignored, *NOT_BIDS])])
 
 
 def _belongs_to_another(description: Path) -> bool:

@@ -1,87 +1,113 @@
-"""The work on one scan of a cohort. It writes nothing, so a worker may die at any moment."""
+"""One scan's work, and what comes of it. The parent process needs only this, and no NumPy."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hipposeg import __version__
-from hipposeg.core.errors import HipposegError
+from hipposeg.core.errors import DeviceError, HipposegError
 from hipposeg.io.files import digest
 from hipposeg.io.formats import source_files
-from hipposeg.io.nifti import encode
-from hipposeg.models.backends import shared_model
-from hipposeg.models.weights import open_weights
-from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
-from hipposeg.pipeline.result import Result
-from hipposeg.pipeline.template import SIDES
-from hipposeg.report import overlay
 
-THUMBNAIL_PIXELS = 190
-PARTS = ("anterior", "posterior")
+if TYPE_CHECKING:
+    from hipposeg.models.model import Model
+
+Row = dict[str, Any]
+# The options that can change a result, with the values that a record without them implies.
+OPTION_DEFAULTS = {
+    "tta": False,
+    "force": False,
+    "xform": None,
+    "series": None,
+    "contrast": "t1",
+    "partial": False,
+}
 
 
 @dataclass(frozen=True)
 class Job:
-    """`name` is the scan as the user gave it, and `mask` a path within the output folder."""
+    scan: Path  # absolute
+    name: str  # the scan as the user gave it
+    mask: str  # a path within the output folder
+    series: str | None = None  # singles out a DICOM series, where `scan` holds several
+    problem: str | None = None  # why there is nothing to segment; it still gets a failed row
+    folders: int | None = None  # how many of the scan's folders its mask keeps; None in BIDS
 
-    scan: Path
-    name: str
-    mask: str
+    def options(self, given: Options) -> Options:
+        return replace(given, series=self.series or given.series)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`fingerprint` is None when there was no verdict, so that a rerun tries again."""
+    row: Row
+    fingerprint: Row | None = None  # None if there was no verdict, so that a rerun tries again
+    mask: bytes | None = None  # a .nii.gz file
+    picture: bytes | None = None  # a JPEG file
+    grid: Row | None = None  # see `edits.grid_of`
+    sides: dict[str, str] = field(default_factory=dict)  # a digest of each side's voxels
+    extras: dict[str, bytes] = field(default_factory=dict)  # "parts", "probabilities": .nii.gz
 
-    row: dict[str, Any]
-    fingerprint: dict[str, Any] | None = None
-    mask: bytes | None = None
-    picture: bytes | None = None
+
+def with_series(path: Path, series: str | None) -> str:
+    """How a scan is named in the table."""
+    return f"{path} (series {series})" if series else str(path)
 
 
 def failure(message: str) -> Outcome:
-    return Outcome({"status": "failed", "quality": 0.0, "message": message})
+    sides = {"left_status": "failed", "right_status": "failed"}
+    return Outcome({"status": "failed", "quality": 0.0, "message": message} | sides)
 
 
-def fingerprint(scan: Path, options: Options, model: str) -> dict[str, Any] | None:
-    """Everything that a scan's result depends on; None if it cannot be read."""
+def scan_digest(scan: Path, series: str | None = None) -> str | None:
+    """The digest of the files that a scan is read from; None if they are out of reach."""
     try:
-        content = digest(source_files(scan))
-    except OSError:
+        files = source_files(scan, series)
+        return digest(files) if files else None
+    except (OSError, HipposegError):
         return None
-    chosen = {name: getattr(options, name) for name in ("tta", "force", "xform", "series")}
-    return {"scan": content, "model": model, "hipposeg": __version__, **chosen}
 
 
-def process(job: Job, options: Options, model_identity: str) -> Outcome:
-    """A fault of the scan becomes a failed row. A fault of the model or the device is raised."""
-    model = shared_model(options.model, options.device)
-    if open_weights(options.model).digest != model_identity:
+def fingerprint(content: str | None, options: Options, model: str) -> Row | None:
+    """Everything that a result depends on. `content` and `model` are digests."""
+    return {"scan": content, "model": model, **settings_of(options)} if content else None
+
+
+def settings_of(options: Options) -> Row:
+    return {"hipposeg": __version__} | {name: getattr(options, name) for name in OPTION_DEFAULTS}
+
+
+def process(
+    job: Job,
+    options: Options,
+    model_digest: str,
+    load_model: "Callable[[], Model] | None" = None,
+    extras: Collection[str] = (),
+) -> Outcome:
+    """Segment one scan. This writes nothing, so its worker may die at any moment.
+
+    A fault of the scan becomes a failed row. A fault of the model or the device is raised.
+    """
+    from hipposeg.cohort.outcome import outcome_of
+    from hipposeg.models.backends import shared_model
+    from hipposeg.models.weights import open_weights
+    from hipposeg.pipeline import run as pipeline
+
+    weights, options = open_weights(options.model), job.options(options)
+    if weights.digest != model_digest:
         raise HipposegError("A worker has other weights. Install one hipposeg version everywhere.")
+    pipeline.check_options(options)
+    if "parts" in extras and not weights.description.has_parts:
+        raise HipposegError(f"The model {weights.name} gives no parts. Leave out --save-parts.")
+    model = load_model() if load_model else shared_model(options.model, options.device)
     try:
-        before = fingerprint(job.scan, options, model_identity)
+        before = fingerprint(scan_digest(job.scan, options.series), options, model_digest)
         result = pipeline.run(pipeline.read(job.scan, options), lambda: model, options)
-        row: dict[str, Any] = {"status": result.status, "quality": round(result.score, 3)}
-        row["message"] = " ".join(result.reasons)
-        picture = overlay.draw(result, THUMBNAIL_PIXELS, "JPEG")
-        if not result.gets_mask(options.force):
-            return Outcome(row, before, None, picture)
-        return Outcome(row | _volumes(result), before, encode(result.mask()), picture)
+        return outcome_of(result, weights, before, extras)
+    except DeviceError:
+        raise
     except HipposegError as error:
         return failure(f"{Path(error.path or job.scan).name}: {error.cause}")
     except Exception as error:  # one bad scan never stops the rest
         return failure(f"hipposeg broke on this scan ({type(error).__name__}). Please report it.")
-
-
-def _volumes(result: Result) -> dict[str, float]:
-    left, right = (result.volume_mm3(side) for side in SIDES)
-    row = {"left_mm3": round(left, 1), "right_mm3": round(right, 1)}
-    for side in SIDES if result.has_parts else ():
-        for number, part in enumerate(PARTS):
-            row[f"{side}_{part}_mm3"] = round(result.volume_mm3(side, number), 1)
-    if left + right:
-        row["asymmetry"] = round(2 * (left - right) / (left + right), 4)
-    if result.head_size_mm3:
-        row["head_size_mm3"] = round(result.head_size_mm3)
-    return row

@@ -1,75 +1,59 @@
-"""Find a cohort's scans, and give each a mask name that no other scan has."""
+"""Turn what the user gave into jobs, so that every input gets a row or is named."""
 
-import itertools
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipposeg.cohort.job import Job
-from hipposeg.cohort.records import Record
+from hipposeg.cohort.job import Job, with_series
+from hipposeg.cohort.matching import earlier_masks
+from hipposeg.cohort.names import with_masks
+from hipposeg.cohort.records import Records
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.files import digest, visible_files
-from hipposeg.io.formats import is_dicom, is_image, source_files, stem
-from hipposeg.io.read import FORMATS
+from hipposeg.io.files import absolute
+from hipposeg.io.formats import FORMATS, is_zip
+from hipposeg.io.search import Found, Search, find_scans
+from hipposeg.io.walk import Skipped
+from hipposeg.pipeline.options import Options
 
 
-def plan(inputs: Sequence[Path], output: Path, earlier: dict[str, Record]) -> list[Job]:
-    """A scan keeps its path below the folder given, or the name it had in an earlier call."""
-    scans: dict[Path, tuple[Path, int]] = {}
+@dataclass(frozen=True)
+class Plan:
+    jobs: list[Job]
+    searched: list[Path] = field(default_factory=list)  # absolute: the folders that were searched
+    left_out: list[Skipped] = field(default_factory=list)  # what gets no row, and why
+
+
+def plan(inputs: Sequence[Path], records: Records, options: Options) -> Plan:
+    """A scan's mask keeps its path below the folder given, or its name from an earlier call."""
+    jobs: dict[tuple[Path, str | None], Job] = {}
+    left_out = []
     for given in inputs:
-        for path, depth in _find(given, output):
-            scans.setdefault(Path(os.path.abspath(path)), (path, depth))  # noqa: PTH100 - links keep their names
-    if not scans:
+        search = _search(given, records.output, options)
+        left_out += search.left_out
+        for job in _jobs(given, search):
+            jobs.setdefault((job.scan, job.series), job)
+    if not jobs:
         raise HipposegError(f"holds no scans. Give {FORMATS} files or their folder.", inputs[0])
-    names = {Path(record["source"]): mask for mask, record in earlier.items()}
-    owners = {mask.casefold(): record for mask, record in earlier.items()}
-    fresh = {
-        scan: list(_names(scan, depth)) for scan, (_, depth) in scans.items() if scan not in names
-    }
-    wanted = Counter(name.casefold() for options in fresh.values() for name in set(options))
-    taken = set()
-    for scan, options in fresh.items():
-        numbered = (f"{options[0][:-7]}_{n}.nii.gz" for n in itertools.count(2))
-        unshared = (name for name in options if wanted[name.casefold()] == 1)
-        for name in itertools.chain(unshared, options[:1], numbered):
-            owner = owners.get(name.casefold())
-            if name.casefold() not in taken and (owner is None or _has_moved(owner, scan)):
-                names[scan] = owner["mask"] if owner else name
-                taken.add(name.casefold())
-                break
-    return [Job(scan, str(given), names[scan]) for scan, (given, _) in scans.items()]
+    found = list(jobs.values())
+    named = with_masks(found, earlier_masks(found, records), records.by_mask)
+    return Plan(named, [absolute(given) for given in inputs], left_out)
 
 
-def _find(given: Path, output: Path) -> Iterator[tuple[Path, int]]:
-    """Each scan, with the number of folders between it and `given`. A DICOM folder is one scan."""
-    if not given.is_dir():
-        yield given, 0
-        return
-    root, ours = given.resolve(), output.resolve()
-    if root == ours:
+def _search(given: Path, output: Path, options: Options) -> Search:
+    if not (os.path.isdir(given) or is_zip(given)):  # noqa: PTH112 - unlike Path's, it never raises
+        return Search([Found(given)])
+    if os.path.realpath(given) == os.path.realpath(output):
         raise HipposegError("is both input and output. Choose another folder for -o.", output)
-    series = set()
-    for file in visible_files(given):
-        below = file.relative_to(given)
-        if ours.is_relative_to(root) and (root / below).is_relative_to(ours):
-            continue
-        if is_image(file):
-            yield file, len(below.parts) - 1
-        elif file.parent not in series and file.name.upper() != "DICOMDIR" and is_dicom(file):
-            series.add(file.parent)
-            yield file.parent, max(len(below.parts) - 2, 0)
+    return find_scans(given, output, options.series, options.contrast)
 
 
-def _names(scan: Path, depth: int) -> Iterator[str]:
-    """Ever more particular names: with more of the scan's folders, then with its format."""
-    folders = scan.parts[1:-1]
-    for kept in range(depth, len(folders) + 1):
-        yield Path(*folders[len(folders) - kept :], f"{stem(scan)}.nii.gz").as_posix()
-    yield Path(*folders[len(folders) - depth :], f"{scan.name.replace('.', '_')}.nii.gz").as_posix()
+def _jobs(given: Path, search: Search) -> Iterator[Job]:
+    """Jobs that have no mask's name yet."""
 
+    def job(path: Path, series: str | None, problem: str | None) -> Job:
+        folders = max(len(path.relative_to(given).parts) - 1, 0)
+        return Job(absolute(path), with_series(path, series), "", series, problem, folders)
 
-def _has_moved(record: Record, scan: Path) -> bool:
-    if Path(record["source"]).exists() or not scan.exists():
-        return False
-    return not record["fingerprint"] or record["fingerprint"]["scan"] == digest(source_files(scan))
+    yield from (job(path, series, None) for path, series in search.scans)
+    yield from (job(path, None, f"{path.name}: {why}") for path, why in search.unusable)

@@ -1,101 +1,88 @@
-"""Run a cohort: skip what is finished, store each outcome as it comes, then report."""
+"""Run a cohort: keep what is finished, share out the rest, and store each outcome as it comes."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import logging
+import os
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
-from hipposeg.cohort.job import Job, fingerprint, process
-from hipposeg.cohort.records import Record, Records
-from hipposeg.cohort.workers import Finished, Work
-from hipposeg.core.errors import HipposegError
-from hipposeg.io.files import UNFINISHED, check_outputs, exclusive
-from hipposeg.io.nifti import is_ours
-from hipposeg.io.tables import write_table
-from hipposeg.models.weights import open_weights
-from hipposeg.pipeline.options import Options
-from hipposeg.report.cohort_page import write_report
+from hipposeg.cohort.decisions import REVIEW_FILE, decide
+from hipposeg.cohort.entries import entries_of
+from hipposeg.cohort.job import Job, Outcome, Row, failure, process
+from hipposeg.cohort.model_source import model_for
+from hipposeg.cohort.plan import Plan
+from hipposeg.cohort.records import Records
+from hipposeg.cohort.store import relinked, store, with_free_mask
+from hipposeg.cohort.triage import Request, Triage
+from hipposeg.cohort.workers import DIED, Workers
+from hipposeg.io.files import UNFINISHED
 
-TABLE, REPORT = "volumes.csv", "report.html"
-# New columns go just before `message`; none is ever renamed or removed.
-COLUMNS = (
-    *("scan", "status", "left_mm3", "right_mm3"),
-    *("left_anterior_mm3", "left_posterior_mm3", "right_anterior_mm3", "right_posterior_mm3"),
-    *("asymmetry", "head_size_mm3", "quality", "model", "mask", "format_version", "message"),
-)
+log = logging.getLogger(__name__)
+
+
+class Done(NamedTuple):
+    job: Job  # with the mask's name that it got in the end
+    row: Row
+    is_stored: bool  # False if the scan's earlier result had to stay
 
 
 def run_cohort(
-    jobs: list[Job],
-    output: Path,
-    options: Options,
-    share_out: Callable[[Work, list[Job]], Finished],
-    on_done: Callable[[Record, bool], None],
-) -> None:
-    """`on_done` gets each scan's record, and whether an earlier call had finished it."""
-    records, model = Records(output), open_weights(options.model).digest
-    _check_targets(jobs, output)
-    drafts = list(output.rglob(UNFINISHED))
-    earlier, to_do = records.all(), []
-    for job in jobs:
-        record = earlier.get(job.mask)
-        if (
-            record
-            and record["fingerprint"]
-            and record["fingerprint"] == fingerprint(job.scan, options, model)
-            and records.mask_is_intact(record)
-        ):
-            on_done(records.link(record, job), True)
-        else:
-            to_do.append(job)
-    if options.model and Path(options.model).is_file():  # workers may start in another folder
-        options = replace(options, model=Path(options.model).absolute())
-    try:
-        work = partial(process, options=options, model_identity=model)
-        for job, outcome in share_out(work, to_do) if to_do else ():
-            on_done(records.store(job, outcome, model), False)
-    except (HipposegError, KeyboardInterrupt):
-        with suppress(HipposegError):  # keep the table true to the masks, if the disk allows
-            if (output / TABLE).exists():
-                _publish(records, jobs, drafts)
-        raise
-    _publish(records, jobs, drafts)
+    plan: Plan, work: Triage, records: Records, request: Request, workers: Workers
+) -> Iterator[Done]:
+    """Do the jobs that `triage` left to do. The caller then writes the table, with `publish`."""
+    drafts = list(records.output.rglob(UNFINISHED))
+    if work.to_do and (records.output / REVIEW_FILE).exists():
+        decide(records.output, entries_of(records))  # ties each decision to the mask it was about
+    if records.by_mask:
+        with records.locked():
+            _tidy(plan, work, records)
+    known = set(records.by_mask)
+    for job, outcome in _outcomes(work.to_do, request, records, workers):
+        with records.locked():
+            job = job if job.mask in known else with_free_mask(job, records)
+            is_stored = store(job, outcome, records, request)
+        log.info("%s: %s, as %s", job.name, outcome.row["status"], job.mask)
+        yield Done(job, outcome.row, is_stored)
+    if drafts:
+        with records.locked():
+            for draft in drafts:  # they were here before this call began, so their writer is dead
+                draft.unlink(missing_ok=True)
 
 
-def _check_targets(jobs: list[Job], output: Path) -> None:
-    if output.exists() and not output.is_dir():
-        raise HipposegError("is a file. Give a folder for a cohort's results.", output)
-    masks = [output / job.mask for job in jobs]
-    check_outputs([*masks, output / TABLE, output / REPORT], [job.scan for job in jobs])
-    foreign = [mask for mask in masks if mask.exists() and not is_ours(mask)]
-    if not Records(output).folder.exists():
-        foreign += [path for path in (output / TABLE, output / REPORT) if path.exists()]
-    if foreign:
-        raise HipposegError(
-            "is in the way, and hipposeg did not write it. Move it or choose another folder.",
-            foreign[0],
-        )
+def _outcomes(
+    jobs: list[Job], request: Request, records: Records, workers: Workers
+) -> Iterator[tuple[Job, Outcome]]:
+    yield from ((job, failure(job.problem)) for job in jobs if job.problem)
+    if jobs := [job for job in jobs if not job.problem]:
+        options = replace(request.options, model=request.model.require(records.output))
+        with model_for(options, workers.is_local) as load_model:
+            work = partial(
+                process,
+                options=options,
+                model_digest=request.model.digest,
+                load_model=load_model,
+                extras=request.extras,
+            )
+            for job, outcome in workers.share_out(work, jobs):
+                yield job, outcome or failure(DIED)
 
 
-def _publish(records: Records, jobs: list[Job], drafts: list[Path]) -> None:
-    """Earlier calls' rows stay while their mask (or, if they have none, their scan) exists."""
-    current = {job.mask for job in jobs}
-    with exclusive(records.folder / "lock", wait=True):
-        for draft in drafts:  # they were here before this call began, so their writer is dead
-            draft.unlink(missing_ok=True)
-        kept = [
-            record
-            for mask, record in records.all().items()
-            if mask in current
-            or (records.output / mask if record["mask_digest"] else Path(record["source"])).exists()
-        ]
-        kept.sort(key=lambda record: record["name"])
-        rows = [
-            record["row"]
-            | {"scan": record["name"], "mask": record["mask_digest"] and record["mask"]}
-            | {"format_version": record["format_version"]}
-            for record in kept
-        ]
-        write_table(records.output / TABLE, COLUMNS, rows)
-        write_report(records.output / REPORT, rows, [records.picture(r["mask"]) for r in kept])
+def _tidy(plan: Plan, work: Triage, records: Records) -> None:
+    """Note where the kept scans are now, and forget the failed inputs that are no longer there."""
+    for job, record in work.kept.items():
+        earlier, linked = records.by_mask[job.mask], relinked(record, job, records)
+        if linked != earlier and records.on_disk(job.mask) == earlier:
+            records.save(linked)
+    current, searched = {job.mask for job in plan.jobs}, set(plan.searched)
+    for record in list(records.by_mask.values()):
+        if record.mask in current or record.mask_digest:
+            continue
+        scan = records.scan_of(record)
+        if os.path.lexists(scan):  # a folder that stood for what could not be found in it
+            is_over = not record.fingerprint and os.path.isdir(scan)  # noqa: PTH112
+            is_over = is_over and not searched.isdisjoint([scan, *scan.parents])
+        else:  # deleted, unless its whole folder is out of reach
+            is_over = not record.fingerprint or os.access(scan.parent, os.R_OK)
+        if is_over and not os.path.lexists(records.output / record.mask):
+            records.remove(record)

@@ -1,61 +1,114 @@
 """Share jobs among local processes or a Dask cluster, and outlive any one worker."""
 
+import gc
+import importlib
 import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any, Protocol, TypeVar
 
-from hipposeg.cohort.job import Job, Outcome, failure
 from hipposeg.core import threads
 from hipposeg.core.errors import HipposegError
 
-Work = Callable[[Job], Outcome]
-Finished = Iterator[tuple[Job, Outcome]]
+J = TypeVar("J")
+R = TypeVar("R")
 DIED = "The worker died on this scan, perhaps for lack of memory. Rerun it with fewer --jobs."
 CONNECT_SECONDS = 15
+PRELOADED = "hipposeg.pipeline.run"
 
 
-def in_processes(work: Work, jobs: Sequence[Job], processes: int, cores: int) -> Finished:
-    """Each process is a pool of its own, so a crash takes down one scan and names it."""
-    processes = min(processes, len(jobs))
-    threads.limit(max(1, cores // max(processes, 1)))
-    waiting = deque(jobs)
-    running: dict[Future[Outcome], tuple[Job, ProcessPoolExecutor]] = {}
-    idle = [_process() for _ in range(processes)]
-    retried = set()
-    try:
-        while waiting or running:
+class Workers(Protocol):
+    is_local: bool
+
+    def start(self, jobs: int) -> None:
+        """Get ready for this many jobs, while the caller does something else."""
+
+    def share_out(self, work: Callable[[J], R], jobs: Sequence[J]) -> Iterator[tuple[J, R | None]]:
+        """Yield each job with `work(job)` as it ends, or with None if it kills its workers.
+
+        `work`, the jobs and the results must be picklable. What `work` raises is raised here.
+        """
+
+    def close(self) -> None: ...
+
+
+class Processes:
+    """Up to `most` processes on this machine, which share `cores` threads."""
+
+    is_local = True
+
+    def __init__(self, most: int, cores: int) -> None:
+        self._most, self._cores = most, cores
+        self._processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
+
+    def start(self, jobs: int) -> None:
+        count = min(self._most, jobs)
+        while len(self._processes) < count:
+            threads.limit(max(1, self._cores // count))  # a new process inherits the limit
+            self._spawn()
+
+    def share_out(self, work: Callable[[J], R], jobs: Sequence[J]) -> Iterator[tuple[J, R | None]]:
+        """A worker has one job at a time, so a crash costs one job, which gets a second try."""
+        self.start(len(jobs))
+        waiting, idle = deque(range(len(jobs))), list(self._processes)
+        running: dict[Connection, int] = {}
+        retried: set[int] = set()
+        finished: list[tuple[J, R | None]] = []
+        while waiting or running or finished:
             while waiting and idle:
-                job, pool = waiting.popleft(), idle.pop()
+                connection = idle.pop()
+                running[connection] = waiting.popleft()
+                with suppress(OSError):  # a dead worker shows when its reply is awaited
+                    connection.send((work, jobs[running[connection]]))
+            yield from finished  # only now, so that no worker waits while the caller stores these
+            finished = []
+            ready = wait(list(running)) if running else []
+            for connection in [c for c in running if c in ready]:
+                number = running.pop(connection)
                 try:
-                    running[pool.submit(work, job)] = job, pool
-                except BrokenProcessPool:  # it died between two scans
-                    waiting.appendleft(job)
-                    idle.append(_process())
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                job, pool = running.pop(future)
-                died = isinstance(future.exception(), BrokenProcessPool)
-                idle.append(_process() if died else pool)
-                if died and job not in retried:
-                    retried.add(job)
-                    waiting.append(job)
-                else:
-                    yield job, failure(DIED) if died else future.result()
-    finally:
-        for pool in (*idle, *(pool for _, pool in running.values())):
-            pool.shutdown(wait=False, cancel_futures=True)
+                    result, error = connection.recv()
+                except (EOFError, OSError):
+                    self._end(connection)
+                    idle.append(self._spawn())
+                    if number in retried:
+                        finished.append((jobs[number], None))
+                    else:
+                        retried.add(number)
+                        waiting.append(number)
+                    continue
+                if error:
+                    raise error
+                idle.append(connection)
+                finished.append((jobs[number], result))
+
+    def close(self) -> None:
+        """Workers write nothing, so they are ended at once."""
+        for connection in list(self._processes):
+            self._end(connection)
+
+    def _spawn(self) -> Connection:
+        context = multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe()
+        self._processes[ours] = context.Process(target=_serve, args=[theirs], daemon=True)
+        self._processes[ours].start()
+        theirs.close()
+        return ours
+
+    def _end(self, connection: Connection) -> None:
+        process = self._processes.pop(connection)
+        process.kill()
+        process.join()
+        connection.close()
 
 
-def _process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even by kill -9."""
+def _serve(connection: Connection) -> None:
+    """A worker's life. It leaves Ctrl-C to the parent, and ends when that does, even by kill -9."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
@@ -64,32 +117,64 @@ def _follow_parent() -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    gc.disable()  # imports make many lasting objects, which are not worth sweeping
+    importlib.import_module(PRELOADED)
+    gc.freeze()
+    gc.enable()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            work, job = connection.recv()
+            try:
+                reply: tuple[Any, Exception | None] = work(job), None
+            except Exception as error:
+                reply = None, error
+            connection.send(reply)
 
 
-def on_cluster(work: Work, jobs: Sequence[Job], address: str) -> Finished:
-    """The scheduler gives a lost worker's scans to the others."""
-    try:
-        from distributed import Client, KilledWorker, as_completed
-    except ImportError as error:
-        raise HipposegError(
-            "--scheduler needs Dask. Install hipposeg's [cluster] extra."
-        ) from error
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise HipposegError(
-            f"No Dask scheduler answers at {address}. Start one, or correct the address."
-        ) from error
-    with client:
-        pending = dict(zip(client.map(work, jobs, pure=False), jobs, strict=True))
+class Cluster:
+    """The Dask cluster at `address`. Its scheduler gives a lost worker's jobs to the others."""
+
+    is_local = False
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._client: Any = None
+
+    def start(self, jobs: int) -> None:
+        if self._client or not jobs:
+            return
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise HipposegError(
+                "--scheduler needs Dask. Install hipposeg's [cluster] extra."
+            ) from error
+        try:
+            self._client = Client(self._address, timeout=CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise HipposegError(
+                f"No Dask scheduler answers at {self._address}. Start one, or correct the address."
+            ) from error
+
+    def share_out(self, work: Callable[[J], R], jobs: Sequence[J]) -> Iterator[tuple[J, R | None]]:
+        if not jobs:
+            return
+        self.start(len(jobs))
+        from distributed import KilledWorker, as_completed
+
+        pending = dict(zip(self._client.map(work, jobs, pure=False), jobs, strict=True))
         for future in as_completed(pending):
             try:
-                outcome = future.result()
+                result = future.result()
             except KilledWorker:
-                outcome = failure(DIED)
+                result = None
             except (CancelledError, OSError) as error:
                 raise HipposegError(
-                    f"The Dask scheduler at {address} was lost. Repeat the command to resume."
+                    f"The Dask scheduler at {self._address} was lost. Repeat the command to resume."
                 ) from error
-            yield pending.pop(future), outcome
+            yield pending.pop(future), result
             future.release()
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()

@@ -1,5 +1,6 @@
 """Writing files so that nothing is lost: whole or not at all, and never over an input."""
 
+import errno
 import hashlib
 import json
 import os
@@ -12,6 +13,8 @@ from typing import Any
 from hipposeg.core.errors import HipposegError
 
 UNFINISHED = ".hipposeg-*.part"
+NO_SYSTEM_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
+LEASE_SECONDS = 20.0
 
 
 def write_atomic(path: Path, content: bytes | str | Iterable[str]) -> None:
@@ -54,7 +57,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     """Refuse outputs that are folders, that repeat, or that are inputs under any name."""
 
     def identity(path: Path) -> object:
-        return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
+        try:
+            found = path.stat()
+        except OSError:  # absent, out of reach, or a link that leads nowhere
+            return os.path.realpath(path)
+        return found.st_dev, found.st_ino
 
     taken = {identity(path): "an input" for path in inputs if path}
     for path in filter(None, outputs):
@@ -67,19 +74,39 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
 
 @contextmanager
 def exclusive(lock_file: Path, wait: bool = False) -> Iterator[None]:
-    """Keep other processes out. The system frees the lock when its holder dies."""
-    from filelock import FileLock, Timeout  # it brings asyncio, which one scan need not wait for
+    """Keep other processes out, and free the lock if its holder dies.
+
+    Many cluster file systems have no locks. There, a marker file that its holder keeps renewing
+    stands in, and another process takes it over once it has lain still for LEASE_SECONDS.
+    """
+    from filelock import FileLock, SoftFileLease, Timeout  # slow to import; one scan needs no lock
 
     try:
         lock_file.parent.mkdir(parents=True, exist_ok=True)
-        held = FileLock(lock_file).acquire(timeout=-1 if wait else 0)
+        try:
+            held = FileLock(lock_file, fallback_to_soft=False).acquire(timeout=-1 if wait else 0)
+        except OSError as error:
+            if error.errno not in NO_SYSTEM_LOCKS:
+                raise
+            lease = SoftFileLease(f"{lock_file}.lease", lease_duration=LEASE_SECONDS)
+            held = lease.acquire(timeout=-1 if wait else 1.25 * LEASE_SECONDS)
     except Timeout as error:
         raise HipposegError(
             "another hipposeg is writing here. Wait for it or choose another folder.",
             lock_file.parent,
         ) from error
+    except OSError as error:
+        raise HipposegError(
+            f"cannot be written ({error.strerror}). Free some space or choose another place.",
+            lock_file.parent,
+        ) from error
     with held:
         yield
+
+
+def absolute(path: Path) -> Path:
+    """The absolute path without `..`. Links are not followed, so they keep their names."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def digest(paths: Iterable[Path]) -> str:
@@ -89,6 +116,11 @@ def digest(paths: Iterable[Path]) -> str:
         with path.open("rb") as file:
             total.update(hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()[:16]
+
+
+def digest_of(content: bytes) -> str:
+    """The `digest` that one file with this content would have."""
+    return hashlib.sha256(hashlib.sha256(content).digest()).hexdigest()[:16]
 
 
 def visible_files(folder: Path) -> list[Path]:

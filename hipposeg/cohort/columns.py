@@ -1,0 +1,48 @@
+"""The columns of `volumes.csv`, each with its meaning and unit."""
+
+from typing import NamedTuple
+
+TABLE_VERSION = 1
+SIDES, PARTS = ("left", "right"), ("anterior", "posterior")
+
+
+class Column(NamedTuple):
+    meaning: str
+    unit: str | None = None
+
+
+# None is ever renamed, moved or removed. A new one goes last, and `message` stays after them all.
+COLUMNS = {
+    "scan": Column("The scan's path, as it was given"),
+    "status": Column("The verdict: ok, warn or failed"),
+    **{f"{side}_mm3": Column(f"The volume of the {side} hippocampus", "mm^3") for side in SIDES},
+    **{
+        f"{side}_{part}_mm3": Column(
+            f"The volume of the {side} {part} part; empty if that side was edited, or if the "
+            "model has no parts",
+            "mm^3",
+        )
+        for side in SIDES
+        for part in PARTS
+    },
+    "asymmetry": Column("Left less right, over their mean"),
+    "head_size_mm3": Column(
+        "The template's brain volume, scaled by the affine fit: a covariate, not a measured "
+        "intracranial volume",
+        "mm^3",
+    ),
+    "quality": Column("From 0 to 1, for ranking scans"),
+    "model": Column("The digest that identifies the weights"),
+    "mask": Column("The mask's path within this folder"),
+    "format_version": Column("The version of this table's format"),
+    "participant_id": Column("The BIDS subject, else the ADNI id, else the file's case name"),
+    "session": Column("The session that the scan's path names"),
+    "total_mm3": Column("The left and the right volume together", "mm^3"),
+    "edited": Column("true if the mask was changed after hipposeg drew it"),
+    "include": Column("true if a reviewer accepted the scan or, with no decision, if it is ok"),
+    "contrast": Column("t1, t2 or flair"),
+    **{f"{side}_status": Column(f"The verdict on the {side} side alone") for side in SIDES},
+    "model_name": Column("The name of the model"),
+    "hipposeg_version": Column("The version of hipposeg that segmented the scan"),
+}
+MESSAGE = {"message": Column("The reasons for warn or failed, and any note on the scan or mask")}

@@ -1,0 +1,80 @@
+"""The participants and norms that a cohort remembers, so that every command builds the same table.
+
+A table is read from its own file each time, so corrections to it count. A copy stands in while that
+file is out of reach.
+"""
+
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hipposeg.cohort.participants import People, read_bids_people, read_people
+from hipposeg.cohort.records import Records
+from hipposeg.io.files import absolute, read_json, write_json
+
+if TYPE_CHECKING:
+    from hipposeg.measure.norms.scores import Norms
+
+FORMAT_VERSION = 1
+SOURCES = ("bids", "participants")  # a BIDS root, then the file of --participants, which wins
+
+
+@dataclass
+class Study:
+    people: list[People] = field(default_factory=list)
+    norms: "Norms | None" = None
+    notes: list[str] = field(default_factory=list)
+    sources: dict[str, Any] = field(default_factory=dict)  # each one's path, and a copy of it
+
+    def remember(self, records: Records) -> None:
+        """The caller holds the folder's lock."""
+        if self.sources != _remembered(records):
+            content = {"format_version": FORMAT_VERSION, "sources": self.sources}
+            write_json(_folder(records) / "participants.json", content)
+        if self.norms and self.norms != _norms(_folder(records) / "norms.json"):
+            from hipposeg.measure.norms.scores import save_norms
+
+            save_norms(self.norms, _folder(records) / "norms.json")
+
+
+def open_study(
+    records: Records,
+    participants: Path | None = None,
+    bids: Path | None = None,
+    norms: Path | None = None,
+) -> Study:
+    """What the folder remembers, with anything that is given in its place."""
+    study, remembered = Study(), _remembered(records)
+    for kind, given in zip(SOURCES, (bids, participants), strict=True):
+        earlier = remembered.get(kind)
+        path = given or (earlier and records.follow(earlier["path"], earlier["home"]))
+        if not path:
+            continue
+        if given or os.access(path, os.R_OK) or not earlier:
+            tables = read_bids_people(path) if kind == "bids" else [read_people(path)]
+        else:
+            tables = [People(**copy) for copy in earlier["tables"]]
+            study.notes += [f"{path} is out of reach, so its last copy is joined."] * bool(tables)
+        study.people += tables
+        place = {"path": str(absolute(path)), "home": str(records.home)}
+        study.sources[kind] = place | {"tables": list(map(asdict, tables))}
+    study.norms = _norms(norms or _folder(records) / "norms.json", required=bool(norms))
+    return study
+
+
+def _folder(records: Records) -> Path:
+    return records.folder / "study"
+
+
+def _remembered(records: Records) -> dict[str, Any]:
+    path = _folder(records) / "participants.json"
+    return read_json(path, FORMAT_VERSION)["sources"] if path.exists() else {}
+
+
+def _norms(path: Path, required: bool = False) -> "Norms | None":
+    if not (required or path.exists()):
+        return None
+    from hipposeg.measure.norms.scores import load_norms  # it brings NumPy
+
+    return load_norms(path)

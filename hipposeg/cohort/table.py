@@ -1,0 +1,86 @@
+"""A cohort's full table: its entries, with decisions, the participants' columns and norms."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hipposeg.cohort.columns import COLUMNS, MESSAGE, Column
+from hipposeg.cohort.decisions import decide
+from hipposeg.cohort.entries import OUT_OF_REACH, Entry, entries_of, open_records
+from hipposeg.cohort.participants import join
+from hipposeg.cohort.records import Records
+from hipposeg.cohort.study import Study, open_study
+from hipposeg.core.wording import some_of
+
+if TYPE_CHECKING:
+    from hipposeg.measure.norms.scores import Norms
+
+JOINED = Column("Joined from the study's own table of participants or sessions")
+UNLISTED = ("decision", "rank")  # what the report keeps beside a row's cells
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Each entry's row has every column that it has a value for, and the reviewer's `decision`."""
+
+    entries: list[Entry]
+    columns: dict[str, Column]  # in the table's order
+    notes: list[str]  # for the user
+    norms: "Norms | None"
+
+
+def read_cohort(output: Path, participants: Path | None = None) -> Cohort:
+    """The cohort in `output`, with `participants` in place of the table that it remembers."""
+    records = open_records(output)
+    return cohort_of(records, open_study(records, participants))
+
+
+def cohort_of(records: Records, study: Study) -> Cohort:
+    entries = entries_of(records)
+    decisions, remarks = decide(records.output, entries)
+    columns = dict(COLUMNS)
+    if study.norms:
+        from hipposeg.measure.norms import scores
+
+        columns |= {name: Column(meaning) for name, meaning in scores.COLUMNS.items()}
+    joined = join(entries, study.people, [*columns, *MESSAGE, *UNLISTED])
+    full = []
+    for entry in entries:
+        decision = decisions.get(entry.name)
+        include = decision == "accept" if decision else entry.row["status"] == "ok"
+        row = joined.cells[entry.name] | entry.row | {"decision": decision, "include": include}
+        full.append(replace(entry, row=row | (study.norms.score(row) if study.norms else {})))
+    notes = [*_notes(records, entries), *remarks, *study.notes, *joined.notes]
+    return Cohort(
+        full, columns | dict.fromkeys(joined.columns, JOINED) | MESSAGE, notes, study.norms
+    )
+
+
+def _notes(records: Records, entries: Sequence[Entry]) -> Iterator[str]:
+    for path in records.damaged:
+        yield f"{path} is damaged, so its scan has no row until it is segmented again."
+    for entry in entries:
+        for note in entry.notes:
+            if note != OUT_OF_REACH:
+                yield f"{records.output / entry.record.mask}: {note}"
+    if away := [entry.name for entry in entries if OUT_OF_REACH in entry.notes]:
+        yield f"Out of reach, so the earlier results are kept: {some_of(away)}."
+    rows = [entry.row for entry in entries if entry.mask]
+    models = Counter(f"{row['model_name'] or 'own weights'} {row['model']}" for row in rows)
+    if len({row["model"] for row in rows}) > 1:
+        yield (
+            f"This cohort mixes models ({_counted(models)}), whose volumes are not comparable. "
+            "Run all its scans with one --model."
+        )
+    contrasts = Counter(row["contrast"] for row in rows if row["contrast"])
+    if len(contrasts) > 1:
+        yield (
+            f"This cohort mixes contrasts ({_counted(contrasts)}), whose volumes differ. "
+            "Compare scans of one contrast only."
+        )
+
+
+def _counted(counts: Counter[str]) -> str:
+    return ", ".join(f"{name}: {count}" for name, count in counts.most_common())
