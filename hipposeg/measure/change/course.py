@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,30 +31,37 @@ def measure_change(
 ) -> Measured:
     """Segment the scans and measure the change, in the order given.
 
-    `years` holds each scan's time since the first. Without it, BIDS tables or DICOM headers give it.
+    `years` holds each scan's time since the first. By default BIDS or DICOM gives it.
     """
     if len(scans) < 2:
         raise HipposegError("Change needs two scans or more. Give the earliest first.")
     years = years or dates.years_in_bids(scans)
-    options = replace(options, partial=True)
 
     def visits() -> Iterator[Visit]:
         for path in scans:
-            read = pipeline.read(path, options)
-            result = pipeline.run(
-                read, lambda: shared_model(options.model, options.device), options
-            )
+            result = segmented(path, options)
             on_segmented(path, result)
             yield visit_of(result, path)
 
     return follow(visits(), years)
 
 
-def follow(visits: Iterable[Visit], years: Sequence[float] | None = None) -> Measured:
-    """Measure two or more visits. Given a generator, it holds only two of them at a time."""
+def segmented(path: Path, options: Options) -> Result:
+    read = pipeline.read(path, options)
+    return pipeline.run(read, lambda: shared_model(options.model, options.device), options)
+
+
+def follow(
+    visits: Iterable[Visit], years: Sequence[float] | None = None, doubts: Sequence[Finding] = ()
+) -> Measured:
+    """Measure two or more visits. Given a generator, it holds only two of them at a time.
+
+    `doubts` are the caller's own findings, which count towards the verdict.
+    """
     later = iter(visits)
     first = next(later)
-    names, taken, findings, pairs = [first.name], [first.acquisition.date], _named(first), []
+    names, taken, pairs = [first.name], [first.acquisition.date], []
+    findings = [*doubts, *_named(first)]
     for visit in later:
         pairs.append(compare(first, visit))
         names.append(visit.name)

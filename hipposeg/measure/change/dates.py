@@ -48,7 +48,7 @@ def years_in_bids(scans: Sequence[Path]) -> list[float] | None:
     `acq_time` is sought in the participant's sessions file, then in each session's scans file.
     Failing that, the sessions file's `age` will do, unless it is in whole years.
     """
-    cells = [_bids_cells(scan.absolute()) for scan in scans]
+    cells = [_bids_cells(scan) for scan in scans]
     if all("acq_time" in found for found in cells):
         return years_between([_date(*found["acq_time"]) for found in cells])
     try:
@@ -60,23 +60,28 @@ def years_in_bids(scans: Sequence[Path]) -> list[float] | None:
     return None
 
 
-def _bids_cells(scan: Path) -> dict[str, tuple[str, Path]]:
-    """The `acq_time` and `age` of a scan at sub-X/ses-Y/anat/, each with the table that gave it."""
-    session = scan.parent.parent
+def bids_tables(scan: Path) -> tuple[Path, Path]:
+    """Where the scans file and the sessions file would be, for a scan in sub-X/ses-Y/anat/."""
+    session = scan.absolute().parent.parent
     subject = session.parent
-    places = (
-        (session / f"{subject.name}_{session.name}_scans.tsv", "filename", f"anat/{scan.name}"),
-        (subject / f"{subject.name}_sessions.tsv", "session_id", session.name),
+    return (
+        session / f"{subject.name}_{session.name}_scans.tsv",
+        subject / f"{subject.name}_sessions.tsv",
     )
+
+
+def _bids_cells(scan: Path) -> dict[str, tuple[str, Path]]:
+    """The cells of the rows about this scan, each with the table that gave it."""
+    scans, sessions = bids_tables(scan)
     found = {}
-    for path, key, wanted in places:
-        if not path.is_file():
-            continue
-        for row in read_table(path, {key: []}, {"acq_time": ["acq_date", "date"], "age": []}).rows:
-            if name_key(row.cells[key]).removeprefix("ses-") == name_key(wanted).removeprefix(
-                "ses-"
-            ):
-                found |= {column: (text, path) for column, text in row.cells.items() if text}
+    for path, key, wanted in (
+        (scans, "filename", f"anat/{scan.name}"),
+        (sessions, "session_id", scans.parent.name.removeprefix("ses-")),
+    ):
+        if path.is_file():
+            for row in read_table(path, {key: []}, {"acq_time": ["acq_date"], "age": []}).rows:
+                if name_key(row.cells[key]).removeprefix("ses-") == name_key(wanted):
+                    found |= {column: (text, path) for column, text in row.cells.items() if text}
     return found
 
 

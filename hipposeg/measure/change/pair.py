@@ -116,7 +116,7 @@ def _differences(first: Visit, second: Visit, halfway: Halfway, match: float) ->
     if np.abs(np.log(sizes[0] / sizes[1])).max() > np.log(MAX_VOXEL_RATIO):
         yield differ("voxel size", *(" × ".join(f"{mm:.2g}" for mm in s) + " mm" for s in sizes))
     scanners = [visit.acquisition.scanner for visit in visits]
-    if all(scanners) and scanners[0] != scanners[1]:
+    if all(scanners) and len({str(name).casefold() for name in scanners}) > 1:
         yield differ("scanner", *scanners)
     if abs(halfway.drift_percent) > MAX_DRIFT_PERCENT:
         yield Finding(

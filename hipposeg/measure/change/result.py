@@ -44,6 +44,17 @@ def sides_of(change: Change) -> dict[str, SideChange | None]:
     return {"left": change.left, "right": change.right}
 
 
+def in_words(side: SideChange | None) -> list[str]:
+    """Such as ["-4.1% (95%: -5.3 to -2.9)", "-160 mm³", "-2.0% a year"]."""
+    if not side:
+        return ["not measured"]
+    low, high = side.interval
+    words = [f"{side.percent:+.1f}% (95%: {low:+.1f} to {high:+.1f})", f"{side.mm3:+.0f} mm³"]
+    if side.percent_per_year is not None:
+        words.append(f"{side.percent_per_year:+.1f}% a year")
+    return words
+
+
 def table_rows(change: Change, model: str) -> list[dict[str, object]]:
     """A row of COLUMNS for each side. `model` is the digest of the weights that drew the masks."""
     shared: dict[str, object] = {

@@ -1,12 +1,14 @@
 """What a comparison needs of one scan."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Volume
-from hipposeg.io.scan import Acquisition
+from hipposeg.io.formats import stem
+from hipposeg.io.scan import Acquisition, Scan
 from hipposeg.measure.change.halfway import blurred_head
 from hipposeg.pipeline import quality
 from hipposeg.pipeline.checks.finding import Finding
@@ -49,7 +51,18 @@ def visit_of(result: Result, path: Path) -> Visit:
         result.scaled,
         result.registration,
         result.contrast,
-        result.scan.acquisition,
+        acquisition_of(result.scan, path),
         masks,
         result.findings,
     )
+
+
+def acquisition_of(scan: Scan, path: Path) -> Acquisition:
+    """What the DICOM header says; else the scanner that a BIDS sidecar beside `path` names."""
+    try:
+        sidecar = json.loads((path.parent / f"{stem(path)}.json").read_bytes())
+        maker, model = sidecar["Manufacturer"], sidecar["ManufacturersModelName"]
+        scanner = f"{maker} {model} {float(sidecar['MagneticFieldStrength']):.2g} T"
+    except (OSError, ValueError, LookupError, TypeError):
+        return scan.acquisition
+    return replace(scan.acquisition, scanner=scan.acquisition.scanner or scanner)

@@ -1,0 +1,75 @@
+"""Measure one person's change from their stored masks. This runs in a worker, without a model."""
+
+import gzip
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+
+from hipposeg.cohort.edits import grid_of, on_scan_grid
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Volume, bounding_box
+from hipposeg.io.labels import LABELS
+from hipposeg.io.read import read_image
+from hipposeg.measure.change.course import follow
+from hipposeg.measure.change.result import Change
+from hipposeg.measure.change.visit import Visit, acquisition_of
+from hipposeg.pipeline.checks.finding import Finding
+from hipposeg.pipeline.intensity import prepare
+from hipposeg.pipeline.registration import register
+
+SMALLEST_MM3 = 300  # less has no border to follow
+
+
+@dataclass(frozen=True)
+class Session:
+    label: str
+    scan: Path
+    xform: str | None
+    contrast: str
+    mask: bytes  # a .nii.gz file; a cluster's workers may not see the output folder
+    statuses: dict[str, str]  # each side's
+    message: str
+
+
+@dataclass(frozen=True, eq=False)
+class ChangeJob:
+    participant: str
+    sessions: list[Session]
+    years: list[float] | None
+    doubts: list[str]
+
+
+def measure_person(job: ChangeJob) -> Change | str:
+    """The change, or why there is none. One person's fault never stops the rest."""
+    try:
+        doubts = [Finding("warn", doubt) for doubt in job.doubts]
+        return follow(map(_visit, job.sessions), job.years, doubts).change
+    except HipposegError as error:
+        return str(error)
+    except Exception as error:
+        return f"hipposeg broke on this person ({type(error).__name__}). Please report it."
+
+
+def _visit(session: Session) -> Visit:
+    scan = read_image(session.scan, session.xform)
+    image = nib.Nifti1Image.from_bytes(gzip.decompress(session.mask))
+    labels = on_scan_grid(read_image(image, session.xform), grid_of(scan))
+    if labels is None:
+        raise HipposegError("is not on its mask's grid. Segment it again.", session.scan)
+    masks, findings = {}, []
+    for side, status in session.statuses.items():
+        inside = Volume(labels.data == LABELS[side], labels.voxel_to_world)
+        if status == "failed" or np.count_nonzero(inside.data) * inside.voxel_mm3 < SMALLEST_MM3:
+            findings.append(Finding("failed", f"The {side} side has no usable mask.", side))
+        else:
+            masks[side] = inside.part(bounding_box(inside.data, margin=1))
+        if status != "ok" and session.message:
+            findings.append(Finding("warn", session.message, side))
+    scaled = prepare(scan, session.scan)
+    registration = register(scaled, session.contrast)
+    acquisition = acquisition_of(scan, session.scan)
+    return Visit(
+        session.label, scaled, registration, session.contrast, acquisition, masks, findings
+    )

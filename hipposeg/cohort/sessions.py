@@ -1,0 +1,100 @@
+"""Group a cohort's scans by person, choose one scan for each session, and put them in order."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from hipposeg.cohort.columns import SIDES
+from hipposeg.cohort.entries import Entry
+from hipposeg.measure.change.dates import years_in_bids
+
+FIRST_WORDS = re.compile(r"ses-(scr|sc\b|base|bl\b|pre|init|before)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Series:
+    """One person's usable scans, one for each session, and what the user should know of them."""
+
+    participant: str
+    entries: list[Entry]
+    doubts: list[str]
+    years: list[float] | None = None  # since the first; set by `in_order`
+
+    @property
+    def sessions(self) -> list[str]:
+        return [entry.row["session"] for entry in self.entries]
+
+
+def series_of(entries: Iterable[Entry]) -> list[Series]:
+    """Everyone with several sessions. The entries' rows must have the reviewer's `decision`."""
+    people: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        if entry.row["session"]:
+            people[entry.row["participant_id"]][entry.row["session"]].append(entry)
+    return [_chosen(name, people[name]) for name in sorted(people) if len(people[name]) > 1]
+
+
+def side_statuses(entry: Entry) -> dict[str, str]:
+    """Each side's verdict, after review. A person's correction or acceptance revives a failure."""
+    row, edit = entry.row, entry.record.edit
+    if not entry.mask or entry.problem or row["decision"] == "reject":
+        return dict.fromkeys(SIDES, "failed")
+    statuses = {side: row[f"{side}_status"] for side in SIDES}
+    if set(statuses.values()) == {"ok"}:  # a doubt about an edit is in the scan's status alone
+        statuses = dict.fromkeys(SIDES, row["status"])
+    for side in SIDES:
+        is_vouched = row["decision"] == "accept" or (edit and side in edit.changed_sides)
+        if not row.get(f"{side}_mm3"):
+            statuses[side] = "failed"
+        elif statuses[side] == "failed" and is_vouched:
+            statuses[side] = "warn"
+    return statuses
+
+
+def in_order(series: Series) -> Series:
+    """By date where BIDS gives every date, and else by the sessions' labels."""
+    entries = sorted(series.entries, key=lambda entry: _label_key(entry.row["session"]))
+    if years := years_in_bids([entry.scan for entry in entries]):
+        order = sorted(range(len(entries)), key=years.__getitem__)
+        since_first = [years[i] - min(years) for i in order]
+        return replace(series, entries=[entries[i] for i in order], years=since_first)
+    series = replace(series, entries=entries)
+    if len({re.sub(r"\d+", "0", label) for label in series.sessions}) == 1:
+        return series
+    guess = (
+        f"The order {', '.join(series.sessions)} is a guess from the labels. Give each session an "
+        f"acq_time in {series.participant}_sessions.tsv."
+    )
+    return replace(series, doubts=[*series.doubts, guess])
+
+
+def _chosen(participant: str, sessions: dict[str, list[Entry]]) -> Series:
+    """Of a session's scans: the soundest sides, then the protocol that most sessions have."""
+    protocols = Counter(kind for scans in sessions.values() for kind in {*map(_protocol, scans)})
+
+    def rank(entry: Entry) -> tuple[int, int, str, int, str]:
+        statuses, protocol = list(side_statuses(entry).values()), _protocol(entry)
+        failed, warned = statuses.count("failed"), statuses.count("warn")
+        return failed, -protocols[protocol], protocol, warned, entry.name
+
+    entries, doubts = [], []
+    for label in sorted(sessions, key=_label_key):
+        best = min(sessions[label], key=rank)
+        if set(side_statuses(best).values()) != {"failed"}:
+            entries.append(best)
+        else:
+            why = "was rejected" if best.row["decision"] == "reject" else "failed"
+            doubts.append(f"{label} is left out, as its scan {why}.")
+    return Series(participant, entries, doubts)
+
+
+def _protocol(entry: Entry) -> str:
+    """The file's name without its person, session, run and format: `acq-mprage_T1w`."""
+    return re.sub(r"(sub|ses|run)-[^_]*_", "", entry.scan.name).partition(".")[0]
+
+
+def _label_key(label: str) -> tuple[bool, list[str | int]]:
+    """A baseline comes first, and ses-2 before ses-10."""
+    parts = re.split(r"(\d+)", label.casefold())
+    return not FIRST_WORDS.match(label), [int(p) if p.isdecimal() else p for p in parts]

@@ -1,0 +1,228 @@
+"""Lay out one person's page, on A4. Places are in millimetres from its top left corner."""
+
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hipposeg import __version__
+from hipposeg.measure.change.result import Change, in_words, sides_of
+from hipposeg.measure.norms.scores import asymmetry
+from hipposeg.measure.patient import Patient
+from hipposeg.measure.profile import cross_sections
+from hipposeg.report import patient_plots as plots
+from hipposeg.report.figures import save_figure
+from hipposeg.report.patient_plots import GREY, INKS, NORMAL_SDS
+
+PAGE_MM, LEFT, RIGHT = (210, 297), 15, 195
+LINE_MM, LETTER_MM = 3.7, 1.5  # of the body text
+SLICES = 6
+STYLE: Any = {
+    "font.size": 8,
+    "text.parse_math": False,  # a `$` in a file's name stays a `$`
+    "pdf.fonttype": 42,  # text that can be searched and copied
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.labelsize": 7,
+    "axes.labelcolor": GREY,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+}
+VERDICTS = {
+    "ok": ("#e3f2e5", "The automatic checks found no fault. Still, look at the outlines below."),
+    "warn": ("#fff3d1", "Use these numbers with care."),
+    "failed": ("#fde1de", "One side could not be measured, and is left out."),
+}
+WITHOUT_NORMS = (
+    "No centile is given. Volumes shift with the scanner and its protocol by nearly as much as "
+    "healthy people differ, so another site's table would mislead. Asymmetry and the shape along "
+    "the long axis compare one side with the other, and hold across scanners. For centiles, fit "
+    "norms to your own controls with “hipposeg norms”, and give them with --norms."
+)
+
+
+class _Page:
+    """A sheet that is filled from the top. It grows longer than A4 if it has to."""
+
+    def __init__(self) -> None:
+        self.figure = Figure((PAGE_MM[0] / 25.4, PAGE_MM[1] / 25.4), dpi=200)
+        self.y = 12.0
+        self._boxes: list[tuple[Axes, tuple[float, float, float, float]]] = []
+        self._sheet = self.figure.add_axes((0, 0, 1, 1), xlim=(0, PAGE_MM[0]))
+        self._sheet.set_axis_off()
+
+    def text(self, x: float, below: float, words: str, **style: Any) -> None:  # noqa: ANN401
+        self._sheet.text(x, self.y + below, words, va="top", **style)
+
+    def paragraph(
+        self,
+        words: str,
+        x: float = LEFT,
+        below: float = 0,
+        right: float = RIGHT,
+        ink: str = "black",
+    ) -> float:
+        """Write wrapped text, and return its height."""
+        lines = textwrap.wrap(words, int((right - x) / LETTER_MM), break_on_hyphens=False)
+        for number, line in enumerate(lines):
+            self.text(x, below + number * LINE_MM, line, color=ink)
+        return len(lines) * LINE_MM
+
+    def heading(self, words: str) -> None:
+        self.text(LEFT, 3, words, size=10, weight="bold")
+        self.y += 8.5
+
+    def shade(self, top: float, colour: str) -> None:
+        """Colour the page from `top` down to here."""
+        self._sheet.fill_between([LEFT, RIGHT], top, self.y, color=colour, lw=0)
+
+    def axes(self, x: float, below: float, width: float, height: float) -> Axes:
+        axes = self.figure.add_axes((0, 0, 1, 1))
+        self._boxes.append((axes, (x, self.y + below, width, height)))
+        return axes
+
+    def finish(self) -> Figure:
+        across, down = PAGE_MM[0], max(PAGE_MM[1], self.y + 6)
+        self.figure.set_size_inches(across / 25.4, down / 25.4)
+        self._sheet.set_ylim(down, 0)
+        for axes, (x, y, width, height) in self._boxes:
+            axes.set_position((x / across, 1 - (y + height) / down, width / across, height / down))
+        return self.figure
+
+
+def draw_page(patient: Patient, path: Path) -> None:
+    """Write the page in the format that `path` ends in."""
+    with matplotlib.rc_context(STYLE):
+        page = _Page()
+        _header(page, patient)
+        _volumes(page, patient)
+        _anatomy(page, patient)
+        _centiles(page, patient)
+        if patient.change:
+            _change(page, patient.change)
+        page.y = max(page.y + 2, PAGE_MM[1] - 10)
+        credit = f"hipposeg {__version__}, model {patient.model_name}."
+        page.text(
+            LEFT, 0, f"{credit} Other models and tools give other volumes.", color=GREY, size=7
+        )
+        page.y += LINE_MM
+        save_figure(page.finish(), path)
+
+
+def _header(page: _Page, patient: Patient) -> None:
+    visit = patient.visit
+    page.text(LEFT, 0, "Hippocampal volumes", size=17, weight="bold")
+    page.text(RIGHT, 1.5, "For research, not for diagnosis", ha="right", size=10, color="#a32017")
+    voxel = " × ".join(f"{mm:.2g}" for mm in visit.scaled.stored.spacing_mm)
+    facts = [
+        f"Age {patient.age:.4g}" if patient.age else "Age not given",
+        {"F": "female", "M": "male", None: "sex not given"}[patient.sex],
+        f"{str(visit.contrast).upper()}, {voxel} mm",
+        visit.acquisition.scanner,
+        visit.name.encode(errors="replace").decode(),
+    ]
+    page.y += 9
+    page.y += page.paragraph("  ·  ".join(filter(None, facts)), ink=GREY) + 1.5
+    top, (colour, words) = page.y, VERDICTS[patient.status]
+    page.text(LEFT + 2, 2, words, weight="bold")
+    page.y += 2.5 + LINE_MM
+    for reason in patient.reasons:
+        page.y += page.paragraph(reason, LEFT + 2)
+    page.y += 0.7
+    page.shade(top, colour)
+
+
+def _volumes(page: _Page, patient: Patient) -> None:
+    page.y += 3.5
+    for x, (side, ink) in zip((LEFT, LEFT + 42), INKS.items(), strict=True):
+        mm3 = patient.volumes_mm3.get(side)
+        page.text(x, 0, side.title(), size=10, weight="bold", color=ink)
+        page.text(x, 5.5, f"{mm3:,.0f} mm³" if mm3 else "none", size=16, color=ink)
+        if (centile := patient.scores.get(f"{side}_centile")) is not None:
+            shown = "below 1" if float(centile) < 1 else "above 99" if float(centile) > 99 else ""
+            words = f"centile {shown or f'{centile:.0f}'}, z {patient.scores[f'{side}_z']:+.1f}"
+            page.text(x, 12.5, words)
+    if patient.head_size_mm3:
+        page.text(LEFT, 17.5, f"Head size {patient.head_size_mm3 / 1000:,.0f} ml", color=GREY)
+    _asymmetry(page, patient, x=105)
+    page.y += 23
+
+
+def _asymmetry(page: _Page, patient: Patient, x: float) -> None:
+    if len(patient.volumes_mm3) < len(INKS):
+        page.text(x, 0, "Asymmetry needs both sides", size=10, weight="bold")
+        return
+    percent = 100 * asymmetry(patient.volumes_mm3["left"], patient.volumes_mm3["right"])
+    title, controls = f"Asymmetry {percent:+.1f}%", patient.controls
+    if not controls:
+        page.text(x, 0, title, size=10, weight="bold")
+        why = "No normal range is known for this model, contrast or age."
+        page.paragraph(why, x, 5.5, ink=GREY)
+        return
+    mean, sd = 100 * controls.asymmetry_mean, 100 * controls.asymmetry_sd
+    place = "within" if abs(percent - mean) <= NORMAL_SDS * sd else "outside"
+    page.text(x, 0, f"{title}: {place} the normal range", size=10, weight="bold")
+    who = "your controls" if patient.norms else "healthy adults (IXI)"
+    low, high = mean - NORMAL_SDS * sd, mean + NORMAL_SDS * sd
+    page.text(x, 5, f"95% of {who} lie from {low:+.0f}% to {high:+.0f}%.", color=GREY)
+    plots.draw_asymmetry(page.axes(x, 9.5, RIGHT - x, 4.5), percent, mean, sd)
+
+
+def _anatomy(page: _Page, patient: Patient) -> None:
+    visit = patient.visit
+    profiles = cross_sections(visit.masks, visit.registration.whole.template_to_world)
+    page.heading("Coronal slices, from front to back")
+    columns = 3 if patient.norms or patient.change else 2
+    width = (RIGHT - LEFT + 1) / columns
+    height = (width - 1) * plots.SLICE_MM[1] / plots.SLICE_MM[0] + 1
+    panels = [
+        page.axes(LEFT + n % columns * width, n // columns * height, width - 1, height - 1)
+        for n in range(SLICES)
+    ]
+    plots.draw_slices(panels, visit, profiles)
+    page.y += SLICES // columns * height
+    page.heading("Cross-section along the long axis")
+    page.text(
+        RIGHT,
+        -4.9,
+        "A focal loss opens a gap. Healthy sides differ a little too.",
+        color=GREY,
+        ha="right",
+    )
+    plots.draw_profiles(page.axes(LEFT + 12, 0, RIGHT - LEFT - 12, 30), profiles, SLICES)
+    page.y += 39.5
+
+
+def _centiles(page: _Page, patient: Patient) -> None:
+    norms = patient.norms
+    page.heading(f"Against your {norms.controls} controls" if norms else "Against other people")
+    scored = [side for side in patient.volumes_mm3 if f"{side}_z" in patient.scores]
+    if not (norms and scored and patient.age):
+        why = f"No centile is given. {patient.scores['norms_message']}" if norms else WITHOUT_NORMS
+        page.y += page.paragraph(why)
+        return
+    page.text(RIGHT, -4.9, "Centiles for this sex and head size.", color=GREY, ha="right")
+    for x, side in zip((LEFT + 12, LEFT + 104), INKS, strict=True):
+        if side in scored:
+            person = patient.age, patient.sex, patient.head_size_mm3
+            axes = page.axes(x, 0, 72, 32)
+            plots.draw_centiles(axes, norms, side, person, patient.volumes_mm3[side])
+            axes.text(0.03, 0.04, side, color=INKS[side], weight="bold", transform=axes.transAxes)
+    page.y += 40
+
+
+def _change(page: _Page, change: Change) -> None:
+    span = f", over {change.years[-1]:.2f} years" if change.years else ""
+    page.heading(f"Change since the earlier scan{span}")
+    for row, (side, found) in enumerate(sides_of(change).items()):
+        page.text(LEFT, row * 9, side.title(), color=INKS[side], weight="bold")
+        page.text(LEFT + 12, row * 9, ", ".join(in_words(found)))
+        if found:
+            is_clear = found.interval[0] > 0 or found.interval[1] < 0
+            words = "More than" if is_clear else "Within"
+            page.text(LEFT + 12, row * 9 + LINE_MM, f"{words} the noise of a rescan.", color=GREY)
+    plots.draw_intervals(page.axes(140, -2, RIGHT - 140, 12), change)
+    page.y += 18
