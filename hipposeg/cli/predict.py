@@ -13,7 +13,6 @@ from hipposeg.core import threads as cores
 from hipposeg.core.errors import HipposegError
 
 if TYPE_CHECKING:
-    from hipposeg.cohort.job import Row
     from hipposeg.pipeline.options import Options
     from hipposeg.pipeline.result import Result
 
@@ -75,7 +74,7 @@ def predict(
         model, device, tta, force, xform and xform.value, series, contrast.value, partial
     )
     extras = cohort.extras_of(save_parts, save_probabilities)
-    if is_image(output):
+    if is_image(output) or output.suffix.lower() == ".dcm":
         if len(scans) > 1 or scheduler:
             raise typer.BadParameter(
                 "a cohort needs a folder, not one mask's name", param_hint="-o"
@@ -147,14 +146,18 @@ def _one_scan(
     replace_edited: bool,
 ) -> None:
     from hipposeg.api import NO_PARTS
-    from hipposeg.cohort.replaceable import check_replaceable
+    from hipposeg.cohort.single import check_replaceable, save_mask
+    from hipposeg.io.dicom_seg import check_source, is_segmentation_name
     from hipposeg.io.files import write_atomic
     from hipposeg.io.nifti import check_image_name, write_image
     from hipposeg.pipeline.run import require_mask
 
     _check_outputs(scan, options, [mask, *extras.values(), qc])
     for path in (mask, *extras.values()):
-        check_image_name(path)
+        if path == mask and is_segmentation_name(mask):
+            check_source(scan)
+        else:
+            check_image_name(path)
         check_replaceable(path, replace_edited)
     result = _segment(scan, options)
     if qc:
@@ -165,7 +168,7 @@ def _one_scan(
         raise HipposegError(f"{NO_PARTS} Leave out --parts.", options.model)
     for kind, path in extras.items() if result.kept_sides else ():
         write_image(result.parts() if kind == "parts" else result.probabilities(), path)
-    described = _save_mask(result, scan, mask)
+    described = save_mask(result, scan, mask)
     if as_json:
         print(json.dumps(described, indent=1))
     for note in result.scan.notes:
@@ -179,24 +182,3 @@ def _one_scan(
         complain("warning", f"{scan}: {reason}")
     if result.status == "failed":
         raise typer.Exit(1)
-
-
-def _save_mask(result: "Result", scan: Path, path: Path) -> "Row":
-    """Write the mask, if the scan gets one, and its sidecar. Returns what `--json` prints."""
-    from hipposeg.cohort.entries import completed
-    from hipposeg.cohort.job import settings_of
-    from hipposeg.cohort.outcome import row_of
-    from hipposeg.cohort.sidecar import describe, write_sidecar
-    from hipposeg.io.files import absolute, digest
-    from hipposeg.io.nifti import write_image
-    from hipposeg.models.weights import open_weights
-
-    mask, settings = result.mask() if result.kept_sides else None, settings_of(result.options)
-    row, _ = row_of(result, open_weights(result.options.model), mask)
-    if mask:
-        write_image(mask, path)
-    row = completed(row, absolute(scan), settings)
-    sidecar = describe(row, settings, digest([path]) if mask else None)
-    if mask:
-        write_sidecar(path, sidecar)
-    return {"scan": str(scan), "mask": str(path) if mask else None} | sidecar

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hipposeg import __version__
-from hipposeg.cohort.colours import COLOUR_FOLDER, LABELS
+from hipposeg.cohort.colours import COLOUR_FOLDER, MASK_LABELS
 from hipposeg.cohort.decisions import REVIEW_FILE
 from hipposeg.cohort.job import Job
 from hipposeg.cohort.names import DICTIONARY, EXTRAS, REPORT, SUFFIX, TABLE
@@ -156,7 +156,7 @@ def describe_derivative(output: Path) -> None:
     }
     description["GeneratedBy"][0] |= {"Name": "hipposeg", "Version": __version__}
     write_json(path, description)
-    sides = [{"index": label, "name": name} for label, name, _ in LABELS[-2:]]
+    sides = [{"index": label, "name": name} for label, name, _ in MASK_LABELS]
     write_table(output / "dseg.tsv", ("index", "name"), sides, delimiter="\t")
     ignored = ignore.read_text(errors="replace").splitlines() if ignore.exists() else []
     write_atomic(ignore, [f"{line}\n" for line in dict.fromkeys([*ignored, *NOT_BIDS])])

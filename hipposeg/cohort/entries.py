@@ -8,7 +8,7 @@ from pathlib import Path
 from hipposeg.cohort.columns import PARTS, SIDES, TABLE_VERSION
 from hipposeg.cohort.job import Row, with_series
 from hipposeg.cohort.records import FOLDER, Edit, Record, Records
-from hipposeg.cohort.sidecar import is_as_drawn
+from hipposeg.cohort.sidecar import drawn_digest
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import participant_id, session
 from hipposeg.io.files import digest
@@ -98,7 +98,7 @@ def check_mask(records: Records, record: Record) -> tuple[MaskState, Edit | None
         return MaskState.GONE if record.mask_digest else MaskState.AS_DRAWN, None
     if file_digest == record.mask_digest:
         return MaskState.AS_DRAWN, None
-    if is_as_drawn(mask, file_digest):
+    if file_digest == drawn_digest(mask):
         return MaskState.GONE, None
     edit = record.edit
     if not (edit and edit.digest == file_digest and edit.is_final):

@@ -57,7 +57,7 @@ def _bring_up_to_date(entry: Entry, records: Records) -> None:
         record = replace(record, source=str(entry.scan), home=str(records.home))
     is_stale = record.edit != stored.edit
     if entry.mask and entry.mask.exists() and (is_stale or not sidecar_of(entry.mask).exists()):
-        write_sidecar(entry.mask, describe(entry.row, record.fingerprint, record.mask_digest))
+        write_sidecar(entry.mask, describe(entry.row, record.fingerprint), record.mask_digest)
     if record != stored:
         records.save(record)
 

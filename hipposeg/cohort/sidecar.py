@@ -19,44 +19,44 @@ def sidecar_of(mask: Path) -> Path:
     return mask.with_name(f"{stem(mask)}.json")
 
 
-def describe(row: Row, fingerprint: Row | None, drawn_digest: str | None) -> Row:
-    """A sidecar's content: the row's cells, the options, and the mask file's digest as drawn."""
-    options = {
-        name: (fingerprint or {}).get(name, value) for name, value in OPTION_DEFAULTS.items()
-    }
+def describe(row: Row, fingerprint: Row | None) -> Row:
+    """A mask's cells in the table, its labels, and the options that it was drawn with."""
     cells = {column: row.get(column) for column in (*COLUMNS, *MESSAGE) if column not in LEFT_OUT}
+    used = OPTION_DEFAULTS | (fingerprint or {})
     return cells | {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "labels": {"17": "left hippocampus", "53": "right hippocampus"},
-        "options": options,
-        "drawn_digest": drawn_digest,
+        "options": {name: used[name] for name in OPTION_DEFAULTS},
     }
 
 
-def read_sidecar(mask: Path) -> Row | None:
-    """None if there is none, or if the file of that name is not ours."""
+def write_sidecar(mask: Path, description: Row, digest_as_drawn: str | None) -> None:
+    """Someone else's file of that name, such as the scan's own sidecar, is left as it is."""
+    path, earlier = sidecar_of(mask), _read(mask)
+    # By suffix, since m.nii and m.nii.gz have one sidecar between them.
+    drawn = (earlier or {}).get("digest_as_drawn", {}) | {mask.suffix: digest_as_drawn}
+    if earlier is None and os.path.lexists(path):
+        log.info("%s is not hipposeg's, so %s gets no sidecar", path, mask.name)
+    else:
+        write_json(path, description | {"digest_as_drawn": drawn})
+
+
+def remove_sidecar(mask: Path) -> None:
+    if _read(mask):
+        sidecar_of(mask).unlink()
+
+
+def drawn_digest(mask: Path) -> str | None:
+    """The digest that the mask's file had when hipposeg wrote it, if its sidecar says."""
+    found: str | None = (_read(mask) or {}).get("digest_as_drawn", {}).get(mask.suffix)
+    return found
+
+
+def _read(mask: Path) -> Row | None:
+    """None if there is no sidecar, or if the file of that name is not ours."""
     try:
         content: Row = json.loads(sidecar_of(mask).read_bytes())
         return content if content["format"] == FORMAT else None
     except (OSError, ValueError, LookupError, TypeError):
         return None
-
-
-def write_sidecar(mask: Path, content: Row) -> None:
-    """Someone else's file of that name, such as the scan's own sidecar, is left as it is."""
-    path, earlier = sidecar_of(mask), read_sidecar(mask)
-    if earlier is None and os.path.lexists(path):
-        log.info("%s is not hipposeg's, so %s gets no sidecar", path, mask.name)
-    elif earlier != content:
-        write_json(path, content)
-
-
-def remove_sidecar(mask: Path) -> None:
-    if read_sidecar(mask):
-        sidecar_of(mask).unlink()
-
-
-def is_as_drawn(mask: Path, file_digest: str) -> bool:
-    """Whether the sidecar vouches that nobody has changed this file."""
-    return (read_sidecar(mask) or {}).get("drawn_digest") == file_digest

@@ -57,7 +57,7 @@ def store(job: Job, outcome: Outcome, records: Records, request: Request) -> boo
     record = relinked(record, job, records)
     if outcome.mask:
         row = completed(record.row, job.scan, record.fingerprint)
-        write_sidecar(mask, describe(row, record.fingerprint, record.mask_digest))
+        write_sidecar(mask, describe(row, record.fingerprint), record.mask_digest)
         write_atomic(mask, outcome.mask)
     elif os.path.lexists(mask):  # of the scan or the options that were here before
         mask.unlink()

@@ -11,7 +11,7 @@ from hipposeg.cohort.job import Job, scan_digest
 from hipposeg.cohort.model_source import CohortModel
 from hipposeg.cohort.names import REPORT, TABLE, extra_name
 from hipposeg.cohort.records import Record, Records
-from hipposeg.cohort.sidecar import is_as_drawn
+from hipposeg.cohort.sidecar import drawn_digest
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import check_outputs, digest
 from hipposeg.pipeline.options import Options
@@ -75,7 +75,7 @@ def triage(jobs: Sequence[Job], records: Records, request: Request) -> Triage:
 
 
 def _is_current(record: Record, options: Options, request: Request, records: Records) -> bool:
-    """Whether segmenting the unchanged scan again would give what was asked for no better.
+    """Whether a record already gives what is asked of its scan.
 
     A newer hipposeg alone changes no mask, but it has another try at a scan that has none.
     """
@@ -118,6 +118,6 @@ def _check_targets(jobs: Sequence[Job], records: Records, extras: Sequence[str])
 def is_in_the_way(mask: Path) -> bool:
     """Whether a file that has no record must not be replaced. Its sidecar can vouch for it."""
     try:
-        return not is_as_drawn(mask, digest([mask]))
+        return digest([mask]) != drawn_digest(mask)
     except OSError:
         return os.path.lexists(mask)

@@ -121,16 +121,3 @@ def digest(paths: Iterable[Path]) -> str:
 def digest_of(content: bytes) -> str:
     """The `digest` that one file with this content would have."""
     return hashlib.sha256(hashlib.sha256(content).digest()).hexdigest()[:16]
-
-
-def visible_files(folder: Path) -> list[Path]:
-    """Every file below `folder` in name order, less hidden ones such as macOS's `._*`."""
-    found: list[Path] = []
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        folders[:] = sorted(f for f in folders if not f.startswith(".") and real not in seen)
-        if real not in seen:
-            found += [Path(parent, name) for name in names if not name.startswith(".")]
-        seen.add(real)
-    return sorted(found)

@@ -1,0 +1,47 @@
+from contextlib import nullcontext
+from functools import partial
+
+import pytest
+
+from hipposeg.cli import cohort
+from hipposeg.cohort.job import process, scan_digest
+
+
+class Inline:
+    """Workers that run in this process, and segment each distinct scan once in all the tests."""
+
+    is_local = True
+    outcomes = {}  # noqa: RUF012
+
+    def __init__(self):
+        self.names = []  # of the scans that they were given
+        self.meanwhile = lambda job: None  # what happens while a scan is at work
+
+    def start(self, jobs):
+        pass
+
+    def share_out(self, work, jobs):
+        for job in jobs:
+            self.names.append(job.name)
+            if isinstance(work, partial) and work.func is process and scan_digest(job.scan):
+                asked = [work.keywords[name] for name in ("options", "extras")]
+                key = (scan_digest(job.scan), job.series, *asked)
+                outcome = self.outcomes.get(key) or work(job)
+                if outcome.fingerprint:
+                    self.outcomes[key] = outcome
+            else:
+                outcome = work(job)
+            self.meanwhile(job)
+            yield job, outcome
+
+    def segmented(self):
+        """The scans since this was last asked."""
+        names, self.names = self.names, []
+        return sorted(names)
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    workers = Inline()
+    monkeypatch.setattr(cohort, "open_workers", lambda *_: nullcontext(workers))
+    return workers

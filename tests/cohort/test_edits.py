@@ -1,0 +1,148 @@
+"""A mask that someone has corrected is measured again, and never replaced unasked."""
+
+import json
+import shutil
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from cohort.folders import OTHER_WEIGHTS, copies, erase, table
+from helpers import assert_refused, save
+from hipposeg.cohort.entries import read_entries, refresh
+from hipposeg.cohort.publish import rebuild
+from hipposeg.core.geometry import translation
+from release.support import STORED
+
+RUN, MASK, SCAN = ("predict", "in", "-o", "out"), Path("out/a.nii.gz"), "in/a.nii.gz"
+
+
+@pytest.fixture
+def drawn(cli, inline, head):
+    """The row of a cohort's only scan, before any edit."""
+    copies(head, "in", "a.nii.gz")
+    assert cli(*RUN).code == 0
+    inline.segmented()
+    return table()[SCAN]
+
+
+@pytest.mark.parametrize("keep_header", [True, False])
+def test_an_edit_is_measured_and_outlives_every_option(cli, inline, drawn, keep_header):
+    edited = erase(MASK, 20, keep_header)
+    for options in ([], ["--tta", "--force", "--save-parts"], ["--model", OTHER_WEIGHTS]):
+        ran = cli(*RUN, *options)
+        assert (ran.code, "--replace-edited" in ran.err) == (0, bool(options))
+    assert (MASK.read_bytes(), inline.segmented()) == (edited, [])
+    row, left, right = table()[SCAN], float(drawn["left_mm3"]) - 160, float(drawn["right_mm3"])
+    assert (row["edited"], drawn["edited"], row["model"]) == ("true", "false", drawn["model"])
+    assert (float(row["left_mm3"]), float(row["total_mm3"])) == (left, left + right)
+    assert float(row["asymmetry"]) == pytest.approx(2 * (left - right) / (left + right), abs=1e-4)
+    assert (row["left_anterior_mm3"], row["right_anterior_mm3"]) == (
+        "",
+        drawn["right_anterior_mm3"],
+    )
+    sidecar = json.loads(Path("out/a.json").read_text())
+    assert (sidecar["left_mm3"], sidecar["edited"]) == (left, True)
+
+    assert cli(*RUN, "--replace-edited").code == 0
+    assert table()[SCAN] == drawn
+
+
+def test_an_edit_made_while_its_scan_is_at_work_stays(cli, inline, drawn):
+    edited = []
+    inline.meanwhile = lambda _: edited.append(erase(MASK))
+    assert "is kept as it was" in cli(*RUN, "--save-parts", "--save-probabilities").err
+    assert ([MASK.read_bytes()], table()[SCAN]["edited"]) == (edited, "true")
+
+
+def test_an_edit_outlives_its_scan(cli, head, drawn):
+    edited = erase(MASK)
+    Path(SCAN).write_text("now broken")
+    assert "The scan has changed" in cli(*RUN).err
+    assert (MASK.read_bytes(), table()[SCAN]["include"]) == (edited, "false")
+    copies(head, "in", "a.nii.gz")
+    cli(*RUN)
+    assert table()[SCAN]["include"] == "true"
+
+
+def test_saving_again_is_no_edit_in_any_axis_order_or_type(drawn):
+    (before,) = read_entries(Path("out"))
+    sitk.WriteImage(sitk.Cast(sitk.ReadImage(MASK), sitk.sitkFloat32), MASK)
+    nib.save(nib.load(MASK).as_reoriented([[2, -1], [0, 1], [1, -1]]), MASK)
+    (after,) = rebuild(Path("out")).entries
+    assert (table()[SCAN], after.mask_digest) == (drawn, before.mask_digest)
+    erase(MASK, 3)
+    again = refresh(Path("out"), after)
+    assert again.row["left_mm3"] == float(drawn["left_mm3"]) - 24
+    assert (again.edited, again.mask_digest != before.mask_digest) == (True, True)
+
+
+FAULTS = {
+    "another grid": lambda head: save(MASK, head.mask[5:], head.grid @ translation((5, 0, 0))),
+    "another grid than": lambda head: save(MASK, head.mask, translation((1, 0, 0)) @ head.grid),
+    "other labels (1, 2)": lambda head: save(MASK, (head.mask + 15) // 32, head.grid),
+    "cannot be read": lambda head: MASK.write_bytes(MASK.read_bytes()[:900]),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_an_edit_that_cannot_be_measured_is_named_and_kept(cli, head, drawn, fault):
+    FAULTS[fault](head)
+    edited, ran = MASK.read_bytes(), cli(*RUN)
+    assert (ran.code, f"{MASK}: The edited mask" in ran.err, MASK.read_bytes()) == (1, True, edited)
+    row = table()[SCAN]
+    assert fault in row["message"]
+    assert (row["left_mm3"], row["right_anterior_mm3"], row["include"]) == ("", "", "false")
+
+
+def test_painting_with_the_other_sides_label_warns(head, drawn):
+    slip = head.mask.copy()
+    slip[tuple(np.argwhere(slip == 53)[100:107].T)] = 17
+    swapped = np.where(head.mask, 70 - head.mask, 0).astype(np.uint8)
+    for data, words in ((slip, "7 voxels with the left label"), (swapped, "lies to the right")):
+        save(MASK, data, head.grid)
+        (entry,) = read_entries(Path("out"))
+        assert (entry.row["status"], words in entry.row["message"]) == ("warn", True)
+
+
+def test_a_failed_scan_may_be_drawn_by_hand(cli, inline, head):
+    save("in/a.nii.gz", head.data[30:42, 40:52, 20:32], head.grid)
+    assert cli(*RUN).code == 1
+    mask = np.zeros((12, 12, 12), np.uint8)
+    mask[2:4, :5, :5] = 17
+    save(MASK, mask, head.grid)
+    cli(*RUN, "--force")
+    row = table()[SCAN]
+    assert (row["left_mm3"], row["right_mm3"], row["edited"]) == ("400.0", "", "true")
+
+
+def test_an_edit_in_a_released_cohort_is_kept_and_measured(cli, inline):
+    for folder in ("scans", "cohort"):
+        shutil.copytree(STORED / folder, folder)
+    edited = erase("cohort/a.nii.gz", 10)
+    assert_refused(cli("predict", "scans/a.nii.gz", "-o", "cohort/a.nii.gz"), "has been edited")
+    cli("predict", "scans", "-o", "cohort")
+    row = table("cohort")["scans/a.nii.gz"]
+    assert (row["left_mm3"], row["edited"]) == ("4384.0", "true")
+    assert Path("cohort/a.nii.gz").read_bytes() == edited
+
+
+def test_a_mask_without_a_record_is_replaced_only_if_its_sidecar_vouches_for_it(cli, drawn):
+    for record in Path("out/.hipposeg").glob("*.json"):
+        record.write_text("{")
+    assert (cli(*RUN).code, table()[SCAN]) == (0, drawn)
+    edited = erase(MASK)
+    shutil.rmtree("out/.hipposeg")
+    assert_refused(cli(*RUN), MASK, "in the way")
+    assert MASK.read_bytes() == edited
+
+
+def test_a_decision_follows_its_scan_and_goes_stale_with_its_mask(cli, drawn):
+    Path("out/review.csv").write_text(f"scan,decision,note\n{SCAN},reject,\n")
+    cli(*RUN)
+    cli("predict", Path("in").absolute(), "-o", "out")
+    assert [row["include"] for row in table().values()] == ["false"]
+    erase(MASK)
+    assert "stale" in cli(*RUN).err

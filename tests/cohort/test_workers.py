@@ -1,0 +1,129 @@
+"""Real worker processes and a real Dask cluster, and their deaths."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import nibabel as nib
+import psutil
+from distributed import Client
+
+from cohort.folders import copies, stamps
+from helpers import COMMAND, rows, wait_for
+from hipposeg.cohort import model_source, workers
+from hipposeg.core.errors import DeviceError
+from hipposeg.models.backends import shared_model
+
+BIN = Path(sys.executable).parent
+
+
+def test_kill_9_leaves_whole_files_and_no_workers(cli, head, tmp_path):
+    copies(head, tmp_path / "in", *(f"{i}.nii.gz" for i in range(8)))
+    with psutil.Popen([*COMMAND, "predict", "in", "-o", "out"]) as process:
+        wait_for(lambda: list(tmp_path.glob("out/.hipposeg/*.json")))
+        children = process.children()
+        process.kill()
+    wait_for(
+        lambda: not any(c.is_running() and c.status() != psutil.STATUS_ZOMBIE for c in children)
+    )
+    assert all(head.agreement(nib.load(path)) > 0.99 for path in tmp_path.glob("out/*.nii.gz"))
+    (tmp_path / "out/.hipposeg-dead.part").touch()
+    ran = cli("predict", "in", "-o", "out")
+    assert ("8 ok" in ran.out, "skipped" in ran.out, list(tmp_path.rglob("*.part"))) == (
+        True,
+        True,
+        [],
+    )
+
+
+class Deadly:
+    """Ends the process that unpickles it, as a crash in a library would."""
+
+    def __reduce__(self):
+        return os._exit, (9,)
+
+
+def test_a_job_that_kills_its_worker_fails_alone(monkeypatch):
+    monkeypatch.setattr(workers.threads, "limit", lambda _: None)
+    jobs = [-1, Deadly(), -2]
+    with closing(workers.Processes(2, 2)) as processes:
+        assert dict(processes.share_out(abs, jobs)) == {-1: 1, jobs[1]: None, -2: 2}
+
+
+def test_on_a_gpu_the_parent_runs_the_model_for_every_worker(cli, head, monkeypatch):
+    """A CPU model stands in. A worker that loaded its own would be refused the absent GPU."""
+    model, crops = shared_model(), []
+
+    def run(batch):
+        crops.extend(batch)
+        if len(crops) > 4:
+            raise DeviceError("The GPU is out of memory.")
+        return model.run(batch)
+
+    stand_in = SimpleNamespace(description=model.description, run=run)
+    monkeypatch.setattr(model_source, "choose_device", lambda name: name)
+    monkeypatch.setattr(model_source, "_load", lambda *_: stand_in)
+    copies(head, "in", "a.nii.gz", "b.nii.gz")
+    ran = cli("predict", "in", "-o", "out", "--device", "cuda:7", "--jobs", 1)
+    assert (ran.code, ran.err.splitlines()[-1]) == (1, "error: The GPU is out of memory.")
+    assert head.agreement(nib.load("out/a.nii.gz")) > 0.999
+    assert len(list(Path("out/.hipposeg").glob("*.json"))) == 1
+
+
+def test_a_dask_cluster_outlives_a_worker_killed_midway(head, tmp_path):
+    copies(head, tmp_path / "in", *(f"{i}.nii.gz" for i in range(12)))
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def start(*command):
+            process = stack.enter_context(
+                subprocess.Popen(command, cwd=tmp_path, env=os.environ | {"OMP_NUM_THREADS": "1"})
+            )
+            stack.callback(process.kill)
+            return process
+
+        start(BIN / "dask", "scheduler", *local, "--port", "0", "--scheduler-file", "s.json")
+        wait_for(
+            lambda: (
+                (tmp_path / "s.json").exists() and (tmp_path / "s.json").read_text().endswith("}")
+            )
+        )
+        address = json.loads((tmp_path / "s.json").read_text())["address"]
+        doomed, _ = (
+            start(
+                BIN / "dask",
+                "worker",
+                address,
+                *local,
+                "--nthreads",
+                "1",
+                "--no-nanny",
+                "--name",
+                name,
+            )
+            for name in ("doomed", "spared")
+        )
+        client = stack.enter_context(Client(address))
+        client.wait_for_workers(2, timeout=120)
+        run = start(*COMMAND, "predict", "in", "-o", "out", "--scheduler", address)
+        wait_for(lambda: stamps(tmp_path / "out"))
+        assert all(client.processing().values())
+        doomed.kill()
+        assert run.wait(timeout=180) == 0
+    assert [row["status"] for row in rows(tmp_path / "out/volumes.csv")] == ["ok"] * 12
+    assert all(head.agreement(nib.load(path)) > 0.99 for path in tmp_path.glob("out/*.nii.gz"))
+
+
+def test_an_absent_scheduler_is_named(cli, head, monkeypatch):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 1)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        ran = cli(
+            "predict", head.path, "-o", "out", "--scheduler", f"127.0.0.1:{unused.getsockname()[1]}"
+        )
+    assert (ran.code, "No Dask scheduler answers" in ran.err) == (1, True)
