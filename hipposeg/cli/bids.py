@@ -1,15 +1,22 @@
 """`hipposeg bids`."""
 
 import sys
+from collections import Counter
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hipposeg.cli import cohort, common
-from hipposeg.cli.common import complain
+from hipposeg.cli.common import complain, say
 from hipposeg.core import threads as cores
+
+if TYPE_CHECKING:
+    from hipposeg.cohort.plan import Plan
+    from hipposeg.cohort.records import Records
+    from hipposeg.cohort.study import Study
+    from hipposeg.cohort.workers import Workers
 
 
 class Level(StrEnum):
@@ -45,6 +52,10 @@ def bids(
             help="Only these sessions, with or without ses-.",
         ),
     ] = None,
+    longitudinal: Annotated[
+        bool,
+        typer.Option("--longitudinal", help="Also measure each person's change over sessions."),
+    ] = False,
     model: common.ModelOption = None,
     contrast: cohort.ContrastOption = cohort.Contrast.t1,
     partial: cohort.PartialOption = False,
@@ -66,8 +77,9 @@ def bids(
     allowed = cores.limit(threads)
     from hipposeg.cohort.bids import check_derivative, describe_derivative, plan_bids
     from hipposeg.cohort.entries import open_records
+    from hipposeg.cohort.longitudinal import check_tables
     from hipposeg.cohort.model_source import choose_model
-    from hipposeg.cohort.publish import publish
+    from hipposeg.cohort.plan import Plan
     from hipposeg.cohort.records import Records
     from hipposeg.cohort.triage import Request
     from hipposeg.pipeline.options import Options
@@ -79,23 +91,49 @@ def bids(
     )
     extras = cohort.extras_of(save_parts, save_probabilities)
     request = Request(options, choose_model(model, records), extras, replace_edited)
-    if level is Level.group:
-        study = cohort.checked_study(records, request, participants, norms, bids_dir)
-        describe_derivative(out_dir)
-        table = publish(records, study)
-        for note in table.notes:
-            complain("warning", note)
-        cohort.say_totals([entry.row for entry in table.entries], out_dir)
-        return
-    planned = plan_bids(bids_dir, *labels, options.contrast, records)
+    if longitudinal:
+        check_tables(out_dir)
+    segments = level is Level.participant
+    planned = plan_bids(bids_dir, *labels, options.contrast, records) if segments else Plan([])
     with cohort.open_workers(allowed, jobs, scheduler) as workers:
         work = cohort.prepare(planned, records, request, workers)
         study = cohort.checked_study(records, request, participants, norms, bids_dir)
         describe_derivative(out_dir)
         with cohort.table_kept_true(records, study):
-            finished = cohort.segment(planned, work, records, request, workers)
-    if cohort.summarise(planned, work, finished, publish(records, study), out_dir):
+            finished = cohort.segment(planned, work, records, request, workers) if segments else []
+            change_failed = longitudinal and _measure_change(planned, records, study, workers)
+    from hipposeg.cohort.publish import publish
+
+    table = publish(records, study)
+    if segments:
+        scan_failed = cohort.summarise(planned, work, finished, table, out_dir)
+    else:
+        scan_failed = False
+        for note in table.notes:
+            complain("warning", note)
+        cohort.say_totals([entry.row for entry in table.entries], out_dir)
+    if scan_failed or change_failed:
         raise typer.Exit(1)
+
+
+def _measure_change(plan: "Plan", records: "Records", study: "Study", workers: "Workers") -> bool:
+    """For the people in `plan`, or for everyone if it is empty. Returns whether any failed."""
+    from hipposeg.cohort.longitudinal import TABLE, run_longitudinal
+    from hipposeg.cohort.table import cohort_of
+
+    entries, masks = cohort_of(records.refresh(), study).entries, {job.mask for job in plan.jobs}
+    people = {e.row["participant_id"] for e in entries if e.record.mask in masks or not masks}
+    counts: Counter[str] = Counter()
+    for course in run_longitudinal(records.output, entries, people, workers):
+        counts[course["status"]] += 1
+        if course["status"] != "ok":
+            complain(course["status"], f"{course['participant']}'s change: {course['message']}")
+    if counts:
+        tally = f"{counts['ok']} ok, {counts['warn']} warn, {counts['failed']} failed"
+        say(f"Change: {tally}, in {records.output / TABLE}")
+    else:
+        complain("warning", "No one has several sessions, so there is no change to measure.")
+    return bool(counts["failed"])
 
 
 def _labels(

@@ -11,6 +11,7 @@ from hipposeg import __version__
 from hipposeg.cohort.colours import COLOUR_FOLDER, MASK_LABELS
 from hipposeg.cohort.decisions import REVIEW_FILE
 from hipposeg.cohort.job import Job
+from hipposeg.cohort.longitudinal import TABLES
 from hipposeg.cohort.names import DICTIONARY, EXTRAS, REPORT, SUFFIX, TABLE
 from hipposeg.cohort.plan import Plan
 from hipposeg.cohort.records import Records
@@ -32,15 +33,13 @@ SCAN_NAME = re.compile(r"(sub-.+)_(T1w|UNIT1|T2w|FLAIR)(\..+)", re.IGNORECASE)
 NOT_MAGNITUDE = re.compile(r"_part-(phase|real|imag)_")
 AFTER_SEG = re.compile(r"_(scale|res|den|label|desc)-")  # the entities that follow `seg` in BIDS
 DESCRIPTION = "dataset_description.json"
-NOT_BIDS = (TABLE, DICTIONARY, REPORT, REVIEW_FILE, "change*.csv", COLOUR_FOLDER, *EXTRAS)
+NOT_BIDS = (TABLE, DICTIONARY, REPORT, REVIEW_FILE, *TABLES, COLOUR_FOLDER, *EXTRAS)
 
 
 def plan_bids(
     root: Path, participants: list[str], sessions: list[str], contrast: str, records: Records
 ) -> Plan:
     """A job for each scan of this contrast, and a failed one for each subject that has none."""
-    if not root.is_dir():
-        raise HipposegError("no such folder. Give the root of a BIDS data set.", root)
     subjects = {p.name: p for p in sorted(root.glob("sub-*")) if not os.path.isfile(p)}  # noqa: PTH113
     if not subjects:
         raise HipposegError("has no sub-*/[ses-*/]anat/*_T1w.nii[.gz]. Give a BIDS root.", root)
@@ -140,6 +139,8 @@ def _with_unique_masks(jobs: list[Job], records: Records) -> Iterator[Job]:
 
 
 def check_derivative(output: Path, root: Path) -> None:
+    if not root.is_dir():
+        raise HipposegError("no such folder. Give the root of a BIDS data set.", root)
     if output.resolve() == root.resolve() or _belongs_to_another(output / DESCRIPTION):
         raise HipposegError(
             "is another data set's folder. Give a new one, such as derivatives/hipposeg.", output

@@ -16,7 +16,7 @@ from hipposeg.io.scan import Scan
 from hipposeg.measure.volumes import measure, voxels_of
 
 SAME_GRID_MM = 0.4  # editors round the header, which can move a corner by 0.2 mm
-HIPPOCAMPUS_RADIUS_MM = 25  # from its middle to its ends
+HIPPOCAMPUS_RADIUS_MM = 35  # from its middle to just past its ends
 
 
 def grid_of(scan: Scan) -> Row:

@@ -1,11 +1,13 @@
 """Join the columns of a study's own tables, such as age and group, to a cohort's rows."""
 
+import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipposeg.cohort.entries import Entry
+from hipposeg.core.errors import HipposegError
 from hipposeg.core.wording import some_of
 from hipposeg.io.cases import name_key
 from hipposeg.io.formats import stem
@@ -38,14 +40,29 @@ def read_people(path: Path) -> People:
     return _people(path.name, [table], [row.cells for row in table.rows])
 
 
-def read_bids_people(root: Path) -> list[People]:
-    """A BIDS data set's `participants.tsv`, then all its sessions files as one table."""
-    listing = root / "participants.tsv"
-    found = [read_people(listing)] if listing.exists() else []
+def read_bids_people(root: Path) -> tuple[list[People], list[str]]:
+    """A BIDS data set's `participants.tsv`, then all its sessions files as one table.
+
+    Nobody asked for these by name, so a faulty one stops nothing: it gets a message instead.
+    """
+    faults = []
+
+    def read(paths: Iterable[Path], column: str, headings: list[str]) -> Iterator[Table]:
+        for path in filter(os.path.lexists, paths):
+            try:
+                yield read_table(path, {column: headings})
+            except HipposegError as error:
+                faults.append(f"{error} Its columns are not joined.")
+
+    found = [
+        _people(table.path.name, [table], [row.cells for row in table.rows])
+        for table in read([root / "participants.tsv"], ID, ID_HEADINGS)
+    ]
     files = [folder / f"{folder.name}_sessions.tsv" for folder in sorted(root.glob("sub-*"))]
-    tables = [read_table(file, {SESSION: SESSION_HEADINGS}) for file in files if _is_file(file)]
-    rows = [row.cells | {ID: table.path.parent.name} for table in tables for row in table.rows]
-    return found + ([_people("the sessions files", tables, rows)] if tables else [])
+    if tables := list(read(files, SESSION, SESSION_HEADINGS)):
+        rows = [row.cells | {ID: table.path.parent.name} for table in tables for row in table.rows]
+        found.append(_people("the sessions files", tables, rows))
+    return found, faults
 
 
 def join(entries: Sequence[Entry], tables: Iterable[People], reserved: Collection[str]) -> Joined:
@@ -114,10 +131,3 @@ def _key(label: str, prefix: str) -> str:
 def _loose(label: str, prefix: str) -> str:
     key = _key(label, prefix)
     return key.lstrip("0") or "0" if key.isdecimal() else key
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a subject's folder that may not be read has a row that says so
-        return False

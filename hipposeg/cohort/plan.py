@@ -11,8 +11,7 @@ from hipposeg.cohort.names import with_masks
 from hipposeg.cohort.records import Records
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import absolute
-from hipposeg.io.formats import FORMATS
-from hipposeg.io.recognise import is_zip
+from hipposeg.io.recognise import FORMATS, is_zip
 from hipposeg.io.search import Found, Search, find_scans
 from hipposeg.io.walk import Skipped
 from hipposeg.pipeline.options import Options

@@ -8,6 +8,7 @@ from pathlib import Path
 from hipposeg.cohort.colours import write_colour_tables
 from hipposeg.cohort.entries import Entry, open_records
 from hipposeg.cohort.job import Row
+from hipposeg.cohort.longitudinal import publish_change
 from hipposeg.cohort.names import DICTIONARY, REPORT, TABLE
 from hipposeg.cohort.records import Records
 from hipposeg.cohort.sidecar import describe, sidecar_of, write_sidecar
@@ -15,6 +16,7 @@ from hipposeg.cohort.study import Study, open_study
 from hipposeg.cohort.table import Cohort, cohort_of
 from hipposeg.io.files import write_json
 from hipposeg.io.tables import write_table
+from hipposeg.report.cohort_page import write_report
 
 
 def rebuild(output: Path) -> Cohort:
@@ -25,8 +27,6 @@ def rebuild(output: Path) -> Cohort:
 
 def publish(records: Records, study: Study) -> Cohort:
     """Other calls may be adding to the folder, so this takes in their records too."""
-    from hipposeg.report.cohort_page import write_report  # slow to import
-
     output = records.output
     with records.locked():
         study.remember(records)
@@ -46,6 +46,7 @@ def publish(records: Records, study: Study) -> Cohort:
             ],
             [entry.picture for entry in cohort.entries],
             cohort.norms,
+            publish_change(output, cohort.entries),
         )
     return cohort
 
@@ -55,8 +56,11 @@ def _bring_up_to_date(entry: Entry, records: Records) -> None:
     stored, record = records.by_mask[entry.record.mask], entry.record
     if not record.home and os.path.lexists(entry.scan):
         record = replace(record, source=str(entry.scan), home=str(records.home))
-    is_stale = record.edit != stored.edit
-    if entry.mask and entry.mask.exists() and (is_stale or not sidecar_of(entry.mask).exists()):
+    if (
+        entry.mask
+        and entry.mask.exists()
+        and (record.edit or stored.edit or not sidecar_of(entry.mask).exists())
+    ):
         write_sidecar(entry.mask, describe(entry.row, record.fingerprint), record.mask_digest)
     if record != stored:
         records.save(record)

@@ -38,8 +38,8 @@ def write_sidecar(mask: Path, description: Row, digest_as_drawn: str | None) -> 
     drawn = (earlier or {}).get("digest_as_drawn", {}) | {mask.suffix: digest_as_drawn}
     if earlier is None and os.path.lexists(path):
         log.info("%s is not hipposeg's, so %s gets no sidecar", path, mask.name)
-    else:
-        write_json(path, description | {"digest_as_drawn": drawn})
+    elif earlier != (content := description | {"digest_as_drawn": drawn}):
+        write_json(path, content)
 
 
 def remove_sidecar(mask: Path) -> None:

@@ -7,14 +7,12 @@ file is out of reach.
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hipposeg.cohort.participants import People, read_bids_people, read_people
 from hipposeg.cohort.records import Records
 from hipposeg.io.files import absolute, read_json, write_json
-
-if TYPE_CHECKING:
-    from hipposeg.measure.norms.scores import Norms
+from hipposeg.measure.norms.scores import Norms, load_norms, save_norms
 
 FORMAT_VERSION = 1
 SOURCES = ("bids", "participants")  # a BIDS root, then the file of --participants, which wins
@@ -23,7 +21,7 @@ SOURCES = ("bids", "participants")  # a BIDS root, then the file of --participan
 @dataclass
 class Study:
     people: list[People] = field(default_factory=list)
-    norms: "Norms | None" = None
+    norms: Norms | None = None
     notes: list[str] = field(default_factory=list)
     sources: dict[str, Any] = field(default_factory=dict)  # each one's path, and a copy of it
 
@@ -33,8 +31,6 @@ class Study:
             content = {"format_version": FORMAT_VERSION, "sources": self.sources}
             write_json(_folder(records) / "participants.json", content)
         if self.norms and self.norms != _norms(_folder(records) / "norms.json"):
-            from hipposeg.measure.norms.scores import save_norms
-
             save_norms(self.norms, _folder(records) / "norms.json")
 
 
@@ -52,7 +48,8 @@ def open_study(
         if not path:
             continue
         if given or os.access(path, os.R_OK) or not earlier:
-            tables = read_bids_people(path) if kind == "bids" else [read_people(path)]
+            tables, faults = read_bids_people(path) if kind == "bids" else ([read_people(path)], [])
+            study.notes += faults
         else:
             tables = [People(**copy) for copy in earlier["tables"]]
             study.notes += [f"{path} is out of reach, so its last copy is joined."] * bool(tables)
@@ -72,9 +69,7 @@ def _remembered(records: Records) -> dict[str, Any]:
     return read_json(path, FORMAT_VERSION)["sources"] if path.exists() else {}
 
 
-def _norms(path: Path, required: bool = False) -> "Norms | None":
+def _norms(path: Path, required: bool = False) -> Norms | None:
     if not (required or path.exists()):
         return None
-    from hipposeg.measure.norms.scores import load_norms  # it brings NumPy
-
     return load_norms(path)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hipposeg.cohort.columns import COLUMNS, MESSAGE, Column
 from hipposeg.cohort.decisions import decide
@@ -13,9 +12,7 @@ from hipposeg.cohort.participants import join
 from hipposeg.cohort.records import Records
 from hipposeg.cohort.study import Study, open_study
 from hipposeg.core.wording import some_of
-
-if TYPE_CHECKING:
-    from hipposeg.measure.norms.scores import Norms
+from hipposeg.measure.norms import scores
 
 JOINED = Column("Joined from the study's own table of participants or sessions")
 UNLISTED = ("decision", "rank")  # what the report keeps beside a row's cells
@@ -28,7 +25,7 @@ class Cohort:
     entries: list[Entry]
     columns: dict[str, Column]  # in the table's order
     notes: list[str]  # for the user
-    norms: "Norms | None"
+    norms: scores.Norms | None
 
 
 def read_cohort(output: Path, participants: Path | None = None) -> Cohort:
@@ -42,8 +39,6 @@ def cohort_of(records: Records, study: Study) -> Cohort:
     decisions, remarks = decide(records.output, entries)
     columns = dict(COLUMNS)
     if study.norms:
-        from hipposeg.measure.norms import scores
-
         columns |= {name: Column(meaning) for name, meaning in scores.COLUMNS.items()}
     joined = join(entries, study.people, [*columns, *MESSAGE, *UNLISTED])
     full = []

@@ -63,7 +63,7 @@ def triage(jobs: Sequence[Job], records: Records, request: Request) -> Triage:
         if keep:
             changed = content != record.content if content and record.content else None
             scan_changed = record.scan_changed if changed is None else changed
-            sorted_out.kept[job] = replace(record, edit=edit, scan_changed=scan_changed)
+            sorted_out.kept[job] = replace(record, scan_changed=scan_changed)
         else:
             sorted_out.to_do.append(job)
     if held_back:

@@ -101,6 +101,10 @@ def test_sessions_are_chosen_and_joined_and_group_only_rebuilds(cli, inline, hea
         ("sub-2", "ses-1", "70"),
         ("sub-2", "ses-3", "70"),
     ]
+    Path("raw/sub-2/sub-2_sessions.tsv").write_bytes(
+        "session_id\tsite\nses-1\tKöln".encode("cp1252")
+    )
+    assert "sub-2_sessions.tsv: is not UTF-8" in cli("bids", "raw", "out", "group").err
     inline.segmented()
     erase(Path("out", next(iter(table().values()))["mask"]))
     assert (cli("bids", "raw", "out", "group").code, inline.segmented()) == (0, [])

@@ -54,7 +54,6 @@ def test_whatever_might_hold_a_scan_has_a_row_until_it_is_put_right(cli, inline,
     assert set(table()) == {"in/a.nii.gz", "in/site/c.nii.gz"}
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may read everything")
 def test_what_may_not_be_read_stops_nothing_and_loses_nothing(cli, inline, head):
     copies(head, "in", "a.nii.gz", "old/b.nii.gz")
     cli("predict", "in", "-o", "out")
@@ -62,6 +61,8 @@ def test_what_may_not_be_read_stops_nothing_and_loses_nothing(cli, inline, head)
     closed = [Path(name) for name in ("in/old", "in/new", "in/notes.txt", "d.nii.gz")]
     for path in closed:
         path.chmod(0)
+    if os.access(closed[0], os.R_OK):
+        pytest.skip("this user may read everything")
     ran = cli("predict", "in", "d.nii.gz", "-o", "out")
     for path in closed:
         path.chmod(0o700)
