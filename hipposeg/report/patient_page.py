@@ -164,7 +164,7 @@ def _asymmetry(page: _Page, patient: Patient, x: float) -> None:
         return
     mean, sd = 100 * controls.asymmetry_mean, 100 * controls.asymmetry_sd
     place = "within" if abs(percent - mean) <= NORMAL_SDS * sd else "outside"
-    page.text(x, 0, f"{title}: {place} the normal range", size=10, weight="bold")
+    page.text(x, 0, f"{title}: {place} normal range", size=10, weight="bold")
     who = "your controls" if patient.norms else "healthy adults (IXI)"
     low, high = mean - NORMAL_SDS * sd, mean + NORMAL_SDS * sd
     page.text(x, 5, f"95% of {who} lie from {low:+.0f}% to {high:+.0f}%.", color=GREY)
@@ -208,10 +208,10 @@ def _centiles(page: _Page, patient: Patient) -> None:
     for x, side in zip((LEFT + 12, LEFT + 104), INKS, strict=True):
         if side in scored:
             person = patient.age, patient.sex, patient.head_size_mm3
-            axes = page.axes(x, 0, 72, 32)
+            axes = page.axes(x, 0, 72, 33)
             plots.draw_centiles(axes, norms, side, person, patient.volumes_mm3[side])
             axes.text(0.03, 0.04, side, color=INKS[side], weight="bold", transform=axes.transAxes)
-    page.y += 40
+    page.y += 42
 
 
 def _change(page: _Page, change: Change) -> None:

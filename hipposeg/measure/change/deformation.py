@@ -27,6 +27,7 @@ MOTION = Prior(mean=1.0, ripple=0.4, reach_voxels=30)  # mm, along each axis
 BORDER_SHIFT = Prior(mean=1.0, ripple=0.06, reach_voxels=5)  # mm
 SHADING = Prior(mean=0.0, ripple=0.15, reach_voxels=3)  # in SDs of the image; includes ghosting
 NOISE_MM = 0.3  # the noise assumed, as the shift that changes a typical edge as much
+RESCAN_NOISE_MM = 0.14  # the noise measured in real rescans
 MAX_ROUNDS = 12
 SETTLED = 2e-4  # of the volume, from one round to the next
 
@@ -42,7 +43,7 @@ class Deformation:
     inside: Array  # the mean of the two masks, from 0 to 1
     motion_mm: Array  # (3, X, Y, Z), from the first scan to the second
     ratio: float  # the second scan's volume over the first's
-    noise_mm: float  # what the fit leaves unexplained, as a shift of a typical edge
+    noise_mm: float  # what the fit leaves unexplained, as a shift; at least RESCAN_NOISE_MM
     likeness: float  # the correlation of the two scans' coarser details: near 1 for one contrast
 
     def outward_shift_mm(self) -> Array:
@@ -96,10 +97,7 @@ def fit_deformation(
     motion, ratio = np.zeros((3, *shape), np.float32), 1.0
     trust, ones = used.astype(np.float32), np.ones(shape, np.float32)
     for _ in range(MAX_ROUNDS):
-        first, second = (
-            _moved(sampler, motion * half, used)
-            for sampler, half in zip(samplers, (-0.5, 0.5), strict=True)
-        )
+        first, second = _moved(samplers, motion, used)
         mean = (first + second) / 2
         slope = _slope(mean)
         edge = np.sqrt(np.square(slope[:, used]).sum(axis=0).mean())
@@ -111,14 +109,14 @@ def fit_deformation(
         )
         found = fields.values()
         motion = found[:3] + found[3] * normal
-        trust, noise = _trust(np.divide(left, weight, out=np.zeros_like(left), where=used), used)
+        trust, noise = _trust(np.divide(left, weight * edge, out=np.zeros_like(left), where=used), used)
         before, ratio = ratio, _volume_ratio(inside, motion)
         if abs(np.log(ratio / before)) < SETTLED:
             break
     whole = np.indices(shape).reshape(3, -1)
     image = sum(_standardised(s.at(whole).reshape(shape), used) for s in samplers) / 2
     likeness = float(np.corrcoef(_details(first, used), _details(second, used))[0, 1])
-    return Deformation(np.asarray(image), inside, motion, ratio, noise / float(edge), likeness)
+    return Deformation(np.asarray(image), inside, motion, ratio, noise, likeness)
 
 
 def _mean_mask(
@@ -144,12 +142,27 @@ def _outward(inside: Array) -> Array:
     return np.array(slope) * np.float32(-BORDER_DEPTH_MM * np.sqrt(2 * np.pi))
 
 
-def _moved(sampler: _Sampler, motion: Array, used: Array) -> Array:
-    """The scan on the grid after `motion`; right only as far as derivatives in `used` need it."""
+def _moved(samplers: list[_Sampler], motion: Array, used: Array) -> Array:
+    """Both scans (2, X, Y, Z), each after half of `motion`, and with one bias field between them.
+
+    They are sampled only as far from `used` as its derivatives reach.
+    """
     needed = ndimage.binary_dilation(used, iterations=2)
-    image = np.zeros(used.shape, np.float32)
-    image[needed] = sampler.at(np.argwhere(needed).T + motion[:, needed])
-    return _standardised(image, used)
+    voxels = np.argwhere(needed).T
+    first, second = (
+        sampler.at(voxels + half * motion[:, needed])
+        for sampler, half in zip(samplers, (-0.5, 0.5), strict=True)
+    )
+    inner = used[needed]
+    first, second = first / first[inner].mean(), second / second[inner].mean()
+    places = [np.ones(len(first)), *(voxels - voxels.mean(axis=1, keepdims=True))]
+    quadratic = np.array([a * b for a, b in itertools.combinations_with_replacement(places, 2)]).T
+    total = quadratic * (first + second)[:, None]
+    weights = np.linalg.lstsq(total[inner], (first - second)[inner])[0]
+    excess = np.clip(quadratic @ weights, -0.8, 0.8)
+    images = np.zeros((2, *used.shape), np.float32)
+    images[:, needed] = first / (1 + excess), second / (1 - excess)
+    return np.array([_standardised(image, used) for image in images])
 
 
 def _standardised(image: Array, used: Array) -> Array:
@@ -182,11 +195,14 @@ def _details(image: Array, used: Array) -> Array:
     return np.asarray((_local_mean(image, used, 1.5) - _local_mean(image, used, 5))[used])
 
 
-def _trust(unexplained: Array, used: Array) -> tuple[Array, float]:
-    """Weights that mute what no motion explains, such as a vessel's flow; and the typical noise."""
-    nearby = _local_mean(unexplained**2, used, 1.5)
-    typical = float(np.median(nearby[used])) + 1e-12
-    return used * np.sqrt(3 / (2 + nearby / typical)), typical**0.5
+def _trust(unexplained_mm: Array, used: Array) -> tuple[Array, float]:
+    """Weights that mute what no motion explains, such as a vessel's flow; and the typical noise.
+
+    A pair never counts as cleaner than real rescans, or its change itself would be muted.
+    """
+    nearby = _local_mean(unexplained_mm**2, used, 1.5)
+    noise_mm = max(float(np.median(nearby[used])) ** 0.5, RESCAN_NOISE_MM)
+    return used * np.sqrt(3 / (2 + nearby / noise_mm**2)), noise_mm
 
 
 def _volume_ratio(inside: Array, motion: Array) -> float:

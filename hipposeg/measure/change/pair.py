@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.measure.change.deformation import Deformation, fit_deformation
+from hipposeg.measure.change.deformation import RESCAN_NOISE_MM, Deformation, fit_deformation
 from hipposeg.measure.change.halfway import Halfway, find_halfway
 from hipposeg.measure.change.identity import fold_match
 from hipposeg.measure.change.visit import Visit
@@ -16,7 +16,6 @@ from hipposeg.pipeline.checks.finding import Finding, Limits
 # docs/change.md says how each of these was measured.
 FOLD_MATCH = Limits(warn=0.8, fail=0.55)
 RESCAN_MARGIN_PERCENT = 1.0  # half of the 95% interval, for scans as clean as the real rescans
-RESCAN_NOISE_MM = 0.14  # their `Deformation.noise_mm`
 SHARE_MARGIN = 0.15  # a known loss is found to within this share of it
 MASK_MARGIN_PERCENT = 15.0  # half of the interval for a difference of two masks across contrasts
 WIDE_MARGIN_PERCENT = 4.0  # about a year's loss in Alzheimer's disease
@@ -90,7 +89,7 @@ def _step(first: Visit, second: Visit, side: str, halfway: Halfway) -> Step:
 
 
 def _noise_margin(fit: Deformation) -> float:
-    return RESCAN_MARGIN_PERCENT * max(1.0, fit.noise_mm / RESCAN_NOISE_MM)
+    return RESCAN_MARGIN_PERCENT * fit.noise_mm / RESCAN_NOISE_MM
 
 
 def _differences(first: Visit, second: Visit, halfway: Halfway, match: float) -> Iterator[Finding]:
