@@ -10,17 +10,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from hipposeg.cohort.entries import Entry
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.wording import some_of
 from hipposeg.io.cases import name_key
 from hipposeg.io.files import digest, exclusive, read_json, write_atomic, write_json
 from hipposeg.io.formats import stem
 from hipposeg.io.tables import Row, Table, read_table, write_table
-
-if TYPE_CHECKING:
-    from hipposeg.cohort.entries import Entry
 
 REVIEW_FILE = "review.csv"
 FORMAT_VERSION = 1
@@ -45,7 +43,7 @@ class Review(NamedTuple):
     problems: list[str]  # for the user: rows that are stale, or of no use as they stand
 
 
-def decide(output: Path, entries: Sequence["Entry"]) -> tuple[dict[str, str], list[str]]:
+def decide(output: Path, entries: Sequence[Entry]) -> tuple[dict[str, str], list[str]]:
     """The choice in force for each entry that has one, by its name, and messages for the user.
 
     Call this before replacing any mask too, so that new rows are tied to the masks they were about.
@@ -59,7 +57,7 @@ class ReviewFile:
     """A cohort's `review.csv`. Any number of threads and processes may read and save at once."""
 
     output: Path
-    entries: Sequence["Entry"]
+    entries: Sequence[Entry]
 
     @property
     def path(self) -> Path:
@@ -80,7 +78,7 @@ class ReviewFile:
         return self._review(table, self._ties(table, memory))
 
     def save(
-        self, entry: "Entry", mask_digest: str | None, choice: str | None, note: str | None
+        self, entry: Entry, mask_digest: str | None, choice: str | None, note: str | None
     ) -> None:
         """Change one scan's choice ("" withdraws it) or note; None leaves either as it is.
 
@@ -135,7 +133,7 @@ class ReviewFile:
                 ties[signature] = self._mask_when_written(matches[0])
         return ties
 
-    def _mask_when_written(self, entry: "Entry") -> str | None:
+    def _mask_when_written(self, entry: Entry) -> str | None:
         """Dates are consulted for edited masks alone, since copying a study changes them all."""
         if entry.edited and entry.mask and entry.mask.stat().st_mtime > self.path.stat().st_mtime:
             return EARLIER_MASK
@@ -164,16 +162,16 @@ class ReviewFile:
         problems = [f"{self.path}: {fault} {some_of(names)}." for fault, names in faults.items()]
         return Review(decisions, problems)
 
-    def _is_about(self, row: Row, entry: "Entry") -> bool:
+    def _is_about(self, row: Row, entry: Entry) -> bool:
         return [match.name for match in self._matches(row)] == [entry.name]
 
-    def _matches(self, row: Row) -> list["Entry"]:
+    def _matches(self, row: Row) -> list[Entry]:
         """The entries that a row may mean: by the table's name for it, or else by a shorter one."""
         name = row.cells["scan"]
         return self._by_name.get(name) or self._by_other_name.get(_loosely(name), [])
 
     @cached_property
-    def _by_name(self) -> dict[str, list["Entry"]]:
+    def _by_name(self) -> dict[str, list[Entry]]:
         """Each under its name as that reads back from a table."""
         found = defaultdict(list)
         for entry in self.entries:
@@ -181,7 +179,7 @@ class ReviewFile:
         return found
 
     @cached_property
-    def _by_other_name(self) -> dict[str, list["Entry"]]:
+    def _by_other_name(self) -> dict[str, list[Entry]]:
         paths, short = defaultdict(list), defaultdict(list)
         for entry in self.entries:
             for name in {*map(_loosely, [*entry.names, str(entry.scan)])}:

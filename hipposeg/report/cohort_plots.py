@@ -8,9 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from hipposeg.io.labels import LABELS
 from hipposeg.measure.norms.person import Person, person_in
-from hipposeg.measure.norms.scores import Norms
+from hipposeg.measure.norms.scores import SIDES, Norms
 
 WIDTH, HEIGHT = 340, 250  # of the area within the axes, in SVG units
 # A plot shows an even sample of a larger cohort, which bounds the page's size.
@@ -51,10 +50,10 @@ class Plot:
 
 def left_against_right(scans: list[Row]) -> Plot | None:
     """The scans that have both volumes, about the line of symmetry."""
-    both = [row for row in scans if all(_is_number(row.get(f"{side}_mm3")) for side in LABELS)]
+    both = [row for row in scans if all(_is_number(row.get(f"{side}_mm3")) for side in SIDES)]
     if not both:
         return None
-    ticks = _ticks([row[f"{side}_mm3"] for row in both for side in LABELS], least_span=1000)
+    ticks = _ticks([row[f"{side}_mm3"] for row in both for side in SIDES], least_span=1000)
     plot = Plot("Volumes", Axis("left (mm³)", ticks), Axis("right (mm³)", ticks), len(both))
     plot.add_line("", "guide", ticks, ticks)
     plot.dots = [(r, plot.place(r["left_mm3"], r["right_mm3"])) for r in _sample(both, MAX_DOTS)]
@@ -64,7 +63,7 @@ def left_against_right(scans: list[Row]) -> Plot | None:
 def on_centile_curves(scans: list[Row], norms: Norms) -> list[Plot]:
     """A plot for each side. A volume is moved to that of a typical control with the same z."""
     plots = []
-    for side in LABELS:
+    for side in SIDES:
         scored = [row for row in scans if _is_number(row.get(f"{side}_z"))]
         shown = _sample(scored, MAX_DOTS)
         people = [Person(person_in(row).age) for row in shown]
@@ -93,7 +92,7 @@ def on_centile_curves(scans: list[Row], norms: Norms) -> list[Plot]:
 def change_by_person(courses: Sequence[Row]) -> list[Plot]:
     """A plot for each side, with a line for each person: over years, or else over sessions."""
     plots = []
-    for side in LABELS:
+    for side in SIDES:
         measured = [course for course in courses if side in course["percent"]]
         if not measured:
             continue

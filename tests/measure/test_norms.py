@@ -118,7 +118,8 @@ def test_one_side_alone_is_scored(norms):
 
 def test_controls_are_included_people_of_the_chosen_group_counted_once():
     rows = [
-        r | {"Group": g} for r, g in zip(population(6, 4), "cn CN CN CN AD HC".split(), strict=True)
+        r | {"Group": g}
+        for r, g in zip(population(6, 4), ["cn", "CN", "CN", "CN", "AD", "HC"], strict=True)
     ]
     rows[1]["participant_id"], rows[2]["include"], rows[3]["age"] = "P0", False, ""
     chosen, left_out = fit.usable_controls(fit.select_rows(rows, {"group": ["CN", "hc"]}))

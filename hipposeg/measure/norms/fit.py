@@ -9,12 +9,12 @@ import numpy as np
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import name_key
-from hipposeg.io.labels import LABELS
 from hipposeg.io.tables import heading_key
+from hipposeg.measure.norms.curve import Curve
 from hipposeg.measure.norms.person import Person, Row, number, person_in, size_in
 from hipposeg.measure.norms.reference import Reference
-from hipposeg.measure.norms.regression import REFERENCE_WEIGHT, Curve, pooled_spread, regress
-from hipposeg.measure.norms.scores import Norms, asymmetry, contrast_in
+from hipposeg.measure.norms.regression import REFERENCE_WEIGHT, pooled_spread, regress
+from hipposeg.measure.norms.scores import SIDES, Norms, asymmetry, contrast_in
 from hipposeg.models.catalogue import name_of
 
 LEAST_WITH_REFERENCE, LEAST_WITHOUT = 20, 60  # controls
@@ -62,11 +62,11 @@ def usable_controls(rows: Sequence[Row]) -> tuple[list[Control], dict[str, list[
     left_out = defaultdict(list)
     for row in rows:
         who = name_key(str(row["participant_id"]))
-        volumes = {side: mm3 for side in LABELS if (mm3 := size_in(row, f"{side}_mm3"))}
+        volumes = {side: mm3 for side in SIDES if (mm3 := size_in(row, f"{side}_mm3"))}
         try:
             if not row["include"]:
                 raise HipposegError("Its `include` is false.")
-            if len(volumes) < len(LABELS):
+            if len(volumes) < len(SIDES):
                 raise HipposegError("A volume is missing.")
             if who in controls:
                 raise HipposegError("Another scan of this person is used.")
@@ -100,7 +100,7 @@ def fit_norms(controls: Sequence[Control], reference: Reference | None) -> Norms
             f"{len(controls)} controls are too few. Give at least {least} people{why}."
         )
     people = [control.person for control in controls]
-    volumes = {side: [control.volumes_mm3[side] for control in controls] for side in LABELS}
+    volumes = {side: [control.volumes_mm3[side] for control in controls] for side in SIDES}
     if min(np.log(sizes).std() for sizes in volumes.values()) < LEAST_SPREAD:
         raise HipposegError(
             "The controls' volumes hardly differ, as if they were one person's. Check the scans."
@@ -132,7 +132,7 @@ def fit_reference(controls: Sequence[Control]) -> Reference:
     """The reference to bundle for a model, from a large and healthy population."""
     norms = fit_norms(controls, None)
     people = [control.person for control in controls]
-    both = regress(people * 2, [c.volumes_mm3[side] for side in LABELS for c in controls], None)
+    both = regress(people * 2, [c.volumes_mm3[side] for side in SIDES for c in controls], None)
     spread = float(np.mean([side.spread for side in norms.sides.values()]))
     volume = Curve(both.coefficients, spread)
     return Reference(len(controls), volume, norms.asymmetry_mean, norms.asymmetry_sd)
@@ -144,7 +144,7 @@ def outlying_controls(controls: Sequence[Control], norms: Norms) -> list[str]:
     return [
         scan
         for scan, score in scores
-        if max(abs(float(score[f"{name}_z"])) for name in (*LABELS, "asymmetry")) > OUTLYING_Z
+        if max(abs(float(score[f"{name}_z"])) for name in (*SIDES, "asymmetry")) > OUTLYING_Z
     ]
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipposeg.io.files import read_json
-from hipposeg.measure.norms.regression import Curve
+from hipposeg.measure.norms.curve import Curve
 
 FORMAT_VERSION = 1
 FILE = Path(__file__).with_name("references.json")  # written by tools/fit_references.py

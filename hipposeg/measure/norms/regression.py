@@ -7,18 +7,14 @@ People are taken to scatter normally in their volume's ratio to the curve. In IX
 skewed than its logarithm, whose long lower tail would put too many healthy people at low centiles.
 """
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from hipposeg.core.geometry import Array
+from hipposeg.measure.norms.curve import TERMS, Curve, StudyCurve, terms
 from hipposeg.measure.norms.person import Person
 
-TERMS = ("level", "age", "late_age", "male", "log_head_size")
-AGE_KNOTS = (25.0, 55.0, 80.0)  # of a natural cubic spline, which is straight beyond its ends
-CENTRE_AGE, CENTRE_HEAD_MM3 = 50.0, 1.5e6
 # How far each term's coefficient may lie from the prior's, as an SD. Sites differ freely in
 # level. With a reference, the slope with age may differ by about 0.5% a decade and the sexes by 2%.
 FREE = (10.0, 0.2, 0.2, 0.1, 1.0)
@@ -27,44 +23,9 @@ REFERENCE_WEIGHT = 20  # in a spread or an asymmetry, a reference counts as this
 USUAL_SPREAD = 0.08  # weighs the controls against the prior when there is no reference
 
 
-@dataclass(frozen=True)
-class Curve:
-    """The expected volume of one side."""
-
-    coefficients: list[float]  # of TERMS; their sum is the natural logarithm of mm³
-    spread: float  # the SD of people about the curve, as a share of it
-
-
-@dataclass(frozen=True)
-class Regression(Curve):
-    """A curve fitted on a study's controls, with its uncertainty."""
-
-    covariance: list[list[float]]  # of the coefficients
-
-    def expect(self, person: Person) -> tuple[float, float]:
-        """The mean and SD in mm³ for a new person. The SD includes the curve's uncertainty."""
-        x = terms(person)
-        variance = self.spread**2 + x @ np.array(self.covariance) @ x
-        mean = math.exp(x @ self.coefficients)
-        return mean, mean * math.sqrt(variance)
-
-
-def terms(person: Person) -> Array:
-    """The values of TERMS. Age counts in decades, and an unknown sex lies midway."""
-    first, middle, last = AGE_KNOTS
-
-    def cubic(knot: float) -> float:
-        return (max(person.age - knot, 0) ** 3 - max(person.age - last, 0) ** 3) / (last - knot)
-
-    late_age = (cubic(first) - cubic(middle)) / (last - first) / 10
-    male = {"F": -0.5, None: 0.0, "M": 0.5}[person.sex]
-    head = np.log((person.head_size_mm3 or CENTRE_HEAD_MM3) / CENTRE_HEAD_MM3)
-    return np.array([1.0, (person.age - CENTRE_AGE) / 10, late_age, male, head])
-
-
 def regress(
     people: Sequence[Person], volumes_mm3: Sequence[float], reference: Curve | None
-) -> Regression:
+) -> StudyCurve:
     """Fit one volume for each person, starting from the reference if there is one."""
     x, y = np.array([terms(person) for person in people]), np.log(volumes_mm3)
     prior = np.array(reference.coefficients) if reference else np.zeros(len(TERMS))
@@ -79,7 +40,7 @@ def regress(
         ratios / ratios.mean() - 1, fitted_terms, reference.spread if reference else None
     )
     covariance *= (own_spread / spread) ** 2
-    return Regression(coefficients.tolist(), own_spread, covariance.tolist())
+    return StudyCurve(coefficients.tolist(), own_spread, covariance.tolist())
 
 
 def pooled_spread(residuals: Array, fitted_terms: float, reference: float | None) -> float:

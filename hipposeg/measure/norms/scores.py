@@ -9,12 +9,12 @@ from statistics import NormalDist
 from hipposeg import __version__
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import write_json
-from hipposeg.io.labels import LABELS
+from hipposeg.measure.norms.curve import StudyCurve
 from hipposeg.measure.norms.person import ADULT_YEARS, Person, Row, person_in, size_in
-from hipposeg.measure.norms.regression import Regression
 from hipposeg.models.catalogue import name_of
 
 FORMAT, FORMAT_VERSION = "hipposeg-norms", 1
+SIDES = ("left", "right")
 AGE_MARGIN_YEARS = 10  # norms reach this far beyond the youngest and the oldest control
 HEAD_MARGIN = 1.3  # and by this factor beyond the smallest and the largest head
 CENTILES = (5, 25, 50, 75, 95)  # the curves that are drawn
@@ -40,7 +40,7 @@ class Norms:
     ages: tuple[float, float]  # of the youngest and the oldest control, in years
     head_sizes_mm3: tuple[float, float]  # the smallest and the largest
     typical_head_mm3: float
-    sides: dict[str, Regression]
+    sides: dict[str, StudyCurve]
     asymmetry_mean: float
     asymmetry_sd: float
 
@@ -72,7 +72,7 @@ class Norms:
         The row has the cohort table's `left_mm3`, `right_mm3`, `head_size_mm3`, `model` and
         `contrast` (T1 if absent), and an age and a sex. Cells may be numbers or text.
         """
-        volumes = {side: mm3 for side in LABELS if (mm3 := size_in(row, f"{side}_mm3"))}
+        volumes = {side: mm3 for side in SIDES if (mm3 := size_in(row, f"{side}_mm3"))}
         if not volumes:
             return {"norms_message": "There are no volumes."}
         try:
@@ -86,7 +86,7 @@ class Norms:
             z = (mm3 - mean) / sd
             scores[f"{side}_z"] = round(z, 3)
             scores[f"{side}_centile"] = round(100 * NormalDist().cdf(z), 2)
-        if absent := LABELS.keys() - volumes.keys():
+        if absent := set(SIDES) - volumes.keys():
             return scores | {"norms_message": f"There is no {absent.pop()} volume."}
         excess = asymmetry(volumes["left"], volumes["right"]) - self.asymmetry_mean
         return scores | {"asymmetry_z": round(excess / self.asymmetry_sd, 3), "norms_message": ""}
@@ -156,7 +156,7 @@ def load_norms(path: Path) -> Norms:
         if stored["format"] == FORMAT and stored["format_version"] > FORMAT_VERSION:
             raise HipposegError("comes from a newer hipposeg. Upgrade to use it.", path)
         fields = stored["norms"]
-        sides = {side: Regression(**fields["sides"][side]) for side in LABELS}
+        sides = {side: StudyCurve(**fields["sides"][side]) for side in SIDES}
         ranges = {name: tuple(fields[name]) for name in ("ages", "head_sizes_mm3")}
         norms = Norms(**fields | ranges | {"sides": sides})
         _try_out(norms)
@@ -170,7 +170,7 @@ def load_norms(path: Path) -> Norms:
 def _try_out(norms: Norms) -> None:
     """Raise one of Python's own errors if a stored number is of no use."""
     person = Person(norms.age_limits[0], "F", norms.typical_head_mm3)
-    sizes = [norms.volume_at(side, 1, person) for side in LABELS]
+    sizes = [norms.volume_at(side, 1, person) for side in SIDES]
     spreads = [norms.asymmetry_sd, *(side.spread for side in norms.sides.values())]
     numbers = [*sizes, *spreads, *norms.head_sizes_mm3, math.exp(norms.asymmetry_mean)]
     if not all(0 < value < math.inf for value in numbers):
