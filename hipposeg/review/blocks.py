@@ -14,8 +14,9 @@ from hipposeg.core.geometry import Array, Volume, affine, bounding_box, corners,
 from hipposeg.io.labels import LABELS
 
 LEFT, RIGHT, OTHER = 1, 2, 3  # the values of a block's mask
-LEAST_SIZE_MM = np.array([112.0, 76.0, 68.0])  # of a block round both hippocampi
+LEAST_SIZE_MM = np.array([104.0, 72.0, 66.0])  # of a block round both hippocampi
 MARGIN_MM = 12.0
+GAMMA = 1.6  # spends more of the screen's range on the border of grey and white matter
 OTHER_SIDE_MM = 52.0  # about the distance between the two hippocampi's centres
 # A larger block is thinned out. Round the hippocampi that begins at voxels of about 0.35 mm.
 MAX_VOXELS, MAX_HEAD_VOXELS = 16_000_000, 3_000_000
@@ -106,6 +107,6 @@ def _grey(data: Array) -> Array:
     sample = sample[np.isfinite(sample)]
     low = np.percentile(sample, 0.5) if sample.size else 0
     tissue = sample[sample > low]
-    width = 1.12 * (np.percentile(tissue, 97) - low) if tissue.size else 1
+    width = 1.1 * (np.percentile(tissue, 97) - low) if tissue.size else 1
     scaled = np.clip(np.nan_to_num((values - low) / width), 0, 1)
-    return np.asarray(255 * scaled, np.uint8)
+    return np.asarray(255 * scaled**GAMMA, np.uint8)

@@ -1,0 +1,72 @@
+"""`hipposeg review`."""
+
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hipposeg.cli.common import complain, say
+
+
+def review(
+    folder: Annotated[Path, typer.Argument(help="The output folder of predict or bids.")],
+    port: Annotated[
+        int,
+        typer.Option(
+            min=0,
+            max=65535,
+            metavar="N",
+            help="The port on 127.0.0.1, such as an SSH tunnel's.",
+            show_default="any free one",
+        ),
+    ] = 0,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Only print the page's address.")
+    ] = False,
+) -> None:
+    """Look through a cohort's masks in a browser, and accept or reject each."""
+    from hipposeg.cohort.decisions import REVIEW_FILE
+    from hipposeg.review.server import listening
+    from hipposeg.review.sitting import Sitting
+
+    sitting = Sitting(folder)
+    for problem in sitting.decisions()[1]:
+        complain("warning", problem)
+    for entry in sitting.entries:
+        if entry.problem:
+            complain("warning", f"{entry.mask}: {entry.problem}")
+    with listening(sitting, port) as (server, address), sitting.table:
+        _stop_as_with_ctrl_c()
+        say(f"Review {len(sitting.entries)} scans at {address}")
+        say(f"Each decision is saved at once in {folder / REVIEW_FILE}. Stop with Ctrl-C.")
+        sys.stdout.flush()
+        if not no_browser:
+            _open_browser(address)
+        server.serve_forever()  # it returns at Ctrl-C
+    if sitting.table.problem:
+        complain("error", sitting.table.problem)
+        raise typer.Exit(1)
+    choices = [decision.in_force for decision in sitting.decisions()[0].values()]
+    say(
+        f"{choices.count('accept')} accepted and {choices.count('reject')} rejected, of "
+        f"{len(sitting.entries)}. The table and the report are up to date."
+    )
+
+
+def _stop_as_with_ctrl_c() -> None:
+    """So that the table is also brought up to date after `kill`, or when an SSH session drops."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+
+
+def _open_browser(address: str) -> None:
+    """Not where there is no screen: Python would start a text browser in this terminal."""
+    import webbrowser
+
+    if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()

@@ -1,0 +1,81 @@
+"""What the review page shows and changes of one cohort, apart from HTTP."""
+
+from pathlib import Path
+from typing import Any
+
+from hipposeg.cohort.decisions import Decision, ReviewFile
+from hipposeg.cohort.edits import grid_of, on_scan_grid
+from hipposeg.cohort.entries import Entry, read_entries, refresh
+from hipposeg.cohort.job import scan_digest
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.read import read_image
+from hipposeg.report.cohort_page import worst_first
+from hipposeg.review.blocks import Block, cut_block
+from hipposeg.review.table_keeper import TableKeeper
+
+SHOWN_COLUMNS = ("scan", "status", "message", "left_mm3", "right_mm3", "asymmetry", "quality")
+
+
+class Sitting:
+    """One run of `hipposeg review`. Scans are numbered worst first, and keep their numbers."""
+
+    def __init__(self, output: Path) -> None:
+        self.output = output
+        self.entries = sorted(read_entries(output), key=lambda entry: worst_first(entry.row))
+        if not self.entries:
+            raise HipposegError("holds no scans yet. Run predict or bids first.", output)
+        self.table = TableKeeper(output, len(self.entries))
+        self._file = ReviewFile(output, self.entries)
+
+    def facts(self, number: int) -> dict[str, Any]:
+        """What the page says of a scan beside its pictures."""
+        entry = self.entries[number]
+        return {column: entry.row.get(column) for column in SHOWN_COLUMNS} | {
+            "id": number,
+            "mask_digest": entry.mask_digest,
+            "edited": entry.edited,
+            "problem": entry.problem,
+        }
+
+    def refresh(self, number: int) -> Entry:
+        """Look at a scan's mask again, since it may have been corrected in an editor."""
+        before = self.entries[number]
+        self.entries[number] = entry = refresh(self.output, before)
+        if entry.mask_digest != before.mask_digest:
+            self._file = ReviewFile(self.output, self.entries)
+            self.table.mark_outdated()
+        return entry
+
+    def decisions(self) -> tuple[dict[int, Decision], list[str]]:
+        """The decisions by the scan's number, and messages about `review.csv` and the table."""
+        by_name, problems = self._file.read()
+        found = {n: by_name[e.name] for n, e in enumerate(self.entries) if e.name in by_name}
+        return found, [*problems, *filter(None, [self.table.problem])]
+
+    def save(
+        self, number: int, mask_digest: str | None, choice: str | None, note: str | None
+    ) -> None:
+        """As `ReviewFile.save`."""
+        self._file.save(self.entries[number], mask_digest, choice, note)
+        self.table.mark_outdated()
+
+    def block(self, number: int, whole_head: bool) -> tuple[Block, str | None]:
+        """A scan's voxels, and the digest of the mask that is drawn in them."""
+        entry = self.refresh(number)
+        found = scan_digest(entry.scan, entry.series)
+        if found is None:
+            raise HipposegError("is out of reach, so its slices cannot be shown.", entry.scan)
+        # An edited mask is kept when its scan changes, and then its fit is just what needs a look.
+        if entry.record.content not in (None, found) and not entry.edited:
+            raise HipposegError(
+                "has changed since it was segmented. Run predict or bids again.", entry.scan
+            )
+        scan = read_image(entry.scan, entry.xform, entry.series)
+        try:
+            mask = read_image(entry.mask, entry.xform) if entry.mask else None
+        except HipposegError:
+            if not entry.problem:  # a problem is on the page already, and the scan is worth seeing
+                raise
+            mask = None
+        placed = mask and (on_scan_grid(mask, grid_of(scan)) or mask)
+        return cut_block(scan, placed, whole_head), entry.mask_digest

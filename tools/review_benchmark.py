@@ -1,0 +1,101 @@
+"""Time the review page in Chromium, on a cohort of many links to one segmented scan.
+
+    python tools/review_benchmark.py [--scans 5000] [--scan FILE] [--decided 2500]
+
+The server reads and cuts every scan afresh, as it would in a real cohort, but from a warm disk.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+from hipposeg.cohort.publish import rebuild
+from hipposeg.cohort.records import Records
+from hipposeg.io.tables import write_table
+
+COMMAND = [sys.executable, "-m", "hipposeg"]
+EXAMPLE = Path(__file__).parent.parent / "examples" / "colin27.nii.gz"
+DRAWN = "document.querySelector('#stage').ariaBusy === 'false'"
+# Milliseconds from a key to the frame after the next scan has been drawn.
+TIME_A_KEY = f"""async (key) => {{
+  const frame = () => new Promise(requestAnimationFrame);
+  const start = performance.now();
+  document.body.dispatchEvent(new KeyboardEvent("keydown", {{ key, bubbles: true }}));
+  do await frame(); while (!({DRAWN}));
+  await frame();
+  return performance.now() - start;
+}}"""
+KEYS = 30
+
+
+def make_cohort(folder: Path, scan: Path, count: int, decided: int) -> Path:
+    scans, output = folder / "scans", folder / "out"
+    scans.mkdir()
+    suffix = "".join(scan.suffixes)
+    (scans / f"s00000{suffix}").symlink_to(scan.resolve())
+    subprocess.run([*COMMAND, "predict", scans, "-o", output], check=True, capture_output=True)
+    records = Records(output).refresh()
+    (first,) = records.by_mask.values()
+    for n in range(1, count):
+        link, mask = scans / f"s{n:05}{suffix}", f"s{n:05}.nii.gz"
+        link.symlink_to(scan.resolve())
+        os.link(output / first.mask, output / mask)
+        os.link(records.picture(first.mask), records.picture(mask))
+        row = first.row | {"participant_id": f"s{n:05}"}
+        records.save(replace(first, mask=mask, source=str(link), name=str(link), row=row))
+    rows = [{"scan": scans / f"s{n:05}{suffix}", "decision": "accept"} for n in range(decided)]
+    write_table(output / "review.csv", ("scan", "decision", "note"), rows)
+    return output
+
+
+def time_keys(page: Page, pause_seconds: float) -> str:
+    times = []
+    for _ in range(KEYS):
+        time.sleep(pause_seconds)
+        times.append(page.evaluate(TIME_A_KEY, "a"))
+    return f"median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms of {KEYS}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scans", type=int, default=5000)
+    parser.add_argument("--scan", type=Path, default=EXAMPLE)
+    parser.add_argument("--decided", type=int, default=2500)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        output = make_cohort(Path(folder), arguments.scan, arguments.scans, arguments.decided)
+        start = time.perf_counter()
+        rebuild(output)
+        print(f"rebuilding the table and the report: {time.perf_counter() - start:.2f} s")
+        print(f"report.html: {(output / 'report.html').stat().st_size / 1e6:.1f} MB")
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        start = time.perf_counter()
+        command = [*COMMAND, "review", output, "--no-browser"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                address = re.search(r"http://\S+", server.stdout.readline())[0]
+                print(f"from the command to its address: {time.perf_counter() - start:.2f} s")
+                page.goto(address)
+                page.wait_for_function(f"() => {DRAWN}")
+                print(f"from the command to the first scan: {time.perf_counter() - start:.2f} s")
+                print(f"the next scan, after a second's look: {time_keys(page, 1)}")
+                print(f"the next scan, with no pause at all: {time_keys(page, 0)}")
+                page.wait_for_selector("#saved:text-is('saved')", timeout=120_000)
+            finally:
+                server.terminate()
+                print(server.stdout.readlines()[-1], end="")
+
+
+if __name__ == "__main__":
+    main()
