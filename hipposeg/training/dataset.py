@@ -102,14 +102,11 @@ def split(
     """
     source_of = {case.pair.subject: case.source for case in dataset.cases}
     if len(source_of) < (folds or 2):
+        need = f"{folds} folds need {folds}" if folds else "training needs 2"
+        fix = "Lower --folds" if len(source_of) > 1 else "Fix any skipped pairs"
         raise HipposegError(
-            f"Too few people: the usable pairs come from {len(source_of)}, and "
-            + (
-                f"{folds} folds need {folds}. Lower --folds"
-                if folds
-                else "training needs 2. Fix any skipped pairs"
-            )
-            + ", add data, or name the subjects in a manifest."
+            f"Too few people: the usable pairs come from {len(source_of)}, and {need}. {fix}, "
+            "add data, or name the subjects in a manifest."
         )
     leader_of = people.leaders(source_of, dataset.look_alikes)
     if len({*leader_of.values()}) < (folds or 2):

@@ -128,7 +128,7 @@ def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
     if is_crop(scan):
         frames = {CROP: crop.own_frame(scan)}
     else:
-        frames = _registered_frames(scaled, pair.scan)
+        frames = _registered_frames(scaled, pair)
         found = infer(scaled, list(frames.values()), shared_model(REFERENCE_MODEL))
         views = dict(zip(frames, found, strict=True))
     turn = None
@@ -195,9 +195,16 @@ def _split_into_parts(labels: Array, view: View) -> Array:
     return np.stack([labels[0] * is_anterior, labels[0] * ~is_anterior])
 
 
-def _registered_frames(scaled: ScaledScan, path: Path) -> dict[str, Array]:
+def _registered_frames(scaled: ScaledScan, pair: Pair) -> dict[str, Array]:
+    """Each side's frame, from the registration that `predict` makes."""
     if not (faults := quality.failures(quality.of_grid(scaled.stored))):
         registration = register(scaled)
-        if not (faults := quality.failures(quality.of_registration(scaled, registration))):
+        if (contrast := registration.contrast) not in (None, "t1"):
+            cause = f"it looks like a {str(contrast).upper()} scan, and training takes T1 scans"
+            raise HipposegError(cause, pair.scan)
+        # A reviewed mask may be of the sound side alone, beside a tumour or a resection.
+        findings = quality.of_registration(scaled, registration)
+        faults = quality.failures(f for f in findings if not (pair.is_reviewed and f.side))
+        if not faults:
             return crop.frames(registration)
-    raise HipposegError(faults[0], path)
+    raise HipposegError(faults[0], pair.scan)

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 from scipy import ndimage
@@ -78,7 +79,7 @@ def doubts(pairs: Sequence[tuple[int, Pair]], person_of: dict[str, str]) -> list
     for person, own in cases.items():
         names = [pair.case for _, pair in own]
         is_stated = all(pair.is_subject_given or is_person_stated(pair.case) for _, pair in own)
-        is_one_id = len({(source, pair.subject) for source, pair in own}) == 1
+        is_one_id = len({(source, normalize("NFC", pair.subject)) for source, pair in own}) == 1
         if len(own) > 1 and not (is_stated and is_one_id and len({*names}) == len(names)):
             lines.append(f"{', '.join(names)} are taken for one person, {person}")
     return lines

@@ -1,6 +1,5 @@
 """Label files that are known by the tool that wrote them: FreeSurfer, and hipposeg itself."""
 
-import re
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +9,7 @@ from hipposeg.io.formats import stem
 # In order of preference. All lie on one grid; the last segmentation is FastSurfer's.
 SEGMENTATIONS = ("aseg", "aparc+aseg", "aparc.DKTatlas+aseg.deep")
 SCANS = ("orig", "nu", "T1", "orig_nu", "norm", "brainmask", "brain")
-EXTRA_OUTPUT = re.compile(
-    r"[_.](parts|probabilities|probseg)$|_(desc|seg)-\w*parts_", re.IGNORECASE
-)
+EXTRA_OUTPUTS = ("_parts", "_probabilities")
 
 
 class Subject(NamedTuple):
@@ -56,4 +53,4 @@ def cohort_folder_of(file: Path) -> Path | None:
 
 def is_extra_output(file: Path) -> bool:
     """Whether this is the parts or the probabilities that a cohort folder keeps beside a mask."""
-    return bool(EXTRA_OUTPUT.search(stem(file)) and cohort_folder_of(file))
+    return bool(stem(file).endswith(EXTRA_OUTPUTS) and cohort_folder_of(file))
