@@ -39,7 +39,8 @@ def train(
     data: Annotated[
         list[Path],
         typer.Option(
-            metavar="PATH", help="A data set's folder, or a CSV or TSV manifest. Repeatable."
+            metavar="PATH",
+            help="A data set's folder, a CSV or TSV manifest, or a reviewed cohort. Repeatable.",
         ),
     ],
     output: Annotated[
@@ -89,6 +90,7 @@ def train(
         typer.Option(
             metavar="NAME|FILE",
             help="Fine-tune this model; 'default' is another name for decathlon.",
+            show_default="none, or a cohort's own",
         ),
     ] = None,
     margin_weight: Annotated[
@@ -141,11 +143,14 @@ def train(
     from hipposeg.models.devices import choose_device
     from hipposeg.models.weights import open_weights
     from hipposeg.training.dataset import gather
+    from hipposeg.training.layouts.cohort import model_of_cohorts
     from hipposeg.training.run import Run
     from hipposeg.training.settings import Settings
     from hipposeg.training.splits import as_begun
 
     choose_device(device)
+    if not (init or arch) and (init := model_of_cohorts(data)):
+        say(f"Fine-tuning {init}, which drew the cohort's masks.")
     start = open_weights("decathlon" if init == "default" else init) if init else None
     name = start.description.arch if start else str(arch or DEFAULT_ARCH)
     if arch and arch != name:

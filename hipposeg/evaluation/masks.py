@@ -41,9 +41,9 @@ def read_masks(
     files: MaskFiles, request: Request, reference: dict[str, Mask] | None = None
 ) -> Masks:
     """Pass a prediction's `reference`, which says whether it is a crop and where its sides lie."""
-    masks = Masks()
+    masks, is_of_crop = Masks(), CROP in (reference or {})
     for named_side, path in files.items():
-        labels = read_labels(path, replace(request, side=named_side))
+        labels = read_labels(path, replace(request, side=named_side, checked=is_of_crop))
         values, reading = labels.meaning
         if (
             len(files) == 1
@@ -52,7 +52,7 @@ def read_masks(
         ):
             values = {None: values[named_side]}  # the L or R in its name meant something else
         found = {side: labels.mask(own) for side, own in values.items() if side}
-        if reference and CROP in reference:
+        if is_of_crop:
             found = {CROP: labels.mask([value for own in values.values() for value in own])}
         elif None in values:
             both = labels.mask(values[None])

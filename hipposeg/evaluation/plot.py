@@ -34,7 +34,7 @@ def draw_evaluation(tools: dict[str, Rows], path: Path) -> None:
         volumes.plot(means, gaps, ".", color=f"C{i}", label=f"{tool}: bias {bias:+.0f}")
         for level, style in ((bias, "-"), *((limit, "--") for limit in limits)):
             volumes.axhline(level, color=f"C{i}", linestyle=style, linewidth=0.8)
-    volumes.set(title="Bland-Altman by case, with 95% limits of agreement")
+    volumes.set(title="Bland-Altman, with 95% limits")
     volumes.set(xlabel="mean of the two volumes (mm³)", ylabel="prediction − reference (mm³)")
     volumes.legend(fontsize="small")
     save_figure(figure, path)

@@ -108,8 +108,8 @@ def _count_inside(points_mm: Array, views: dict[str, View]) -> int:
     count = 0
     for mask in map(_mask_of, views.values()):
         voxels = transform(np.linalg.inv(mask.voxel_to_world), points_mm).T
-        count += np.count_nonzero(ndimage.map_coordinates(mask.data, voxels, order=0))
-    return int(count)
+        count += int(ndimage.map_coordinates(mask.data, voxels, order=0).sum())
+    return count
 
 
 def _flipped(truth: Truth, axis: int) -> Volume:

@@ -39,7 +39,7 @@ def look_alikes(people: Sequence[str], vectors: Sequence[Array]) -> list[tuple[s
     pairs = (
         (people[earlier], person)
         for i, person in enumerate(people)
-        for earlier in np.flatnonzero(stacked[:i] @ stacked[i] > ALIKE)
+        for earlier in np.flatnonzero(stacked[:i] @ stacked[i] > ALIKE).tolist()
     )
     return [pair for pair in dict.fromkeys(pairs) if pair[0] != pair[1]]
 

@@ -56,7 +56,7 @@ def read_label_images(pair: Pair, numbering: Numbering | None) -> list[LabelImag
 
 def truths_of(labels: list[LabelImage], frames: dict[str, Array]) -> dict[str, Truth]:
     """The labelled sides. `frames` takes each side's own millimetres to the scan's world."""
-    found = {}
+    found: dict[str, Truth] = {}
     for label in labels:
         own = {CROP: _of_crop(label)} if CROP in frames else _of_head(label, frames)
         if not (own := {side: truth for side, truth in own.items() if truth.image.data.any()}):

@@ -78,6 +78,14 @@ def test_a_crop_is_one_hippocampus_with_its_parts_merged(cli):
     }
 
 
+def test_a_crop_s_prediction_may_be_in_pieces(cli):
+    pred = mask(1)[:50]
+    pred[:, 10:] *= 2
+    pred[:, 9:11] = 0
+    dice, _ = scores(cli, save("p.nii", pred), save("g.nii", mask(1)[:50]))
+    assert dice == {("g", "crop"): pytest.approx(8 / 9)}
+
+
 def test_another_axis_order_is_the_same_mask_and_slices_stay_axial(cli):
     pred = mask()
     pred[25, 10, 7:10] = 0

@@ -124,6 +124,12 @@ def test_a_file_for_one_side(tmp_path, data):
     assert_masks(read(tmp_path, data, side="left")[0], {"left": LEFT})
 
 
+@pytest.mark.parametrize("value", [255, -1])
+def test_an_undeclared_ignore_label_is_not_taken_for_hippocampus(tmp_path, value):
+    with pytest.raises(HipposegError, match="no numbering"):
+        read(tmp_path, drawn(1, 0) + np.int16(value) * AMYGDALA, side="left", checked=True)
+
+
 def test_a_side_that_is_too_large_for_a_hippocampus_is_refused(tmp_path):
     with pytest.raises(HipposegError, match="no numbering"):
         read(tmp_path, atlas(range(1, 100), 3, 0).clip(0, 16), side="left")

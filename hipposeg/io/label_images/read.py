@@ -18,6 +18,7 @@ from hipposeg.io.label_images.names import (
 )
 from hipposeg.io.label_images.numberings import atlas_of, freesurfer_subfields
 from hipposeg.io.label_images.values import (
+    has_outlier,
     interpolated,
     soft_threshold,
     values_in,
@@ -35,8 +36,8 @@ class Request:
     """What the caller knows of a label file.
 
     `numbering` is the user's, and `option` the flag that gives it, for messages. `side` is the one
-    that the file's name gives. Set `checked` if the result will be compared with the scan itself:
-    then a few unexplained values are merged and not refused.
+    that the file's name gives. Set `checked` if more than the file says where the hippocampus is,
+    such as the scan or a reference crop: then a few unexplained values are merged and not refused.
     """
 
     option: str
@@ -174,7 +175,7 @@ def _as_a_whole(image: LabelImage, values: list[int], request: Request) -> Meani
     is_few = request.checked and len(values) <= MOST_PARTS
     size_mm3 = np.count_nonzero(merged.data) * merged.voxel_mm3
     is_small = size_mm3 <= HIPPOCAMPUS_MM3[1] * (1 if is_one else 2)
-    if is_small and (is_one or is_few or is_pair_of_layers):
+    if is_small and not has_outlier(values) and (is_one or is_few or is_pair_of_layers):
         return Meaning({side: values}, f"{_listed(values)} are all hippocampus")
     raise HipposegError(
         f"holds the labels {_listed(values)}, in no numbering that hipposeg knows. "

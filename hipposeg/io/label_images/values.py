@@ -48,8 +48,8 @@ def soft_threshold(image: Volume, is_one_side: bool, path: Path) -> float | None
         return 0.5 if _is_fractional(data) else None
     if not _is_fractional(data) and not _is_blended(whole_numbers(data)):
         # A file for one side that reaches 255 is 8-bit probability, however sharp its edges.
-        is_soft = is_one_side and peak == 255 and len(values_in(whole_numbers(data))) > 1
-        return 127.5 if is_soft else None
+        values = values_in(whole_numbers(data)) if is_one_side and peak == 255 else []
+        return 127.5 if len(values) > 1 and not has_outlier(values) else None
     if np.isin(data, (0, peak)).all():  # a binary mask whose one value is no whole number
         return peak / 2
     scale = next((s for s in FULL_SCALES if s / OVERSHOOT <= peak <= s * OVERSHOOT), peak)
@@ -62,6 +62,11 @@ def soft_threshold(image: Volume, is_one_side: bool, path: Path) -> float | None
     ):
         return scale / 2
     raise interpolated("is no label image, or holds values between its labels", path)
+
+
+def has_outlier(values: list[int]) -> bool:
+    """Whether small labels come with 255 or a negative value, which often mean "undecided"."""
+    return values[0] < 0 or (values[-1] == 255 and values[-2] < 32)
 
 
 def interpolated(sign: str, path: Path) -> HipposegError:

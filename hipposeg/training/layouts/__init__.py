@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from hipposeg.cohort.entries import is_cohort
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import person
 from hipposeg.io.formats import is_image
 from hipposeg.io.label_images.files import freesurfer_subjects, is_extra_output
 from hipposeg.io.walk import Skipped, walk
-from hipposeg.training.layouts import adni, bids, folders, manifest
+from hipposeg.training.layouts import adni, bids, cohort, folders, manifest
 from hipposeg.training.layouts.pair import Found, Pair
 
 LAYOUTS = (adni.semi_automatic, adni.harp, bids.scans_and_derivatives, folders.images_and_labels)
@@ -17,7 +18,10 @@ def discover(source: Path) -> tuple[list[Pair], list[Skipped]]:
     """The pairs in a folder or manifest, and every other image with the reason it is unused."""
     if not source.exists():
         raise HipposegError("no such folder or manifest. Check the path.", source)
-    found = list(manifest.read_manifest(source) if source.is_file() else _in_folder(source))
+    if source.is_file():
+        found = list(manifest.read_manifest(source))
+    else:
+        found = cohort.reviewed_masks(source) if is_cohort(source) else list(_in_folder(source))
     return [f for f in found if isinstance(f, Pair)], [f for f in found if isinstance(f, Skipped)]
 
 

@@ -11,12 +11,14 @@ from hipposeg.training.layouts.pair import OWN_PREDICTION, Found, pair_up
 
 ROLE_FOLDER = re.compile(r"(images?|scans|labels?|masks)(tr|ts)?", re.IGNORECASE)
 CHANNEL = re.compile(r"(.+)_(000\d)")  # nnU-Net numbers the contrasts of a case from _0000
+Place = tuple[tuple[str, ...], str]  # the folders above `images/`, and its ending: "tr", "ts" or ""
 Placed = tuple[tuple[str, ...], Path]  # a file, after its subfolders below `images/` or `labels/`
 
 
 def images_and_labels(files: list[Path], root: Path) -> Found:
     """Each folder of scans pairs with the folder of labels beside it, at any depth."""
-    scans, labels = defaultdict(list), defaultdict(list)
+    scans: dict[Place, list[Placed]] = defaultdict(list)
+    labels: dict[Place, list[Placed]] = defaultdict(list)
     for file in files:
         folders = file.relative_to(root).parts[:-1]
         roles = [(i, m) for i, name in enumerate(folders) if (m := ROLE_FOLDER.fullmatch(name))]

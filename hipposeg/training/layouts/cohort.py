@@ -1,0 +1,80 @@
+"""An output folder of `predict` or `bids`: the masks that a person has accepted or edited."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from hipposeg.cohort.decisions import Decision, ReviewFile
+from hipposeg.cohort.entries import Entry, is_cohort, open_records, read_entries
+from hipposeg.cohort.job import scan_digest
+from hipposeg.cohort.model_source import choose_model
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.cases import bids_case, person
+from hipposeg.io.formats import stem
+from hipposeg.io.walk import Skipped
+from hipposeg.training.layouts.pair import Pair
+
+
+def reviewed_masks(folder: Path) -> list[Pair | Skipped]:
+    """A pair or a skip for each scan of the cohort. With no pair at all, it says what to do."""
+    entries = read_entries(folder)
+    decisions = ReviewFile(folder, entries).read().decisions
+    found = [_pair_of(entry, decisions.get(entry.name, Decision())) for entry in entries]
+    skipped = [item for item in found if isinstance(item, Skipped)]
+    if len(skipped) == len(found):
+        example = f" ({skipped[0].path.name}: {skipped[0].reason})" if skipped else ""
+        raise HipposegError(
+            f"has no accepted or edited mask to train on{example}. Accept some in hipposeg "
+            "review, or correct them in an editor.",
+            folder,
+        )
+    return found
+
+
+def model_of_cohorts(sources: Sequence[Path]) -> str | None:
+    """The name or the file of the model that drew the cohorts among `sources`, if there are any."""
+    models = {}
+    for folder in filter(is_cohort, sources):
+        model = choose_model(None, open_records(folder))
+        models[model.digest] = model.choice
+        if model.choice is None or len(models) > 1:
+            why = "cannot be found" if model.choice is None else "differ from another cohort's"
+            raise HipposegError(
+                f"was segmented with weights that {why}. Name a model to start from with --init.",
+                folder,
+            )
+    return next(iter(models.values()), None)
+
+
+def _pair_of(entry: Entry, decision: Decision) -> Pair | Skipped:
+    if entry.mask is None:
+        return Skipped(entry.scan, "it has no mask")
+    if fault := _fault(entry, decision):
+        return Skipped(entry.mask, fault)
+    inner = Path(entry.record.mask)
+    return Pair(
+        bids_case(stem(inner)) or inner.with_name(stem(inner)).as_posix(),
+        person(entry.row["participant_id"]),  # the table's id keeps a visit, as in p7_visit2
+        entry.scan,
+        {None: entry.mask},
+        is_reviewed=True,
+        series=entry.series,
+        xform=entry.xform,
+    )
+
+
+def _fault(entry: Entry, decision: Decision) -> str | None:
+    """Why a mask is not to be trained on, if there is a reason."""
+    if decision.choice == "reject":
+        return "it was rejected" + ", and not accepted since it changed" * decision.stale
+    if entry.problem:
+        return entry.problem
+    if not entry.edited and decision.choice != "accept":
+        return "it is neither accepted nor edited"
+    if not entry.edited and decision.stale:
+        return "it has changed since it was accepted"
+    if not os.path.exists(entry.scan):  # noqa: PTH110 - unlike Path's, it never raises
+        return f"its scan, {entry.scan}, is out of reach"
+    if entry.record.scan_changed or entry.record.content not in (None, scan_digest(entry.scan)):
+        return "its scan has changed since it was segmented"
+    return None

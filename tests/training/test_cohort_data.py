@@ -1,0 +1,55 @@
+"""`train --data out/` learns from a cohort's accepted and edited masks."""
+
+import json
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+
+from helpers import assert_refused, rows, save
+from hipposeg.cohort.decisions import Decision
+from hipposeg.cohort.entries import read_entries
+from hipposeg.models.weights import open_weights
+from hipposeg.training.layouts import cohort, discover
+
+
+def edit(path):
+    """Rub out the back of the left hippocampus, and return what is left of it in mm³."""
+    image = nib.load(path)
+    data = np.asarray(image.dataobj).copy()
+    data[:45, :48] = 0
+    nib.save(nib.Nifti1Image(data, image.affine, image.header), path)
+    return 8 * (data == 17).sum()
+
+
+def test_only_accepted_and_edited_masks_are_used(cli, head):
+    for i, name in enumerate(("accepted", "edited", "rejected")):
+        save(f"in/{name}.nii", head.data + i, head.grid)
+    made = cli(
+        "predict", "in", "-o", "out", "--model", "decathlon", "--jobs", 1, "--save-probabilities"
+    )
+    assert made.code == 0, made.err
+    assert_refused(cli("train", "--data", "out"), "no accepted or edited mask")
+
+    ran = cli("eval", "out", "out", "--json", "s.json")
+    assert (ran.code, ran.err, "3 case(s)" in ran.out) == (0, "", True)
+
+    left_mm3 = edit("out/edited.nii.gz")
+    edit("out/rejected.nii.gz")
+    Path("out/review.csv").write_text(
+        "scan,decision\nin/accepted.nii,accept\nin/rejected.nii,reject\n"
+    )
+    ran = cli("train", "--data", "out", "--folds", 2, "--steps", 1, "-o", "run")
+    assert ran.code == 0, ran.err
+    assert rows("run/skipped.csv") == [{"file": "out/rejected.nii.gz", "reason": "it was rejected"}]
+    volumes = {(row["case"], row["side"]): float(row["gt_mm3"]) for row in rows("run/cv.csv")}
+    assert volumes["edited", "left"] == left_mm3 < volumes["accepted", "left"]
+    settings = json.loads(Path("run/settings.json").read_text())
+    assert settings["init"] == open_weights("decathlon").digest
+
+    accepted, edited, _ = read_entries(Path("out"))
+    stale = Decision("accept", stale=True)
+    assert cohort._fault(accepted, stale) == "it has changed since it was accepted"
+    assert cohort._fault(edited, stale) is None
+    save("in/accepted.nii", head.data + 9, head.grid)
+    assert "its scan has changed" in discover(Path("out"))[1][0].reason
