@@ -5,10 +5,12 @@ Small or unequal hippocampi are what users look for, so size alone never counts 
 
 from collections.abc import Iterable, Iterator
 
-from hipposeg.core.geometry import Volume
+import numpy as np
+
+from hipposeg.core.geometry import Volume, transform
 from hipposeg.io.scan import Scan
 from hipposeg.models.catalogue import WarningLevels
-from hipposeg.pipeline.checks import fit, lesion, mask, no_brain
+from hipposeg.pipeline.checks import damage, fit, mask, mass, no_brain
 from hipposeg.pipeline.checks.finding import Finding
 from hipposeg.pipeline.checks.scan import of_grid, of_resolution, of_space, of_values
 from hipposeg.pipeline.intensity import ScaledScan
@@ -71,7 +73,11 @@ def of_hippocampus(
     findings = list(mask.of_volume(side, found.mask.sum() * scan.voxel_mm3))
     yield from findings
     if not failures(findings):
-        yield from lesion.of_fluid(side, found, scan, registration)
+        mask_mm = transform(scan.part(found.box).voxel_to_world, np.argwhere(found.mask))
+        yield from damage.of_missing_data(side, mask_mm, scan, registration)
+        yield from damage.of_brightness(side, mask_mm, registration)
+        yield from mass.of_mass(side, registration)
+        yield from damage.of_shape(side, mask_mm, registration)
         yield from mask.of_edges(side, found)
         yield from mask.of_certainty(side, found, levels)
 

@@ -1,0 +1,100 @@
+"""Checks for damage in one hippocampus, whether the network drew it into the mask or left it out.
+
+A lesion changes the volume either way, so they look along the usual course as well as in the mask.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hipposeg.core.geometry import Array, Volume, transform
+from hipposeg.pipeline import template
+from hipposeg.pipeline.checks import course
+from hipposeg.pipeline.checks.finding import Finding, Limits
+from hipposeg.pipeline.registration import Registration, sample
+
+NOT_FLUID = Limits(0.85, 0.4)  # partial volume alone darkens a tenth of a thin hippocampus
+NOT_BRIGHT = 0.85
+DARK = 0.7  # of the grey matter nearby
+BRIGHT = {"t1": 1.3, "t2": 1.4, "flair": 1.4}  # sclerosis stays under it
+MIN_WIDTH = 0.6  # of the usual cross-section at that place, allowing for the mask's own size
+BLANK_MM2, FILLED_MM3 = 15.0, 40.0
+
+
+def of_missing_data(
+    side: str, mask_mm: Array, scan: Volume, registration: Registration
+) -> Iterator[Finding]:
+    """NaN, zeros, a blank slice or a filled-in block. `mask_mm` is the mask's voxels (N, 3)."""
+    to_world = course.left_to_world(side, registration.sides[side].template_to_world)
+    along = transform(to_world, course.CENTRES_MM)
+    near = scan.part(scan.box_around(np.concatenate([mask_mm, along - 8, along + 8])))
+    in_mask = np.zeros(near.data.shape, bool)
+    in_mask[*np.rint(transform(np.linalg.inv(near.voxel_to_world), mask_mm)).astype(int).T] = True
+
+    def count(chosen: Array, radii: float) -> int:
+        """The chosen voxels that are in the mask, or within so many radii of the course."""
+        others = np.argwhere(chosen & ~in_mask)
+        places = transform(np.linalg.inv(to_world) @ near.voxel_to_world, others)
+        return int((chosen & in_mask).sum() + (course.distance(places) < radii).sum())
+
+    x, y, z = (
+        (near.data == np.roll(near.data, 1, axis)) & (near.data == np.roll(near.data, -1, axis))
+        for axis in range(3)
+    )
+    is_empty = near.data <= 0
+    # Skull stripping leaves zeros or NaN close by, so those count only in the core of the course.
+    blank = ~np.isfinite(near.data) | (is_empty & (x & y | y & z | x & z))
+    if (
+        count(blank, course.CORE) * scan.voxel_mm3 ** (2 / 3) > BLANK_MM2
+        or count(x & y & z & ~is_empty, 1.1) * scan.voxel_mm3 > FILLED_MM3
+    ):
+        yield Finding(
+            "warn",
+            f"Data are missing inside the {side} hippocampus (NaN, zeros, a blank slice or a block "
+            "of one value), so its volume is unreliable. Give the scan as it was acquired.",
+            side,
+        )
+
+
+def of_brightness(side: str, mask_mm: Array, registration: Registration) -> Iterator[Finding]:
+    """The mask against the person's grey matter: a network can fill a cavity, and be sure of it."""
+    contrast = registration.contrast or "t1"
+    values = sample(registration.image, np.eye(4), mask_mm)
+    values /= registration.level(side, template.GREY_MATTER)
+    dark, bright = float((values < DARK).mean()), float((values > BRIGHT[contrast]).mean())
+    if (status := NOT_FLUID.status(1 - dark)) != "ok":
+        like = "much darker than grey matter" if contrast == "t2" else "as dark as fluid"
+        yield Finding(
+            status,
+            f"{dark:.0%} of the {side} mask is {like}, so its volume is too high. "
+            "Look for a resection, a lesion or extreme atrophy.",
+            side,
+        )
+    if 1 - bright < NOT_BRIGHT:
+        yield Finding(
+            "warn",
+            f"{bright:.0%} of the {side} mask is much brighter than grey matter. Look at the "
+            "overlay for a lesion, a cavity or sclerosis.",
+            side,
+        )
+
+
+def of_shape(side: str, mask_mm: Array, registration: Registration) -> Iterator[Finding]:
+    """A bite or a gap. Atrophy thins the whole length, which does not count."""
+    if widths(side, mask_mm, registration).min() < MIN_WIDTH:
+        yield Finding(
+            "warn",
+            f"Part of the {side} hippocampus is missing from its mask, or is far thinner than the "
+            "rest. Look at the overlay for a lesion or a resection.",
+            side,
+        )
+
+
+def widths(side: str, mask_mm: Array, registration: Registration) -> Array:
+    """The mask's cross-sections along the course, over the usual ones; their median is 1."""
+    to_world = course.left_to_world(side, registration.sides[side].template_to_world)
+    offsets = transform(np.linalg.inv(to_world), mask_mm)[:, None] - course.CENTRES_MM
+    onwards = np.gradient(course.CENTRES_MM, axis=0)
+    along = (offsets * onwards).sum(axis=-1) / np.linalg.norm(onwards, axis=1)
+    found = np.clip(1.5 - np.abs(along) / 2.5, 0, 1).sum(axis=0) / course.AREAS_MM2
+    return np.asarray(found[:-1] / max(np.median(found), 1e-6))  # the tip varies too much
