@@ -27,7 +27,7 @@ RADIUS_MM = (5, 10)
 BRIGHTNESS = (0, 2.2)  # times the hippocampus's own
 NOISE = 0.05  # the same, in a voxel of 1 mm
 TOLERANCE = 0.1
-# One value; one value with noise and a soft edge; or the tissue's own texture, dimmed or brightened.
+# One value; one value with noise and a soft edge; or the tissue's own texture, dimmer or brighter.
 STYLES = ("flat", "noisy", "scaled")
 
 

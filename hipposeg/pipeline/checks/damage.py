@@ -44,16 +44,13 @@ def of_missing_data(
     is_empty = near.data <= 0
     # Skull stripping leaves zeros or NaN close by, so those count only in the core of the course.
     blank = ~np.isfinite(near.data) | (is_empty & (x & y | y & z | x & z))
-    if (
-        count(blank, course.CORE) * scan.voxel_mm3 ** (2 / 3) > BLANK_MM2
-        or count(x & y & z & ~is_empty, 1.1) * scan.voxel_mm3 > FILLED_MM3
-    ):
-        yield Finding(
-            "warn",
-            f"Data are missing inside the {side} hippocampus (NaN, zeros, a blank slice or a block "
-            "of one value), so its volume is unreliable. Give the scan as it was acquired.",
-            side,
-        )
+    if count(blank, course.CORE) * scan.voxel_mm3 ** (2 / 3) > BLANK_MM2:
+        fault = f"Data are missing inside the {side} hippocampus (NaN, zeros or a blank slice)"
+    elif count(x & y & z & ~is_empty, 1.1) * scan.voxel_mm3 > FILLED_MM3:
+        fault = f"A block in the {side} hippocampus has one value (filled in or saturated)"
+    else:
+        return
+    yield Finding("warn", f"{fault}, so its volume is unreliable. Look at the overlay.", side)
 
 
 def of_brightness(side: str, mask_mm: Array, registration: Registration) -> Iterator[Finding]:

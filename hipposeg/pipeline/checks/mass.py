@@ -1,7 +1,8 @@
 """Find a mass or cavity in a hippocampus, whatever its brightness and whatever the network drew.
 
 Sound anatomy there is layered: any ball of a few mm holds grey matter, white matter and fluid. So
-a ball whose own values vary little, beside how much it stands out, is a lesion.
+a ball is suspect if it is uniform and unlike the rest of the hippocampus, or large and featureless.
+Each limit is about the most that the sound T1 scans in `docs/quality.md` reach.
 """
 
 from collections.abc import Iterator
@@ -17,12 +18,15 @@ from hipposeg.pipeline.registration import Registration
 # The search runs on this grid of the template's left side.
 SHAPE, SPACING_MM = (32, 44, 42), 1.5
 GRID = translation((-26.5, -23, -14)) @ centred_grid(SHAPE, SPACING_MM)
-# For balls of each radius in mm: how far sound anatomy stands out from its surroundings, and from
-# the rest of the hippocampus, in SDs of the ball's own values. Each is about the most seen.
-LIMITS = {4.0: (8.5, 5.6), 5.3: (5.0, 3.6), 6.6: (3.6, 2.8), 8.2: (3.15, 2.1)}
-INSIDE, BORDER = 0.85, 1.25  # in radii of the course
-BORDER_LIMIT = 22.0  # higher, since plain white matter lies at the border
-MOST_UNIFORM = 100  # so many balls of each radius are compared with their surroundings
+REACH = 7  # voxels from a ball's centre that are ever read
+INSIDE, BORDER, NEARBY = 0.85, 1.25, 2.2  # in radii of the course
+# By a ball's radius in mm: its mean's distance from the hippocampus's level, in its own SDs.
+UNLIKE = {4.0: 5.6, 5.3: 3.6, 6.6: 2.8}
+UNLIKE_AT_BORDER = 22.0  # higher, since plain white matter lies there
+# By radius: the neighbourhood's range of values, and the step from the ball to the shell round
+# it, both over the ball's roughness.
+FEATURELESS = {6.6: (15.5, 4.3), 8.2: (10.5, 3.25)}
+SMOOTHEST = 100  # so many balls of each radius are compared with their shells
 
 
 def of_mass(side: str, registration: Registration) -> Iterator[Finding]:
@@ -39,25 +43,34 @@ def mass_score(side: str, registration: Registration) -> float:
     """How much the most lesion-like ball stands out, as a share of its limit."""
     to_world = course.left_to_world(side, registration.sides[side].template_to_world)
     image = registration.image.on_grid(to_world @ GRID, SHAPE).ravel()
-    grey = np.median(image[_centres(0, course.CORE)])
-    centres, scores = _centres(0, INSIDE), []
-    for radius, (from_surroundings, from_grey) in LIMITS.items():
-        mean, sd = _balls(image, centres, radius)
-        best = np.argsort(sd)[:MOST_UNIFORM]
-        shell = image[centres[best, None] + _offsets(radius + 2, radius + 3.5, 5)]
-        step = np.median(np.abs(shell - mean[best, None]), axis=1)
-        scores.append((step / sd[best]).max() / from_surroundings)
-        scores.append((np.abs(mean - grey) / sd).max() / from_grey)
+    grey, inside = np.median(image[_centres(0, course.CORE)]), _centres(0, INSIDE)
+    scores = [np.abs(_unlike(image, inside, mm, grey)).max() / most for mm, most in UNLIKE.items()]
     if registration.contrast != "t2":  # there, the fluid at the border is bright
-        mean, sd = _balls(image, _centres(INSIDE, BORDER), min(LIMITS))
-        scores.append(((mean - grey) / sd).max() / BORDER_LIMIT)
+        at_border = _unlike(image, _centres(INSIDE, BORDER), min(UNLIKE), grey)
+        scores.append(at_border.max() / UNLIKE_AT_BORDER)
+    spread = np.ptp(np.percentile(image[_centres(0, NEARBY)], [15, 85]))
+    for mm, (most_spread, most_step) in FEATURELESS.items():
+        mean, roughness = _roughness(image, inside, mm)
+        best = np.argsort(roughness)[:SMOOTHEST]
+        shell = image[inside[best, None] + _flat(_steps(mm + 2, mm + 3.5, 5))]
+        step = np.median(np.abs(shell - mean[best, None]), axis=1)
+        scores += [spread / roughness.min() / most_spread, max(step / roughness[best]) / most_step]
     return float(max(scores))
 
 
-def _balls(image: Array, centres: Array, radius_mm: float) -> tuple[Array, Array]:
-    """The mean and SD of the flat image round each centre. Large balls are sampled thinly."""
-    inside = image[centres[:, None] + _offsets(0, radius_mm, int(radius_mm / 2.6))]
-    return inside.mean(axis=1), inside.std(axis=1) + 1e-3
+def _unlike(image: Array, centres: Array, radius_mm: float, level: float) -> Array:
+    """For the ball round each centre: how many of its SDs its mean lies above `level`."""
+    values = image[centres[:, None] + _flat(_ball(radius_mm))]
+    return np.asarray((values.mean(axis=1) - level) / (values.std(axis=1) + 1e-3))
+
+
+def _roughness(image: Array, centres: Array, radius_mm: float) -> tuple[Array, Array]:
+    """For the ball round each centre: its mean, and its SD once an even slope is taken off."""
+    steps = _ball(radius_mm)
+    values = image[centres[:, None] + _flat(steps)]
+    slopes = values @ np.linalg.qr(steps.astype(np.float32))[0]
+    variance = values.var(axis=1) - np.square(slopes).sum(axis=1) / len(steps)
+    return values.mean(axis=1), np.sqrt(np.maximum(variance, 0)) + 1e-3
 
 
 @cache
@@ -69,17 +82,22 @@ def _centres(inner: float, outer: float) -> Array:
 
 @cache
 def _distances() -> tuple[Array, Array]:
-    voxels = np.argwhere(np.ones(np.subtract(SHAPE, 14))) + 7
+    voxels = np.argwhere(np.ones(np.subtract(SHAPE, 2 * REACH))) + REACH
     voxels = voxels[voxels.sum(axis=1) % 2 == 0]
     return _flat(voxels), course.distance(transform(GRID, voxels))
 
 
+def _ball(radius_mm: float) -> Array:
+    """Large balls are sampled more thinly, so that each has one or two hundred voxels."""
+    return _steps(0, radius_mm, int(radius_mm / 2.6))
+
+
 @cache
-def _offsets(inner_mm: float, outer_mm: float, thinning: int) -> Array:
-    """Flat index offsets to one in `thinning` of the voxels between two distances."""
-    steps = np.argwhere(np.ones((15, 15, 15))) - 7
+def _steps(inner_mm: float, outer_mm: float, thinning: int) -> Array:
+    """The voxel offsets (N, 3) of one in `thinning` of the voxels between two distances."""
+    steps = np.argwhere(np.ones((2 * REACH + 1,) * 3)) - REACH
     mm = SPACING_MM * np.linalg.norm(steps, axis=1)
-    return _flat(steps[(inner_mm <= mm) & (mm <= outer_mm) & (steps.sum(axis=1) % thinning == 0)])
+    return np.asarray(steps[(inner_mm <= mm) & (mm <= outer_mm) & (steps.sum(1) % thinning == 0)])
 
 
 def _flat(voxels: Array) -> Array:

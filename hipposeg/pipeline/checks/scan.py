@@ -51,7 +51,7 @@ def of_grid(scan: Volume) -> Iterator[Finding]:
 def of_values(scaled: ScaledScan) -> Iterator[Finding]:
     """A CT has air at -1000, soft tissue just above 0, and little between the two."""
     values = scaled.stored.data[::4, ::4, ::4]
-    if values.min() > -900:
+    if len(np.unique(values[values < 0])) < 4:  # an MRI's padding is one value
         return
     air, between, soft = np.histogram(values, [-1100, -850, -150, 150])[0] / values.size
     if min(air, soft) > max(between, 0.03):
