@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import nibabel as nib
-import numpy as np
 
 from hipposeg.cohort.edits import grid_of, on_scan_grid
 from hipposeg.core.errors import HipposegError
@@ -18,8 +17,6 @@ from hipposeg.measure.change.visit import Visit, acquisition_of
 from hipposeg.pipeline.checks.finding import Finding
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import register
-
-SMALLEST_MM3 = 300  # less has no border to follow
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Session:
 
 @dataclass(frozen=True, eq=False)
 class ChangeJob:
-    participant: str
+    name: str  # the participant
     sessions: list[Session]
     years: list[float] | None
     doubts: list[str]
@@ -61,7 +58,7 @@ def _visit(session: Session) -> Visit:
     masks, findings = {}, []
     for side, status in session.statuses.items():
         inside = Volume(labels.data == LABELS[side], labels.voxel_to_world)
-        if status == "failed" or np.count_nonzero(inside.data) * inside.voxel_mm3 < SMALLEST_MM3:
+        if status == "failed" or not inside.data.any():
             findings.append(Finding("failed", f"The {side} side has no usable mask.", side))
         else:
             masks[side] = inside.part(bounding_box(inside.data, margin=1))

@@ -40,7 +40,7 @@ def draw_change(measured: Measured, path: Path) -> None:
         if found and side in fits:
             _draw_side(list(row), fits[side], colours)
         elif found:
-            row[0].text(0, 0.8, "The images were too unlike to follow the border.")
+            row[0].text(0, 0.8, "The images could not be compared.")
     figure.colorbar(colours, ax=axes, shrink=0.7, label="inwards  ←  shift, mm  →  outwards")
     figure.suptitle(
         f"Where the border moved from the first scan to the last ({measured.change.status})"
@@ -69,7 +69,7 @@ def _draw_slice(
         segments = np.stack([line[:-1], line[1:]], axis=1)
         values = ndimage.map_coordinates(shift, segments.mean(axis=1).T, order=1)
         painted = colours.to_rgba(values)
-        axes.add_collection(LineCollection(segments, colors=painted, lw=3, capstyle="round"))
+        axes.add_collection(LineCollection(list(segments), colors=painted, lw=3, capstyle="round"))
     outline.remove()
     for text, x, side in zip(marks, (0.02, 0.5, 0.98), ("left", "center", "right"), strict=True):
         box = {"facecolor": "black", "alpha": 0.6, "pad": 1.5, "linewidth": 0}

@@ -73,7 +73,7 @@ def bids_tables(scan: Path) -> tuple[Path, Path]:
 def _bids_cells(scan: Path) -> dict[str, tuple[str, Path]]:
     """The cells of the rows about this scan, each with the table that gave it."""
     scans, sessions = bids_tables(scan)
-    found = {}
+    found: dict[str, tuple[str, Path]] = {}
     for path, key, wanted in (
         (scans, "filename", f"anat/{scan.name}"),
         (sessions, "session_id", scans.parent.name.removeprefix("ses-")),

@@ -109,11 +109,13 @@ def fit_deformation(
         )
         found = fields.values()
         motion = found[:3] + found[3] * normal
-        trust, noise = _trust(np.divide(left, weight * edge, out=np.zeros_like(left), where=used), used)
+        trust, noise = _trust(
+            np.divide(left, weight * edge, out=np.zeros_like(left), where=used), used
+        )
         before, ratio = ratio, _volume_ratio(inside, motion)
         if abs(np.log(ratio / before)) < SETTLED:
             break
-    whole = np.indices(shape).reshape(3, -1)
+    whole = np.indices(used.shape).reshape(3, -1)
     image = sum(_standardised(s.at(whole).reshape(shape), used) for s in samplers) / 2
     likeness = float(np.corrcoef(_details(first, used), _details(second, used))[0, 1])
     return Deformation(np.asarray(image), inside, motion, ratio, noise, likeness)
@@ -139,7 +141,7 @@ def _mean_mask(
 def _outward(inside: Array) -> Array:
     """The mask's normal (3, X, Y, Z): about 1 long on the border, and fading away from it."""
     slope = np.gradient(ndimage.gaussian_filter(inside, BORDER_DEPTH_MM))
-    return np.array(slope) * np.float32(-BORDER_DEPTH_MM * np.sqrt(2 * np.pi))
+    return np.asarray(np.array(slope) * -BORDER_DEPTH_MM * np.sqrt(2 * np.pi), np.float32)
 
 
 def _moved(samplers: list[_Sampler], motion: Array, used: Array) -> Array:

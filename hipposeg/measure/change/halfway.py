@@ -206,4 +206,4 @@ def _robust_affine(levers: Array, shifts: Array, weights: Array) -> Array:
         left = shifts - levers @ matrix.T
         misfit = np.einsum("ni,nij,nj->n", left, weights, left)
         trust = 1 / (1 + misfit / (2 * np.median(misfit) + 1e-9))
-    return matrix
+    return np.asarray(matrix)

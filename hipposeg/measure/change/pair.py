@@ -19,6 +19,7 @@ RESCAN_MARGIN_PERCENT = 1.0  # half of the 95% interval, for scans as clean as t
 SHARE_MARGIN = 0.15  # a known loss is found to within this share of it
 MASK_MARGIN_PERCENT = 15.0  # half of the interval for a difference of two masks across contrasts
 WIDE_MARGIN_PERCENT = 4.0  # about a year's loss in Alzheimer's disease
+MIN_VOLUME_MM3 = 800  # less is a remnant, too thin for its border to be followed
 MIN_LIKENESS = 0.95
 MAX_CONTRAST_RATIO = 1.35
 MAX_VOXEL_RATIO = 1.1
@@ -64,28 +65,39 @@ def compare(first: Visit, second: Visit) -> Pair:
     findings = list(_differences(first, second, halfway, match))
     steps = {}
     for side in (side for side in first.masks if side in second.masks):
-        steps[side] = step = _step(first, second, side, halfway)
-        if not step.deformation:
-            reason = (
-                f"The {side} side's contrast differs too much to compare the images, so its change "
-                "is only the difference of two masks. Use the same sequence at each visit."
-            )
-            findings.append(Finding("warn", reason, side))
-        elif _noise_margin(step.deformation) > WIDE_MARGIN_PERCENT:
-            reason = f"Noise or motion makes the {side} change imprecise. Mind its interval."
-            findings.append(Finding("warn", reason, side))
+        grown = second.volume_mm3(side) / first.volume_mm3(side)
+        by_masks = 100 * (grown / (1 + halfway.drift_percent / 100) - 1)
+        step = _by_images(first, second, side, halfway) or Step(by_masks, MASK_MARGIN_PERCENT, None)
+        findings += [Finding("warn", doubt, side) for doubt in _doubts(side, step, by_masks)]
+        steps[side] = step
     return Pair(steps, halfway, match, findings)
 
 
-def _step(first: Visit, second: Visit, side: str, halfway: Halfway) -> Step:
-    if first.contrast == second.contrast:
-        masks = first.masks[side], second.masks[side]
-        fit = fit_deformation((first.scaled, second.scaled), masks, halfway.to_world)
-        if fit.likeness >= MIN_LIKENESS:
-            percent = 100 * (fit.ratio - 1)
-            return Step(percent, math.hypot(_noise_margin(fit), SHARE_MARGIN * percent), fit)
-    ratio = second.volume_mm3(side) / first.volume_mm3(side) / (1 + halfway.drift_percent / 100)
-    return Step(100 * (ratio - 1), MASK_MARGIN_PERCENT, None)
+def _by_images(first: Visit, second: Visit, side: str, halfway: Halfway) -> Step | None:
+    """None if the two images of this side cannot be compared."""
+    smaller = min(first.volume_mm3(side), second.volume_mm3(side))
+    if first.contrast != second.contrast or smaller < MIN_VOLUME_MM3:
+        return None
+    masks = first.masks[side], second.masks[side]
+    fit = fit_deformation((first.scaled, second.scaled), masks, halfway.to_world)
+    percent = 100 * (fit.ratio - 1)
+    margin = math.hypot(_noise_margin(fit), SHARE_MARGIN * percent)
+    return Step(percent, margin, fit) if fit.likeness >= MIN_LIKENESS else None
+
+
+def _doubts(side: str, step: Step, by_masks: float) -> Iterator[str]:
+    if not step.deformation:
+        yield (
+            f"The {side} side's images cannot be compared, as with another contrast, a contrast "
+            "agent or surgery. Its change is only the difference of two masks, which is imprecise."
+        )
+    elif _noise_margin(step.deformation) > WIDE_MARGIN_PERCENT:
+        yield f"Noise or motion makes the {side} change imprecise. Mind its interval."
+    elif abs(step.percent - by_masks) > MASK_MARGIN_PERCENT:
+        yield (
+            f"The {side} masks differ by {by_masks:+.0f}%, but the images by {step.percent:+.0f}%. "
+            "Look at both scans' overlays."
+        )
 
 
 def _noise_margin(fit: Deformation) -> float:
