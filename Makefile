@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 TORCH := torch==2.13.0
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint gpu-check
 
 install: .venv/installed
 
@@ -24,6 +24,9 @@ install: .venv/installed
 
 demo: .venv/installed
 	$(BIN)/hipposeg predict examples/colin27.nii.gz -o out/colin27_mask.nii.gz --qc out/colin27.png
+
+gpu-check: .venv/installed
+	$(BIN)/python tools/gpu_check.py
 
 test: .venv/tools
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal

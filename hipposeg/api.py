@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import nibabel as nib
+from nibabel.spatialimages import SpatialImage
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import check_outputs
@@ -15,25 +16,32 @@ from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.result import Result
 
+Status = Literal["ok", "warn", "failed"]
 NO_PARTS = "was not trained on anterior and posterior labels, so it gives no parts."
 
 
 class Prediction:
-    """What `predict` found. The images have the scan's grid and header geometry."""
+    """What `predict` found. The images have the scan's grid and header geometry.
+
+    Volumes are in mm³. With `partial`, that of a failed side is None.
+    """
 
     def __init__(self, result: Result, inputs: list[Path]) -> None:
         self._result, self._inputs = result, inputs
-        self.status: Literal["ok", "warn", "failed"] = result.status
+        self.status: Status = result.status
         self.reasons: list[str] = result.reasons
         self.quality: float = result.score
-        self.left_mm3: float = result.volume_mm3("left")
-        self.right_mm3: float = result.volume_mm3("right")
+        volumes = {side: result.volume_mm3(side) for side in result.kept_sides}
+        self.left_mm3: float | None = volumes.get("left")
+        self.right_mm3: float | None = volumes.get("right")
+        self.left_status: Status = result.side_status("left")
+        self.right_status: Status = result.side_status("right")
+        self.contrast: str | None = result.contrast  # "t1", "t2" or "flair"
         self.head_size_mm3: float | None = result.head_size_mm3
 
     def __repr__(self) -> str:
-        return (
-            f"<Prediction {self.status}: left {self.left_mm3:.0f}, right {self.right_mm3:.0f} mm³>"
-        )
+        left, right = ("-" if v is None else f"{v:.0f}" for v in (self.left_mm3, self.right_mm3))
+        return f"<Prediction {self.status}: left {left}, right {right} mm³>"
 
     @property
     def mask(self) -> nib.Nifti1Image:
@@ -59,21 +67,36 @@ class Prediction:
 
 
 def predict(
-    scan: str | PathLike[str],
+    scan: str | PathLike[str] | SpatialImage,
     *,
     model: str | PathLike[str] | None = None,
     device: str = "auto",
     tta: bool = False,
     force: bool = False,
     xform: Literal["sform", "qform"] | None = None,
-    series: str | None = None,
+    series: str | int | None = None,
+    contrast: Literal["t1", "t2", "flair", "auto"] = "t1",
+    partial: bool = False,
 ) -> Prediction:
-    """Segment one scan. The options are those of `hipposeg predict`.
+    """Segment one scan, given as a path or as a nibabel image.
 
-    Raises `HipposegError` if the scan cannot be read or, unless `force`, if it fails.
+    The options are those of `hipposeg predict`; `model` is a name or a weights file. Raises
+    `HipposegError` if the scan cannot be read, or if it fails and neither `force` nor `partial`
+    leaves a mask to give.
     """
-    path, loaded = Path(scan), shared_model(model, device)
-    options = Options(model, device, tta, force, xform, series)
-    result = pipeline.run(pipeline.read(path, options), lambda: loaded, options)
+    if isinstance(scan, SpatialImage):
+        source: Path | SpatialImage = scan
+        path = Path(name) if (name := scan.get_filename()) else None
+    elif isinstance(scan, str | PathLike):
+        source = path = Path(scan)
+    else:
+        raise HipposegError(
+            f"The scan is a {type(scan).__name__}, which has no place in the world. Give a path or "
+            "a nibabel image."
+        )
+    chosen = None if series is None else str(series)
+    options = Options(model, device, tta, force, xform, chosen, contrast=contrast, partial=partial)
+    loaded = shared_model(model, device)
+    result = pipeline.run(pipeline.read(source, options), lambda: loaded, options)
     pipeline.require_mask(result, path, force)
-    return Prediction(result, [file.absolute() for file in source_files(path)])
+    return Prediction(result, [file.absolute() for file in source_files(path)] if path else [])

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -13,8 +14,10 @@ from hipposeg.cli.bids import bids
 from hipposeg.cli.common import complain
 from hipposeg.cli.evaluate import evaluate
 from hipposeg.cli.explain import explain
+from hipposeg.cli.models import models
 from hipposeg.cli.predict import predict
 from hipposeg.cli.train import train
+from hipposeg.cli.verbose import VerboseOption, with_verbose
 from hipposeg.core.errors import HipposegError
 
 app = typer.Typer(
@@ -24,11 +27,16 @@ app = typer.Typer(
     rich_markup_mode=None,  # the boxed help cuts long options short, and gives flags a value
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(predict)
-app.command()(bids)
-app.command()(train)
-app.command("eval")(evaluate)
-app.command()(explain)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "predict": predict,
+    "bids": bids,
+    "models": models,
+    "train": train,
+    "eval": evaluate,
+    "explain": explain,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(with_verbose(command))
 
 
 def _show_version(asked: bool) -> None:
@@ -42,13 +50,14 @@ def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
+    verbose: VerboseOption = False,
 ) -> None:
-    """Find both hippocampi in a whole-head T1 MRI. For research, not for diagnosis."""
+    """Find both hippocampi in a head MRI. For research, not for diagnosis."""
 
 
 def main() -> None:
-    # Importing torch makes very many lasting objects. Sweeping them again and again, and once more
-    # on the way out, would take a fifth of a cold run.
+    # Importing SciPy or torch makes very many lasting objects. Sweeping them again and again, and
+    # once more on the way out, would take up to a fifth of a cold run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -59,7 +68,6 @@ def main() -> None:
         complain("error", error)
         sys.exit(1)
     except OSError as error:
-        complain(
-            "error", f"{error.filename}: {error.strerror}. Check the path and its permissions."
-        )
+        where = f"{error.filename}: " if error.filename else ""
+        complain("error", f"{where}{error.strerror or error}. Check the path and its permissions.")
         sys.exit(1)

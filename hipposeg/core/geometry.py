@@ -51,13 +51,20 @@ class Volume:
     def on_grid(
         self, grid_to_world: Array, shape: Sequence[int], order: int = 1, outside: float = 0.0
     ) -> Array:
-        """The values on another grid, as float32. A voxel's value reaches to its own edge."""
+        """The values on another grid, as float32, by a spline of this `order` (1 is linear).
+
+        `grid_to_world` takes the new grid's voxels to millimetres. A voxel's value reaches to its
+        own edge, and beyond the image's edge lies `outside`.
+        """
         if not self.data.size:
             return np.full(shape, outside, np.float32)
         grid_to_voxel = np.linalg.inv(self.voxel_to_world) @ grid_to_world
         values: Array = ndimage.affine_transform(
             self.data, grid_to_voxel, 0, tuple(shape), np.float32, order, mode="nearest"
         )
+        reach = corners(grid_to_voxel, shape)
+        if (reach >= 0).all() and (reach <= np.subtract(self.data.shape, 1)).all():
+            return values
         steps = np.ix_(*(np.arange(n, dtype=np.float32) for n in shape))
         for row, size in zip(grid_to_voxel.astype(np.float32), self.data.shape, strict=False):
             at = (row[0] * steps[0] + row[1] * steps[1]) + (row[2] * steps[2] + row[3])

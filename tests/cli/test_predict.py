@@ -1,5 +1,6 @@
 """One scan, through the command and the API."""
 
+import logging
 import os
 import re
 import subprocess
@@ -14,6 +15,7 @@ from PIL import Image
 
 import hipposeg
 from helpers import EXAMPLE, ROOT, assert_refused, save
+from hipposeg.cli.app import COMMANDS
 from hipposeg.core import threads
 from hipposeg.core.geometry import dice, rotation, transform, translation
 from hipposeg.models.backends import shared_model
@@ -24,7 +26,7 @@ from hipposeg.report.overlay import COLOURS
 
 def test_the_example_gets_a_mask_on_its_own_grid_and_in_the_right_place(cli):
     ran = cli("predict", EXAMPLE, "-o", "m.nii.gz", "--probabilities", "p.nii", "--parts", "a.nii")
-    assert (ran.code, ran.err) == (0, "")
+    assert (ran.code, ran.err.count("warning"), "not be native" in ran.err) == (0, 1, True)
     scan, image = nib.load(EXAMPLE), nib.load("m.nii.gz")
     mask, parts = np.asarray(image.dataobj), np.asarray(nib.load("a.nii").dataobj)
     assert (mask.dtype, mask.shape, set(np.unique(mask))) == (np.uint8, scan.shape, {0, 17, 53})
@@ -53,6 +55,20 @@ def test_the_api_does_the_same_job(head, tmp_path):
     assert head.agreement(nib.load(tmp_path / "m.nii")) == 1
     with pytest.raises(hipposeg.HipposegError, match="also an input"):
         found.save(head.path)
+
+
+def test_the_api_takes_an_image_in_memory_and_refuses_a_bare_array(head):
+    assert head.agreement(hipposeg.predict(nib.Nifti1Image(head.data, head.grid)).mask) == 1
+    with pytest.raises(hipposeg.HipposegError, match="also an input"):
+        hipposeg.predict(nib.load(head.path)).save(head.path)
+    with pytest.raises(hipposeg.HipposegError, match="a path or a nibabel image"):
+        hipposeg.predict(head.data)
+
+
+@pytest.mark.parametrize("order", [("--verbose", "predict"), ("predict", "--verbose")])
+def test_verbose_shows_the_log_for_one_command(cli, head, order):
+    assert "Registered" in cli(*order, head.path, "-o", "m.nii").err
+    assert not logging.getLogger("hipposeg").handlers
 
 
 def test_more_views_give_nearly_the_same_mask(head):
@@ -141,17 +157,17 @@ app({list(map(str, arguments))}, standalone_mode=False); print({expression})"""
     ]
 
 
-def test_help_and_eval_never_import_torch(head, tmp_path):
+def test_only_training_imports_torch(head, tmp_path):
     mask = save(tmp_path / "m.nii", head.mask, head.grid)
     for arguments in (
-        ["--help"],
+        ["predict", head.path, "-o", tmp_path / "p.nii", "--device", "cpu"],
         ["train", "--help"],
         ["eval", mask, mask, "--plot", tmp_path / "p.png"],
     ):
         assert after_running(arguments, "'torch' in sys.modules") == "False"
 
 
-@pytest.mark.parametrize("command", ["", "predict", "bids", "train", "eval", "explain"])
+@pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help_is_whole_on_a_narrow_terminal(cli, monkeypatch, command):
     monkeypatch.setenv("COLUMNS", "80")
     ran = cli(*command.split(), "--help")
@@ -159,8 +175,8 @@ def test_help_is_whole_on_a_narrow_terminal(cli, monkeypatch, command):
     assert not re.search(r"…|<bool>|[a-z]\.\.\.$", ran.out, re.MULTILINE)
 
 
-def test_threads_bind_torch_and_itk(head, tmp_path):
-    counts = "sys.modules['torch'].get_num_threads(), __import__('SimpleITK').ProcessObject.GetGlobalDefaultNumberOfThreads()"  # noqa: E501
+def test_threads_bind_the_network_and_itk(head, tmp_path):
+    counts = "sys.modules['hipposeg.core.threads'].available(), __import__('SimpleITK').ProcessObject.GetGlobalDefaultNumberOfThreads()"  # noqa: E501
     arguments = ["predict", head.path, "-o", tmp_path / "m.nii", "--threads", 1]
     assert after_running(arguments, counts, env=os.environ | {"OMP_NUM_THREADS": "2"}) == "1 1"
 

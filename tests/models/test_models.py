@@ -124,7 +124,7 @@ def test_the_default_weights_know_only_the_decathlon():
 @pytest.mark.parametrize("name", ["miccai2012", "trcaps-4x20"])
 def test_the_other_shipped_models_agree_with_the_default(head, name):
     found = hipposeg.predict(EXAMPLE, model=ROOT / "models" / f"{name}.safetensors")
-    assert found.status == "ok"
+    assert all("native" in reason for reason in found.reasons)
     assert head.agreement(found.mask) > 0.75
 
 
