@@ -1,13 +1,21 @@
-"""Find both hippocampi in a whole-head T1 MRI. The names in `__all__` are the whole public API."""
+"""Find both hippocampi in a head MRI. The names in `__all__` are the whole public API."""
 
 from typing import TYPE_CHECKING
 
 from hipposeg.core.errors import HipposegError
 
 if TYPE_CHECKING:
-    from hipposeg.api import Prediction, predict
+    from hipposeg.api import Change, Prediction, SideChange, change, predict
 
-__all__ = ["HipposegError", "Prediction", "__version__", "predict"]
+__all__ = [
+    "Change",
+    "HipposegError",
+    "Prediction",
+    "SideChange",
+    "__version__",
+    "change",
+    "predict",
+]
 __version__ = "0.1.0"
 
 

@@ -1,5 +1,7 @@
 """The public Python API. `hipposeg` exports all of it; every other module is internal."""
 
+from collections.abc import Sequence
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import Literal
@@ -11,6 +13,8 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import check_outputs
 from hipposeg.io.formats import source_files
 from hipposeg.io.nifti import write_image
+from hipposeg.measure.change.result import Change as Change
+from hipposeg.measure.change.result import SideChange as SideChange
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
@@ -100,3 +104,37 @@ def predict(
     result = pipeline.run(pipeline.read(source, options), lambda: loaded, options)
     pipeline.require_mask(result, path, force)
     return Prediction(result, [file.absolute() for file in source_files(path)] if path else [])
+
+
+def change(
+    *scans: str | PathLike[str] | Sequence[str | PathLike[str]],
+    dates: Sequence[date | str] | None = None,
+    years: float | Sequence[float] | None = None,
+    model: str | PathLike[str] | None = None,
+    device: str = "auto",
+    contrast: Literal["t1", "t2", "flair", "auto"] = "auto",
+    xform: Literal["sform", "qform"] | None = None,
+    series: str | int | None = "auto",
+) -> Change:
+    """Measure how one person's hippocampi changed, from the first of the scans to the last.
+
+    The scans are paths, one by one or in a list. The options are those of `hipposeg change`:
+    `dates` has one date for each scan, and `years` the time from the first scan to each later one.
+    Raises `HipposegError` if a scan fails, or if the scans show two different people.
+    """
+    from hipposeg.measure.change.course import measure_change
+    from hipposeg.measure.change.dates import years_given
+
+    paths = [
+        _path(one) for scan in scans for one in (scan if isinstance(scan, list | tuple) else [scan])
+    ]
+    chosen = None if series is None else str(series)
+    options = Options(model, device, xform=xform, series=chosen, contrast=contrast)
+    later = [years] if isinstance(years, int | float) else years
+    return measure_change(paths, options, years_given(len(paths), dates, later)).change
+
+
+def _path(scan: object) -> Path:
+    if not isinstance(scan, str | PathLike):
+        raise HipposegError(f"A scan is a {type(scan).__name__}. Give each scan's path.")
+    return Path(scan)

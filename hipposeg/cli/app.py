@@ -11,11 +11,15 @@ import typer
 
 from hipposeg import __version__
 from hipposeg.cli.bids import bids
+from hipposeg.cli.change import change
 from hipposeg.cli.common import complain
 from hipposeg.cli.evaluate import evaluate
 from hipposeg.cli.explain import explain
 from hipposeg.cli.models import models
+from hipposeg.cli.norms import norms
 from hipposeg.cli.predict import predict
+from hipposeg.cli.report import report
+from hipposeg.cli.review import review
 from hipposeg.cli.train import train
 from hipposeg.cli.verbose import VerboseOption, with_verbose
 from hipposeg.core.errors import HipposegError
@@ -30,6 +34,10 @@ app = typer.Typer(
 COMMANDS: dict[str, Callable[..., None]] = {
     "predict": predict,
     "bids": bids,
+    "review": review,
+    "norms": norms,
+    "change": change,
+    "report": report,
     "models": models,
     "train": train,
     "eval": evaluate,
