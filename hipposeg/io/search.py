@@ -63,7 +63,8 @@ def find_scans(
             for file in zips:
                 search.add(search_zip(file, series, contrast))
     scans = sorted(dict.fromkeys(search.scans), key=lambda found: found.path)
-    unusable, with_a_row = [], {scan.path for scan in scans}
+    unusable: list[Skipped] = []
+    with_a_row = {scan.path for scan in scans}
     for entry in sorted(search.unusable):  # a folder may hold several studies, good and bad
         (search.left_out if entry.path in with_a_row else unusable).append(entry)
         with_a_row.add(entry.path)
