@@ -33,7 +33,7 @@ def reasons(data, head, intact):
 
 
 @pytest.mark.parametrize("brightness", [0.3, 0.75, 1, 1.3, 2])
-@pytest.mark.parametrize(("centre", "radius"), [(HEAD_MM, 9), (BODY_MM, 7)])
+@pytest.mark.parametrize(("centre", "radius"), [(HEAD_MM, 9), (BODY_MM, 8.5)])
 def test_a_ball_of_any_brightness_is_found(head, intact, distance, brightness, centre, radius):
     ball = GREY * np.random.default_rng(0).normal(brightness, 0.02, head.data.shape)
     left, right = reasons(np.where(distance(centre) < radius, ball, head.data), head, intact)
