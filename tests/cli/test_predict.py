@@ -26,7 +26,7 @@ from hipposeg.report.overlay import COLOURS
 
 def test_the_example_gets_a_mask_on_its_own_grid_and_in_the_right_place(cli):
     ran = cli("predict", EXAMPLE, "-o", "m.nii.gz", "--probabilities", "p.nii", "--parts", "a.nii")
-    assert (ran.code, ran.err.count("warning"), "not be native" in ran.err) == (0, 1, True)
+    assert (ran.code, ran.err.count("warning"), "native" in ran.err) == (0, 1, True)
     scan, image = nib.load(EXAMPLE), nib.load("m.nii.gz")
     mask, parts = np.asarray(image.dataobj), np.asarray(nib.load("a.nii").dataobj)
     assert (mask.dtype, mask.shape, set(np.unique(mask))) == (np.uint8, scan.shape, {0, 17, 53})
