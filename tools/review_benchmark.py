@@ -21,6 +21,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from hipposeg.cohort.publish import rebuild
 from hipposeg.cohort.records import Records
+from hipposeg.cohort.sidecar import sidecar_of
 from hipposeg.io.tables import write_table
 
 COMMAND = [sys.executable, "-m", "hipposeg"]
@@ -50,6 +51,7 @@ def make_cohort(folder: Path, scan: Path, count: int, decided: int) -> Path:
         link, mask = scans / f"s{n:05}{suffix}", f"s{n:05}.nii.gz"
         link.symlink_to(scan.resolve())
         os.link(output / first.mask, output / mask)
+        os.link(sidecar_of(output / first.mask), sidecar_of(output / mask))
         os.link(records.picture(first.mask), records.picture(mask))
         row = first.row | {"participant_id": f"s{n:05}"}
         records.save(replace(first, mask=mask, source=str(link), name=str(link), row=row))

@@ -120,8 +120,11 @@ def _routes(sitting: Sitting) -> Blueprint:
 
     @routes.get(f"{scan}/<any(hippocampi, head):part>")
     def voxels(number: int, part: str) -> Response:
-        block, mask_digest = sitting.block(number, whole_head=part == "head")
-        layout = json.dumps(block.layout() | {"mask_digest": mask_digest})
+        from hipposeg.review.reading import read_block  # the page need not wait for SciPy
+
+        entry = sitting.refresh(number)
+        block = read_block(entry, whole_head=part == "head")
+        layout = json.dumps(block.layout() | {"mask_digest": entry.mask_digest})
         return Response(
             gzip.compress(block.to_bytes(), 1),  # for the sake of tunnels
             headers={"Block-Layout": layout, "Content-Encoding": "gzip"},

@@ -4,13 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from hipposeg.cohort.decisions import Decision, ReviewFile
-from hipposeg.cohort.edits import grid_of, on_scan_grid
 from hipposeg.cohort.entries import Entry, read_entries, refresh
-from hipposeg.cohort.job import scan_digest
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.read import read_image
 from hipposeg.report.cohort_page import worst_first
-from hipposeg.review.blocks import Block, cut_block
 from hipposeg.review.table_keeper import TableKeeper
 
 SHOWN_COLUMNS = ("scan", "status", "message", "left_mm3", "right_mm3", "asymmetry", "quality")
@@ -58,24 +54,3 @@ class Sitting:
         """As `ReviewFile.save`."""
         self._file.save(self.entries[number], mask_digest, choice, note)
         self.table.mark_outdated()
-
-    def block(self, number: int, whole_head: bool) -> tuple[Block, str | None]:
-        """A scan's voxels, and the digest of the mask that is drawn in them."""
-        entry = self.refresh(number)
-        found = scan_digest(entry.scan, entry.series)
-        if found is None:
-            raise HipposegError("is out of reach, so its slices cannot be shown.", entry.scan)
-        # An edited mask is kept when its scan changes, and then its fit is just what needs a look.
-        if entry.record.content not in (None, found) and not entry.edited:
-            raise HipposegError(
-                "has changed since it was segmented. Run predict or bids again.", entry.scan
-            )
-        scan = read_image(entry.scan, entry.xform, entry.series)
-        try:
-            mask = read_image(entry.mask, entry.xform) if entry.mask else None
-        except HipposegError:
-            if not entry.problem:  # a problem is on the page already, and the scan is worth seeing
-                raise
-            mask = None
-        placed = mask and (on_scan_grid(mask, grid_of(scan)) or mask)
-        return cut_block(scan, placed, whole_head), entry.mask_digest

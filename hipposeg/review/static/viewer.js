@@ -134,10 +134,11 @@ export class Viewer {
   }
 
   #clear(canvas) {
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = canvas.clientHeight * devicePixelRatio;
-    const pen = canvas.getContext("2d");
-    pen.scale(devicePixelRatio, devicePixelRatio);
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((n) => Math.round(n * devicePixelRatio));
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    const pen = canvas.getContext("2d", { alpha: false });
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.clearRect(0, 0, canvas.clientWidth, canvas.clientHeight);
     return pen;
   }
 
@@ -168,7 +169,6 @@ export class Viewer {
     Object.assign(this.#pixels, { width: columns, height: rows });
     this.#pixels.getContext("2d").putImageData(image, 0, 0);
     const { left, bottom, width, height } = this.#layout(pen.canvas, plane);
-    pen.imageSmoothingQuality = "high";
     pen.drawImage(this.#pixels, left, bottom - rows * height, columns * width, rows * height);
     if (!this.outline) return;
 
