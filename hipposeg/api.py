@@ -9,10 +9,12 @@ from typing import Literal
 import nibabel as nib
 from nibabel.spatialimages import SpatialImage
 
+from hipposeg.cohort.sidecar import drawn_digest
+from hipposeg.cohort.single import check_replaceable, save_mask
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import check_outputs
 from hipposeg.io.formats import source_files
-from hipposeg.io.nifti import write_image
+from hipposeg.io.nifti import check_image_name, write_image
 from hipposeg.measure.change.result import Change as Change
 from hipposeg.measure.change.result import SideChange as SideChange
 from hipposeg.models.backends import shared_model
@@ -65,9 +67,15 @@ class Prediction:
         return self._result.parts()
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the mask as NIfTI, atomically and never over the scan."""
-        check_outputs([Path(path)], self._inputs)
-        write_image(self.mask, Path(path))
+        """Write the mask as NIfTI, atomically, and never over a scan or an edited mask."""
+        path = Path(path)
+        check_outputs([path], self._inputs)
+        check_image_name(path)
+        check_replaceable(path)
+        if drawn_digest(path):  # the command left a sidecar here, which must stay true
+            save_mask(self._result, self._inputs[0] if self._inputs else path, path)
+        else:
+            write_image(self.mask, path)
 
 
 def predict(
@@ -103,7 +111,7 @@ def predict(
     loaded = shared_model(model, device)
     result = pipeline.run(pipeline.read(source, options), lambda: loaded, options)
     pipeline.require_mask(result, path, force)
-    return Prediction(result, [file.absolute() for file in source_files(path)] if path else [])
+    return Prediction(result, [file.absolute() for file in source_files(path, chosen)] if path else [])
 
 
 def change(

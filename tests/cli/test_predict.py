@@ -55,6 +55,9 @@ def test_the_api_does_the_same_job(head, tmp_path):
     assert head.agreement(nib.load(tmp_path / "m.nii")) == 1
     with pytest.raises(hipposeg.HipposegError, match="also an input"):
         found.save(head.path)
+    with pytest.raises(hipposeg.HipposegError, match="did not write it"):
+        found.save(save(tmp_path / "other.nii", head.data, head.grid))
+    found.save(tmp_path / "m.nii")
 
 
 def test_the_api_takes_an_image_in_memory_and_refuses_a_bare_array(head):

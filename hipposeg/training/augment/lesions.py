@@ -40,4 +40,4 @@ def _blob(like: Tensor, centre: Tensor, radius_mm: float, rng: Generator) -> Ten
     )
     distance = (x[:, None, None] + y[:, None] + z).sqrt()
     lumps = rng.uniform(0, 0.3) * smooth_field(rng, 1, 8, like.shape, like.device)[0]
-    return (radius_mm * (1 + lumps) - distance + 0.5).clamp(0, 1)
+    return torch.clamp(radius_mm * (1 + lumps) - distance + 0.5, 0, 1)
