@@ -25,7 +25,7 @@ def methods_paragraph(rows: Rows, norms: Norms | None, people_followed: int) -> 
     if norms:
         start = ", starting from curves fitted on IXI" if norms.used_reference else ""
         sentences.append(
-            "Volumes were expressed as z scores, from a regression of their logarithm on age, sex "
+            "Volumes were expressed as z scores, from a log-linear regression on age, sex "
             f"and head size in {norms.controls} controls aged {norms.ages[0]:.0f} to "
             f"{norms.ages[1]:.0f}{start}."
         )
