@@ -86,25 +86,27 @@ def stages(scan: Path) -> None:
         return result
 
     print("stages")
-    timed("import NumPy, SciPy, nibabel", lambda: __import__("hipposeg.pipeline"))
+    timed("import NumPy, SciPy, nibabel", lambda: __import__("hipposeg.pipeline.run"))
     from hipposeg.io.nifti import encode
     from hipposeg.models.backends import shared_model
-    from hipposeg.pipeline import crop, quality, registration, segment
+    from hipposeg.pipeline import crop, registration, segment
     from hipposeg.pipeline import run as pipeline
     from hipposeg.pipeline.options import Options
 
-    model = timed("import torch, load weights", shared_model)
+    model = timed("import ONNX Runtime, load", shared_model)
     result = timed("read", lambda: pipeline.read(scan, Options()))
-    head = result.scaled
-    fit = timed("register", lambda: registration.register(head))
-    result.sides = timed(
+    scaled = result.scaled
+    fit = timed("register, with set-up", lambda: registration.register(scaled))
+    timed(
         "crop, segment, restore",
-        lambda: segment.segment(head, crop.frames(fit), model, head.stored),
+        lambda: segment.segment(scaled, crop.frames(fit), model, scaled.stored),
     )
-    checks = [quality.of_registration(head, fit)]
-    checks += [quality.of_hippocampus(*side, head.stored, fit) for side in result.sides.items()]
-    timed("check", lambda: list(map(list, checks)))
-    timed("encode the mask", lambda: encode(result.mask()))
+    timed(
+        "all again, with checks",
+        lambda: encode(
+            pipeline.run(pipeline.read(scan, Options()), shared_model, Options()).mask()
+        ),
+    )
 
 
 def main() -> None:
@@ -112,7 +114,7 @@ def main() -> None:
     parser.add_argument("scans", nargs="+", type=Path, help="the first serves for the cold run")
     parser.add_argument("--peer", help="the other tool's command")
     parser.add_argument("--repeats", type=int, default=5, help="of the cold run")
-    parser.add_argument("--batch", type=int, default=30, help="scans in one call")
+    parser.add_argument("--batch", type=int, default=20, help="scans in one call")
     parser.add_argument("--scale", type=int, nargs="*", default=[], help="cohort sizes, ours alone")
     args = parser.parse_args()
     if args.peer:

@@ -32,7 +32,7 @@ PITCH_DEGREES = -12.0
 
 
 def frames(registration: Registration) -> dict[str, Array]:
-    """Each side's frame, from its local fit."""
+    """Each side's frame (4 × 4, crop mm to world mm), from its local fit."""
     found = {}
     for side, fit in registration.sides.items():
         mirror = np.diag([1 if side == "left" else -1, 1, 1])
@@ -57,7 +57,7 @@ def cut(
     shape: Sequence[int] = SHAPE,
     spacing_mm: ArrayLike = SPACING_MM,
 ) -> Array:
-    """The scan on a grid in `frame`; NaN outside the field of view."""
+    """The scaled scan as float32 of `shape`, centred in `frame`; NaN outside the field of view."""
     grid = frame @ centred_grid(shape, spacing_mm)
     part = scaled.part(scaled.stored.box_around(corners(grid, shape), margin=2))
     # Voxels finer than 1 mm are blurred to it, or sampling would keep their extra noise.

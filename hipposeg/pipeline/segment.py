@@ -44,8 +44,8 @@ CUT_VOXELS = 25  # a mask with more voxels on a crop's faces than this runs past
 class View:
     """One crop, and the model's output with all but its largest piece cleared."""
 
-    frame: Array
-    image: Array
+    frame: Array  # crop mm to world mm
+    image: Array  # on the crop grid; NaN outside the field of view
     output: CropOutput
     parts: Array  # (K - 1, *SHAPE): the classes other than background
 
@@ -79,7 +79,10 @@ class Hippocampus:
 def segment(
     scaled: ScaledScan, frames: dict[str, Array], model: Model, grid: Volume, tta: bool = False
 ) -> dict[str, Hippocampus]:
-    """Look at each side where registration put it, then again centred on what was found."""
+    """Segment each side where registration put it, then again centred on what was found.
+
+    `frames` take each side's crop millimetres to the world. The results lie on `grid`'s voxels.
+    """
     rounds = [infer(scaled, list(frames.values()), model)]
     centred = [_recentred(view) for view in rounds[0]]
     for turn in TTA_VIEWS if tta else SECOND_VIEW:
@@ -88,6 +91,7 @@ def segment(
 
 
 def infer(scaled: ScaledScan, frames: list[Array], model: Model) -> list[View]:
+    """Cut a crop in each frame, and run the model on them together."""
     images = [crop.cut(scaled, frame) for frame in frames]
     return [
         View(frame, image, output, _largest_piece(output.probabilities[1:] * np.isfinite(image)))
