@@ -123,12 +123,15 @@ def segment(
     """Segment what is left to do, and show each scan that is not ok as it ends."""
     from hipposeg.cohort.run import run_cohort
 
-    finished = []
+    running, finished = run_cohort(plan, work, records, request, workers), []
+    if not work.to_do:
+        return list(running)
     with progress_bar() as bar:
-        task = bar.add_task("scans", total=len(work.to_do), visible=bool(work.to_do))
-        for done in run_cohort(plan, work, records, request, workers):
+        task = bar.add_task("scans", total=len(work.to_do))
+        for done in running:
             if done.row["status"] != "ok":
-                bar.console.print(printable(_verdict(done.job.name, done.row)), soft_wrap=True)
+                line = f"{done.row['status']}: {done.job.name}: {done.row['message']}"
+                bar.console.print(printable(line), soft_wrap=True)
             finished.append(done)
             bar.advance(task)
     return finished
@@ -173,10 +176,6 @@ def say_totals(rows: Sequence["Row"], output: Path, remark: str = "") -> None:
     counts = Counter(row["status"] for row in rows)
     say(f"{counts['ok']} ok, {counts['warn']} warn, {counts['failed']} failed{remark}")
     say(f"See {output / REPORT} and {output / TABLE}")
-
-
-def _verdict(name: str, row: "Row") -> str:
-    return f"{row['status']}: {name}: {row['message']}"
 
 
 def _left_out(skipped: Sequence["Skipped"]) -> Iterator[str]:

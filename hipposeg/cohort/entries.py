@@ -108,12 +108,15 @@ def check_mask(records: Records, record: Record) -> tuple[MaskState, Edit | None
     return MaskState.EDITED if edit.is_real else MaskState.AS_DRAWN, edit
 
 
+def ids_of(scan: Path) -> Row:
+    return {"participant_id": participant_id(scan), "session": session(scan)}
+
+
 def completed(row: Row, scan: Path, fingerprint: Row | None) -> Row:
     """Add the cells that follow from the others, and those that a record of format 1 lacks."""
     volumes = [row[f"{side}_mm3"] for side in SIDES if f"{side}_mm3" in row]
     implied = {
-        "participant_id": participant_id(scan),
-        "session": session(scan),
+        **({} if "participant_id" in row else ids_of(scan)),
         "total_mm3": round(sum(volumes), 1) if len(volumes) == len(SIDES) else None,
         "edited": False,
         "contrast": "t1" if volumes else None,

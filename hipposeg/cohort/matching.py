@@ -40,9 +40,9 @@ def earlier_masks(jobs: Sequence[Job], records: Records) -> dict[Job, str]:
         return place(job.scan), job.series
 
     def lost_content(record: Record) -> str | None:
-        """A record of format 1 cannot always tell that its folder is a copy."""
+        """A record that began in format 1 cannot always tell that its folder is a copy."""
         is_lost = not os.path.lexists(records.scan_of(record))
-        return record.content if is_lost or not record.home else None
+        return record.content if is_lost or not record.added else None
 
     def has_moved(job: Job, record: Record) -> bool:
         was = records.scan_of(record)

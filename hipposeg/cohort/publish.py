@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hipposeg.cohort.colours import write_colour_tables
-from hipposeg.cohort.entries import Entry, open_records
+from hipposeg.cohort.entries import Entry, ids_of, open_records
 from hipposeg.cohort.job import Row
 from hipposeg.cohort.longitudinal import publish_change
 from hipposeg.cohort.names import DICTIONARY, REPORT, TABLE
@@ -55,7 +55,8 @@ def _bring_up_to_date(entry: Entry, records: Records) -> None:
     """Remember an edit's volumes and a moved scan's place, and keep the sidecar true."""
     stored, record = records.by_mask[entry.record.mask], entry.record
     if not record.home and os.path.lexists(entry.scan):
-        record = replace(record, source=str(entry.scan), home=str(records.home))
+        row = record.row | ids_of(entry.scan)
+        record = replace(record, row=row, source=str(entry.scan), home=str(records.home))
     if (
         entry.mask
         and entry.mask.exists()

@@ -167,6 +167,6 @@ def _parse(path: Path) -> Record:
     if fields.pop("format_version") > FORMAT_VERSION:
         raise HipposegError("comes from a newer hipposeg. Upgrade to open it.", path)
     record = Record(**fields | {"edit": fields.get("edit") and Edit(**fields["edit"])})
-    if Path(record.mask).is_absolute() or ".." in Path(record.mask).parts:
+    if (mask := Path(record.mask)).is_absolute() or ".." in mask.parts:
         raise ValueError
     return record

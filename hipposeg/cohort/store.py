@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from hipposeg.cohort.entries import MaskState, check_mask, completed
+from hipposeg.cohort.entries import MaskState, check_mask, completed, ids_of
 from hipposeg.cohort.job import Job, Outcome, scan_digest
 from hipposeg.cohort.names import EXTRAS, extra_name, with_masks
 from hipposeg.cohort.records import Record, Records
@@ -78,6 +78,7 @@ def relinked(record: Record, job: Job, records: Records) -> Record:
         model_file = str(records.follow(model_file, record.home))
     return replace(
         record,
+        row=record.row | ids_of(job.scan),
         source=str(job.scan),
         name=job.name,
         home=str(records.home),

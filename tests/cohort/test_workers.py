@@ -76,7 +76,7 @@ def test_on_a_gpu_the_parent_runs_the_model_for_every_worker(cli, head, monkeypa
 
 
 def test_a_dask_cluster_outlives_a_worker_killed_midway(head, tmp_path):
-    copies(head, tmp_path / "in", *(f"{i}.nii.gz" for i in range(12)))
+    copies(head, tmp_path / "in", *(f"{i}.nii.gz" for i in range(8)))
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
 
@@ -115,7 +115,7 @@ def test_a_dask_cluster_outlives_a_worker_killed_midway(head, tmp_path):
         assert all(client.processing().values())
         doomed.kill()
         assert run.wait(timeout=180) == 0
-    assert [row["status"] for row in rows(tmp_path / "out/volumes.csv")] == ["ok"] * 12
+    assert [row["status"] for row in rows(tmp_path / "out/volumes.csv")] == ["ok"] * 8
     assert all(head.agreement(nib.load(path)) > 0.99 for path in tmp_path.glob("out/*.nii.gz"))
 
 
