@@ -83,7 +83,8 @@ def entries_of(records: Records) -> list[Entry]:
             if record.name in taken:
                 names = (with_series(records.scan_of(record), record.series),)
             taken.add(names[0])
-            entries.append(_entry(records, replace(record, edit=edit), names, state))
+            checked = record if edit == record.edit else replace(record, edit=edit)
+            entries.append(_entry(records, checked, names, state))
     return sorted(entries, key=lambda entry: entry.name)
 
 
@@ -133,7 +134,7 @@ def _entry(
     names: tuple[str, ...],
     state: MaskState,
 ) -> Entry:
-    scan, row, notes = records.scan_of(record), dict(record.row), []
+    scan, row, notes = records.scan_of(record), dict(record.row), list[str]()
     edit = record.edit if record.edit and record.edit.is_real else None
     if edit:
         row = _edited(row, edit)

@@ -1,18 +1,14 @@
-"""One scan's work, and what comes of it. The parent process needs only this, and no NumPy."""
+"""One scan of a cohort as a job, what comes of it, and the fingerprint of what it depends on."""
 
-from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hipposeg import __version__
-from hipposeg.core.errors import DeviceError, HipposegError
+from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import digest
 from hipposeg.io.formats import source_files
 from hipposeg.pipeline.options import Options
-
-if TYPE_CHECKING:
-    from hipposeg.models.model import Model
 
 Row = dict[str, Any]
 # The options that can change a result, with the values that a record without them implies.
@@ -76,38 +72,3 @@ def fingerprint(content: str | None, options: Options, model: str) -> Row | None
 
 def settings_of(options: Options) -> Row:
     return {"hipposeg": __version__} | {name: getattr(options, name) for name in OPTION_DEFAULTS}
-
-
-def process(
-    job: Job,
-    options: Options,
-    model_digest: str,
-    load_model: "Callable[[], Model] | None" = None,
-    extras: Collection[str] = (),
-) -> Outcome:
-    """Segment one scan. This writes nothing, so its worker may die at any moment.
-
-    A fault of the scan becomes a failed row. A fault of the model or the device is raised.
-    """
-    from hipposeg.cohort.outcome import outcome_of
-    from hipposeg.models.backends import shared_model
-    from hipposeg.models.weights import open_weights
-    from hipposeg.pipeline import run as pipeline
-
-    weights, options = open_weights(options.model), job.options(options)
-    if weights.digest != model_digest:
-        raise HipposegError("A worker has other weights. Install one hipposeg version everywhere.")
-    pipeline.check_options(options)
-    if "parts" in extras and not weights.description.has_parts:
-        raise HipposegError(f"The model {weights.name} gives no parts. Leave out --save-parts.")
-    model = load_model() if load_model else shared_model(options.model, options.device)
-    try:
-        before = fingerprint(scan_digest(job.scan, options.series), options, model_digest)
-        result = pipeline.run(pipeline.read(job.scan, options), lambda: model, options)
-        return outcome_of(result, weights, before, extras)
-    except DeviceError:
-        raise
-    except HipposegError as error:
-        return failure(f"{Path(error.path or job.scan).name}: {error.cause}")
-    except Exception as error:  # one bad scan never stops the rest
-        return failure(f"hipposeg broke on this scan ({type(error).__name__}). Please report it.")

@@ -91,7 +91,7 @@ def _match(entries: Sequence[Entry], people: People) -> tuple[dict[str, dict[str
     owners = defaultdict(set)
     for entry in entries:
         owners[_loose(entry.row[ID], "sub-")].add(_key(entry.row[ID], "sub-"))
-    matched, used, absent, twice = {}, set(), [], []
+    matched, used, absent, twice = {}, set(), list[str](), list[str]()
     for entry in entries:
         person, visit = entry.row[ID], entry.row["session"] or ""
         names = (stem(entry.scan), entry.scan.name, entry.name, person)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from hipposeg.cohort.decisions import REVIEW_FILE, decide
 from hipposeg.cohort.entries import entries_of
-from hipposeg.cohort.job import Job, Outcome, Row, failure, process
+from hipposeg.cohort.job import Job, Outcome, Row, failure
 from hipposeg.cohort.model_source import model_for
 from hipposeg.cohort.plan import Plan
+from hipposeg.cohort.process import process
 from hipposeg.cohort.records import Records
 from hipposeg.cohort.store import relinked, store, with_free_mask
 from hipposeg.cohort.triage import Request, Triage

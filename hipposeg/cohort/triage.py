@@ -88,7 +88,7 @@ def _is_current(record: Record, options: Options, request: Request, records: Rec
         return False
     if any(record.option(name) != getattr(options, name) for name in settings):
         return False
-    same_model = record.fingerprint["model"] == request.model.digest
+    same_model: bool = record.fingerprint["model"] == request.model.digest
     if not record.mask_digest:
         return same_model and record.fingerprint["hipposeg"] == __version__
     extras = (records.output / extra_name(record.mask, kind) for kind in request.extras)

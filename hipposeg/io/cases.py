@@ -145,5 +145,5 @@ def _bids_subject(name: str) -> str | None:
 
 def _folders(path: PurePath) -> list[str]:
     """The names of the folders in `path`, nearest first."""
-    names = (folder.name for folder in path.parents)
-    return [unicodedata.normalize("NFC", name) for name in names if name not in ("", "..")]
+    names = reversed(path.parts[:-1])
+    return [unicodedata.normalize("NFC", name) for name in names if name not in (path.anchor, "..")]

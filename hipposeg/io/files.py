@@ -6,7 +6,7 @@ import json
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +81,7 @@ def exclusive(lock_file: Path, wait: bool = False) -> Iterator[None]:
     """
     from filelock import FileLock, SoftFileLease, Timeout  # slow to import; one scan needs no lock
 
+    held: AbstractContextManager[object]
     try:
         lock_file.parent.mkdir(parents=True, exist_ok=True)
         try:

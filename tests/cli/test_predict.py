@@ -197,7 +197,7 @@ def test_the_wheel_carries_the_default_weights_alone_and_works_elsewhere(head, t
         weights = [name for name in wheel.namelist() if name.endswith(".safetensors")]
         wheel.extractall(tmp_path)
     assert weights == ["hipposeg/data/default.safetensors"]
-    where = "sys.modules['hipposeg.models.weights'].open_weights().path"
+    where = "sys.modules['hipposeg.models.catalogue'].locate(None)"
     assert after_running(["predict", head.path, "-o", "out"], where, cwd=tmp_path) == str(
         tmp_path / weights[0]
     )

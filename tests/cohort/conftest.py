@@ -4,7 +4,8 @@ from functools import partial
 import pytest
 
 from hipposeg.cli import cohort
-from hipposeg.cohort.job import process, scan_digest
+from hipposeg.cohort.job import scan_digest
+from hipposeg.cohort.process import process
 
 
 class Inline:
