@@ -79,7 +79,7 @@ def of_hippocampus(
         yield from mass.of_mass(side, registration)
         yield from damage.of_shape(side, mask_mm, registration)
         yield from mask.of_edges(side, found)
-        yield from mask.of_certainty(side, found, levels)
+        yield from mask.of_certainty(side, found, levels, registration.contrast or "t1")
 
 
 def score(registration: Registration, sides: Iterable[Hippocampus]) -> float:

@@ -11,7 +11,9 @@ from hipposeg.pipeline.segment import Hippocampus
 
 LARGEST_MM3 = 7000
 TRACE_MM3 = 300  # under a fifth of the smallest in dementia: nothing was really found
-UNUSABLE = 0.6  # confidence or agreement below this fails, whatever the model
+# Below these a side fails, whatever the model. On T2 and FLAIR a mask goes wrong sooner.
+UNUSABLE_CONFIDENCE = 0.6
+UNUSABLE_AGREEMENT = {"t1": 0.6, "t2": 0.8, "flair": 0.8}
 
 
 def of_volume(side: str, volume_mm3: float) -> Iterator[Finding]:
@@ -32,12 +34,14 @@ def of_edges(side: str, found: Hippocampus) -> Iterator[Finding]:
         yield Finding("warn", reason, side)
 
 
-def of_certainty(side: str, found: Hippocampus, levels: WarningLevels) -> Iterator[Finding]:
+def of_certainty(
+    side: str, found: Hippocampus, levels: WarningLevels, contrast: str
+) -> Iterator[Finding]:
     sure = confidence(found)
     status = verdict(
         [
-            Limits(levels.confidence, UNUSABLE).status(sure),
-            Limits(levels.agreement, UNUSABLE).status(found.agreement),
+            Limits(levels.confidence, UNUSABLE_CONFIDENCE).status(sure),
+            Limits(levels.agreement, UNUSABLE_AGREEMENT[contrast]).status(found.agreement),
         ]
     )
     if status != "ok":

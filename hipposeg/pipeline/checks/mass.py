@@ -23,6 +23,7 @@ INSIDE, BORDER, NEARBY = 0.85, 1.25, 2.2  # in radii of the course
 # By a ball's radius in mm: its mean's distance from the hippocampus's level, in its own SDs.
 UNLIKE = {4.0: 5.6, 5.3: 3.6, 6.6: 2.8}
 UNLIKE_AT_BORDER = 22.0  # higher, since plain white matter lies there
+T2_ALLOWANCE = 1.5  # its bright fluid is clipped, and so more uniform
 # By radius: the neighbourhood's range of values, and the step from the ball to the shell round
 # it, both over the ball's roughness.
 FEATURELESS = {6.6: (15.5, 4.3), 8.2: (10.5, 3.25)}
@@ -45,7 +46,9 @@ def mass_score(side: str, registration: Registration) -> float:
     image = registration.image.on_grid(to_world @ GRID, SHAPE).ravel()
     grey, inside = np.median(image[_centres(0, course.CORE)]), _centres(0, INSIDE)
     scores = [np.abs(_unlike(image, inside, mm, grey)).max() / most for mm, most in UNLIKE.items()]
-    if registration.contrast != "t2":  # there, the fluid at the border is bright
+    if registration.contrast == "t2":
+        scores = [score / T2_ALLOWANCE for score in scores]
+    else:
         at_border = _unlike(image, _centres(INSIDE, BORDER), min(UNLIKE), grey)
         scores.append(at_border.max() / UNLIKE_AT_BORDER)
     spread = np.ptp(np.percentile(image[_centres(0, NEARBY)], [15, 85]))

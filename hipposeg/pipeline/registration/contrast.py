@@ -47,4 +47,4 @@ def _median_levels(registration: Registration) -> Array:
         np.median(values[chosen]) if chosen.any() else np.nan
         for chosen in (fluid, white & lower, grey & lower)
     ]
-    return np.array(medians[:2]) / np.maximum(medians[2], 1e-6)
+    return np.asarray(medians[:2] / np.maximum(medians[2], 1e-6))

@@ -93,7 +93,8 @@ def _change(normal: Array, target: Array, scale: Array, drift: Array, stiffness:
     pull = stiffness * scale * np.tile([1, 1, 1, 0], 3)
     before = (len(target) - 12, 0)
     damped = normal + np.diag(np.pad(pull + 1e-3 * scale, before))
-    return np.linalg.lstsq(damped, target + np.pad(pull * drift, before))[0][-12:].reshape(3, 4)
+    solution = np.linalg.lstsq(damped, target + np.pad(pull * drift, before))[0]
+    return np.reshape(solution[-12:], (3, 4))
 
 
 def _moved(current: Array, change: Array, centre_mm: Array) -> tuple[Array, float]:
