@@ -17,7 +17,7 @@ from hipposeg.report.methods import is_true, methods_paragraph
 STATUSES = ("failed", "warn", "ok")
 # These bound the page's size. The table and `hipposeg review` have every scan.
 MAX_LISTED = 5000
-MAX_PICTURE_BYTES = 3_000_000  # of all the JPEG files together
+MAX_PICTURE_BYTES = 5_000_000  # of all the JPEG files together
 
 
 def worst_first(row: dict[str, Any]) -> tuple[int, float]:
@@ -56,7 +56,7 @@ def write_report(
         volumes=cohort_plots.left_against_right(scans),
         centiles=cohort_plots.on_centile_curves(scans, norms) if norms else [],
         change=cohort_plots.change_by_person(courses),
-        methods=methods_paragraph(rows, norms, len(courses)),
+        methods=methods_paragraph(rows, norms, sum(bool(c["percent"]) for c in courses)),
         version=__version__,
     )
     write_atomic(path, page)

@@ -61,37 +61,34 @@ def left_against_right(scans: list[Row]) -> Plot | None:
 
 
 def on_centile_curves(scans: list[Row], norms: Norms) -> list[Plot]:
-    """A plot for each side. A volume is moved to that of a typical control with the same z."""
-    plots = []
-    for side in SIDES:
-        scored = [row for row in scans if _is_number(row.get(f"{side}_z"))]
-        shown = _sample(scored, MAX_DOTS)
-        people = [Person(person_in(row).age) for row in shown]
-        adjusted = [
-            norms.volume_at(side, row[f"{side}_z"], person)
-            for row, person in zip(shown, people, strict=True)
-        ]
-        ages, curves = norms.curves(side)
-        sizes = [*adjusted, *(mm3 for curve in curves.values() for mm3 in curve)]
-        plot = Plot(
-            f"{side.title()} hippocampus",
-            Axis("age (years)", _ticks(ages, least_span=10)),
-            Axis("adjusted volume (mm³)", _ticks(sizes, least_span=1000)),
-            len(scored),
-        )
-        for centile, curve in curves.items():
-            plot.add_line(str(centile), "median" if centile == 50 else "centile", ages, curve)
-        plot.dots = [
-            (row, plot.place(person.age, mm3))
-            for row, person, mm3 in zip(shown, people, adjusted, strict=True)
-        ]
-        plots.append(plot)
+    """A plot for each side, on one scale."""
+    scored = {side: [row for row in scans if _is_number(row.get(f"{side}_z"))] for side in SIDES}
+    points = {s: [_adjusted(r, s, norms) for r in _sample(scored[s], MAX_DOTS)] for s in SIDES}
+    curves = {side: norms.curves(side) for side in SIDES}
+    sizes = [mm3 for side in SIDES for *_, mm3 in points[side]]
+    sizes += [mm3 for _, lines in curves.values() for line in lines.values() for mm3 in line]
+    x = Axis("age (years)", _ticks(norms.age_limits, least_span=10))
+    y = Axis("adjusted volume (mm³)", _ticks(sizes, least_span=1000))
+    plots = [Plot(f"{side.title()} hippocampus", x, y, len(scored[side])) for side in SIDES]
+    for side, plot in zip(SIDES, plots, strict=True):
+        ages, lines = curves[side]
+        for centile, line in lines.items():
+            plot.add_line(str(centile), "median" if centile == 50 else "centile", ages, line)
+        plot.dots = [(row, plot.place(age, mm3)) for row, age, mm3 in points[side]]
     return plots
+
+
+def _adjusted(row: Row, side: str, norms: Norms) -> tuple[Row, float, float]:
+    """The row, its age, and the volume in mm³ of a typical control of that age with the same z."""
+    age = person_in(row).age
+    return row, age, norms.volume_at(side, row[f"{side}_z"], Person(age))
 
 
 def change_by_person(courses: Sequence[Row]) -> list[Plot]:
     """A plot for each side, with a line for each person: over years, or else over sessions."""
     plots = []
+    percents = [p for course in courses for side in course["percent"].values() for p in side]
+    y = Axis("change (%)", _ticks([-2, 2, *percents], least_span=4))
     for side in SIDES:
         measured = [course for course in courses if side in course["percent"]]
         if not measured:
@@ -99,14 +96,13 @@ def change_by_person(courses: Sequence[Row]) -> list[Plot]:
         shown = _sample(measured, MAX_LINES)
         dated = all(course["years"] for course in measured)
         times = [c["years"] if dated else range(1, len(c["percent"][side]) + 1) for c in shown]
-        percents = [percent for course in shown for percent in course["percent"][side]]
         across = [time for person in times for time in person]
         plot = Plot(
             f"{side.title()} hippocampus",
             Axis("years since the first session", _ticks([0, *across], least_span=0.1))
             if dated
             else Axis("session", _ticks(across, least_span=1, least_step=1)),
-            Axis("change (%)", _ticks([-2, 2, *percents], least_span=4)),
+            y,
             len(measured),
         )
         plot.add_line("", "guide", plot.x.ticks, [0] * len(plot.x.ticks))

@@ -90,7 +90,7 @@ def test_the_report_stops_growing_and_says_what_it_left_out(picture, tmp_path):
     for count in (cohort_page.MAX_LISTED, 3 * cohort_page.MAX_LISTED):
         write_report(tmp_path / "report.html", cohort(count), [picture] * count)
         sizes.append((tmp_path / "report.html").stat().st_size)
-    assert sizes[1] < 1.01 * sizes[0] < 7e6
+    assert sizes[1] < 1.01 * sizes[0] < 9e6
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert re.search("<bdi>(.*?)<", page)[1] == "s14999"
     assert f"worst {page.count('<img')} have pictures, and only the worst 5000 are listed" in page

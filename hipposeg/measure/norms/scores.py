@@ -31,7 +31,7 @@ COLUMNS = {
 
 @dataclass(frozen=True)
 class Norms:
-    """What was fitted on one study's controls. It holds no one's own measurements."""
+    """What was fitted on one study's controls."""
 
     model: str  # the digest of the weights that made the controls' masks
     contrast: str
