@@ -82,11 +82,10 @@ def around(side: str) -> Points:
 @cache
 def neighbourhood(side: str) -> Array:
     """A mask of the brain within an ellipsoid round one hippocampus."""
-    voxels = np.argwhere(brain_mask())
-    offsets = transform(brain().voxel_to_world, voxels) - HIPPOCAMPUS_MM[side]
-    chosen = np.zeros(brain().data.shape, bool)
-    chosen[tuple(voxels[np.square(offsets / NEIGHBOURHOOD_MM).sum(axis=1) < 1].T)] = True
-    return chosen
+    corner_mm = brain().voxel_to_world[:3, 3] - HIPPOCAMPUS_MM[side]
+    axes = zip(corner_mm, brain().data.shape, NEIGHBOURHOOD_MM, strict=True)
+    x, y, z = np.ix_(*((start + SPACING_MM * np.arange(n)) / radius for start, n, radius in axes))
+    return np.asarray(brain_mask() & (x**2 + y**2 + z**2 < 1))
 
 
 def thinned(mask: Array, step: int) -> Array:
@@ -98,11 +97,26 @@ def thinned(mask: Array, step: int) -> Array:
 
 def points(chosen: Array, image: Array, centre_mm: Array) -> Points:
     """The `chosen` voxels of an image on the template's grid, for a fit about `centre_mm`."""
-    places = transform(brain().voxel_to_world, np.argwhere(chosen))
+    voxels = np.argwhere(chosen)
+    places = transform(brain().voxel_to_world, voxels)
     values = image[chosen].astype(float)
     offsets = (places - centre_mm).T
-    slopes = [gradient[chosen] for gradient in np.gradient(image, SPACING_MM)]
     ones = np.ones_like(values)
     appearance = np.array([values, *(values * offsets / 100), ones])
-    motion = np.array([slope * lever for slope in slopes for lever in (*offsets, ones)])
+    motion = np.array(
+        [slope * lever for slope in slopes(image, voxels) for lever in (*offsets, ones)]
+    )
     return Points(places, values, centre_mm, appearance, motion)
+
+
+def slopes(image: Array, voxels: Array) -> Array:
+    """The gradient (3, N), per mm, of an image on the template's grid at voxels (N, 3)."""
+    found = []
+    for axis, step in enumerate(np.eye(3, dtype=int)):
+        low, high = (
+            np.maximum(voxels - step, 0),
+            np.minimum(voxels + step, np.array(image.shape) - 1),
+        )
+        run_mm = (SPACING_MM * (high - low)[:, axis]).astype(np.float32)
+        found.append((image[*high.T] - image[*low.T]) / run_mm)
+    return np.array(found)

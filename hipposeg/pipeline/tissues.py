@@ -42,12 +42,9 @@ def around(side: str) -> TissuePoints:
     voxels = voxels[voxels.sum(axis=1) % 2 == 0]
     places = transform(template.brain().voxel_to_world, voxels)
     centre = template.HIPPOCAMPUS_MM[side]
-    slopes = [
-        (maps()[:, *(voxels + step).T] - maps()[:, *(voxels - step).T]) / (2 * template.SPACING_MM)
-        for step in np.eye(3, dtype=int)
-    ]
+    slopes = np.array([template.slopes(tissue, voxels) for tissue in maps()])
     levers = np.vstack([(places - centre).T, np.ones(len(places))]).astype(np.float32)
-    return TissuePoints(places, centre, maps()[:, *voxels.T], np.stack(slopes, axis=1), levers)
+    return TissuePoints(places, centre, maps()[:, *voxels.T], slopes, levers)
 
 
 @cache

@@ -13,6 +13,7 @@ from hipposeg.pipeline.tissues import TissuePoints
 
 ROUNDS = 15
 MAX_STEP_MM = 6.0
+IS_LINEAR = np.tile([1, 1, 1, 0], 3)  # of an affine's 12 entries, those that are not its shift
 OUTLIER_SD = 2.5  # a point that misses by this many robust SDs gets half the weight
 
 
@@ -90,11 +91,11 @@ def _drift(start: Array, current: Array, centre_mm: Array) -> Array:
 
 def _change(normal: Array, target: Array, scale: Array, drift: Array, stiffness: float) -> Array:
     """Solve normal equations whose last 12 unknowns are a small affine, and return that (3, 4)."""
-    pull = stiffness * scale * np.tile([1, 1, 1, 0], 3)
-    before = (len(target) - 12, 0)
-    damped = normal + np.diag(np.pad(pull + 1e-3 * scale, before))
-    solution = np.linalg.lstsq(damped, target + np.pad(pull * drift, before))[0]
-    return np.reshape(solution[-12:], (3, 4))
+    pull = stiffness * scale * IS_LINEAR
+    normal, target = normal.copy(), target.copy()
+    normal[-12:, -12:] += np.diag(pull + 1e-3 * scale)
+    target[-12:] += pull * drift
+    return np.reshape(np.linalg.lstsq(normal, target)[0][-12:], (3, 4))
 
 
 def _moved(current: Array, change: Array, centre_mm: Array) -> tuple[Array, float]:
