@@ -65,12 +65,12 @@ def degraded(scan: Volume, truth: Array, rng: Generator) -> Iterator[tuple[str, 
                 yield name, level, Volume(blanked, grid)
 
 
-def measure(scan: Volume, labels: Volume, file: Path) -> dict[str, object]:
+def measure(scan: Volume, labels: Volume, file: Path, model: str | None) -> dict[str, object]:
     """Failed scans are forced through, to learn how bad their masks would have been."""
     nib.save(nib.Nifti1Image(scan.data.astype(np.float32), scan.voxel_to_world), file)
-    options = Options(force=True)
+    options = Options(model, force=True)
     try:
-        result = pipeline.run(pipeline.read(file, options), shared_model, options)
+        result = pipeline.run(pipeline.read(file, options), lambda: shared_model(model), options)
     except HipposegError as error:
         return {"status": "failed", "dice": 0.0, "worst_side": 0.0, "message": error.cause}
     mask = Volume(np.asarray(result.mask().dataobj), scan.voxel_to_world)
@@ -96,6 +96,7 @@ def main() -> None:
         "data", nargs="+", type=Path, help="images/ and labels/, numbered 48 and 47"
     )
     parser.add_argument("--scans", type=int, default=3, help="from each folder")
+    parser.add_argument("--model")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--csv", type=Path, default=Path("out/degrade.csv"))
     args = parser.parse_args()
@@ -109,7 +110,7 @@ def main() -> None:
                 near = labels.part(bounding_box(truth, margin=25))
                 for kind, level, worse in degraded(scan, truth, rng):
                     step = {"case": pair.case, "kind": kind, "level": level}
-                    rows.append(step | measure(worse, near, Path(scratch, "scan.nii")))
+                    rows.append(step | measure(worse, near, Path(scratch, "scan.nii"), args.model))
     write_table(args.csv, list(max(rows, key=len)), rows)
     for name, chosen in (
         (f"mean Dice under {BAD_DICE}", [r for r in rows if r["dice"] < BAD_DICE]),

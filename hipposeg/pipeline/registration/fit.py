@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from hipposeg.core.geometry import Array, Volume, transform, turn_of
+from hipposeg.core.interpolation import trilinear
 from hipposeg.pipeline import template
 
 SCALE_LIMITS = (0.62, 1.3)  # of the template, which is larger than most heads
@@ -104,5 +104,10 @@ class Registration:
 
 def sample(image: Volume, template_to_world: Array, places_mm: Array) -> Array:
     """The image's values (N,) at template places (N, 3); NaN outside its field of view."""
-    voxels = transform(np.linalg.inv(image.voxel_to_world) @ template_to_world, places_mm)
-    return np.asarray(ndimage.map_coordinates(image.data, voxels.T, order=1, cval=np.nan))
+    to_voxels = np.linalg.inv(image.voxel_to_world) @ template_to_world
+    voxels = to_voxels[:3, :3] @ places_mm.T + to_voxels[:3, 3:]
+    values = trilinear(image.data, voxels)
+    values[((voxels < 0) | (voxels > np.reshape(image.data.shape, (3, 1)) - 1)).any(axis=0)] = (
+        np.nan
+    )
+    return values

@@ -11,7 +11,8 @@ FIELD_MM = 12
 
 def flattened(image: Volume) -> Volume:
     """The image over the mean of the tissue nearby, so that brain is about 1 everywhere."""
-    return Volume(np.minimum(image.data / _bias_field(image), BRIGHTEST), image.voxel_to_world)
+    data = np.minimum(image.data / _bias_field(image), BRIGHTEST)
+    return Volume(np.ascontiguousarray(data, np.float32), image.voxel_to_world)
 
 
 def smoothed(image: Volume, sigma_mm: float) -> Volume:
