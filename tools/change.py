@@ -66,10 +66,14 @@ def rescans(folder: Path, options: Options, percents: list[float], order: int) -
                 scan = with_loss(scan, labels == label, kind, percent, order)
             for side, step in compare(first, visit(scan, options)).steps.items():
                 left = (100 + step.percent) / (100 + rescan.steps[side].percent)
-                shares[kind, percent].append(1e4 * (1 - left) / percent)
+                share = 1e4 * (1 - left) / percent
+                label_mm3 = (labels == LABELS[side]).sum() * scan.voxel_mm3
+                shares[kind, percent].append((share, share * first.volume_mm3(side) / label_mm3))
     print(f"mean absolute change {np.abs(changes).mean():.2f}%")
     for (kind, percent), found in shares.items():
-        print(f"{kind} {percent:g}%: {np.mean(found):.0f}% ({min(found):.0f} to {max(found):.0f})")
+        share, in_mm3 = np.transpose(found)
+        spread = f"{share.mean():.0f}% ({share.min():.0f} to {share.max():.0f})"
+        print(f"{kind} {percent:g}%: {spread} of the percent, {in_mm3.mean():.0f}% of the mm³")
 
 
 def rescanned(scan: Volume, level: float, noise: float, rng: np.random.Generator) -> Volume:

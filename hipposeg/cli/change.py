@@ -100,7 +100,9 @@ def check_not_inputs(
     from hipposeg.measure.change.dates import bids_tables
     from hipposeg.models.weights import open_weights
 
-    files = [file for scan in scans for file in (*source_files(scan), *bids_tables(scan))]
+    files = [
+        file for scan in scans for file in (*source_files(scan, options.series), *bids_tables(scan))
+    ]
     check_outputs(outputs, [*files, open_weights(options.model).path, *others])
 
 

@@ -1,0 +1,73 @@
+import re
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from dicom_files import write_series, zip_folder
+from follow_up import later
+from helpers import assert_refused, save
+from hipposeg.measure.norms.regression import Regression
+from hipposeg.measure.norms.scores import Norms, save_norms
+from hipposeg.models.weights import open_weights
+
+
+def words_in(svg):
+    """Matplotlib puts each text of an SVG in a comment."""
+    return " ".join(re.findall(r"<!-- (.*?) -->", Path(svg).read_text(encoding="utf-8")))
+
+
+def write_norms(median_mm3, model=None):
+    """Every control has this volume, give or take 10%, and an asymmetry of 50%."""
+    side = Regression([np.log(median_mm3), 0, 0, 0, 0], 0.1, np.zeros((5, 5)).tolist())
+    model = model or open_weights().digest
+    sides = {"left": side, "right": side}
+    norms = Norms(model, "t1", 40, False, (30, 80), (1.2e6, 2e6), 1.5e6, sides, 0.5, 0.05)
+    save_norms(norms, Path("norms.json"))
+    return "norms.json"
+
+
+def test_a_zipped_study_gives_a_page_without_the_patients_identity(cli, head):
+    write_series(Path("study"), number=1, SeriesDescription="localizer")
+    write_series(Path("study"), head.data, head.grid, 2, PatientAge="061Y", PatientSex="F")
+    study = zip_folder(Path("study"), Path("$a^$.zip"))
+    ran = cli("report", study, "--sex", "M", "-o", "page.svg")
+    assert ran.code == 0 and "note:" in ran.err
+    page = words_in("page.svg")
+    left = float(re.search(r"left +(\d+)", ran.out)[1])
+    assert abs(left / (8 * (head.mask == 17).sum()) - 1) < 0.02
+    for words in (f"{left:,.0f} mm³", "Age 61", "For research", "No centile is given", "$a^$.zip"):
+        assert words in page
+    assert "with care" in page and "DICOM says F" in page
+    assert "Doe" not in page and "4711" not in page
+
+
+def test_norms_and_an_earlier_scan_are_drawn(cli, head):
+    scan, norms = (
+        save("now.nii", later(head, 6), head.grid),
+        write_norms(8 * (head.mask == 53).sum()),
+    )
+    asked = ["--age", 60, "--sex", "f", "--norms", norms, "--earlier", head.path, "--years", 2]
+    assert cli("report", scan, *asked, "-o", "page.svg").code == 0
+    page = words_in("page.svg")
+    assert "Against your 40 controls" in page and "outside normal range" in page
+    assert abs(float(re.findall(r"centile \d+, z (\S+)", page)[-1])) < 0.3
+    assert -3.5 < float(re.search(r"(\S+)% a year More than the noise", page)[1]) < -2.5
+    assert "Within the noise" in page
+
+
+def test_a_lost_side_is_left_out_of_a_pdf(cli, head):
+    cavity = ndimage.binary_dilation(head.mask == 53, iterations=3)
+    scan = save("operated.nii", np.where(cavity, np.float32(25), head.data), head.grid)
+    ran = cli("report", scan, "--age", 40, "--sex", "M", "-o", "page.pdf")
+    assert ran.code == 1 and "left" in ran.out and "right" not in ran.out
+    assert b"/Count 1" in Path("page.pdf").read_bytes()
+
+
+def test_bad_requests_are_refused(cli, head):
+    assert_refused(cli("report", head.path, "-o", "page.docx"), ".pdf")
+    norms = write_norms(4000, model="0123456789abcdef")
+    assert_refused(cli("report", head.path, "--norms", norms, "-o", "p.pdf"), "norms are for")
+    for wrong in (["--age", "nan"], ["--sex", "X"], ["--years", 1]):
+        assert cli("report", head.path, *wrong, "-o", "p.pdf").code == 2
+    assert not Path("p.pdf").exists()
