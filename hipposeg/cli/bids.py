@@ -13,9 +13,9 @@ from hipposeg.cli.common import complain, say
 from hipposeg.core import threads as cores
 
 if TYPE_CHECKING:
-    from hipposeg.cohort.plan import Plan
+    from hipposeg.cohort.planning.plan import Plan
     from hipposeg.cohort.records import Records
-    from hipposeg.cohort.study import Study
+    from hipposeg.cohort.study.remembered import Study
     from hipposeg.cohort.workers import Workers
 
 
@@ -75,13 +75,13 @@ def bids(
     """Segment a BIDS data set's scans, as a BIDS App."""
     labels = _labels(participant_label or [], session_label or [], more_labels or [])
     allowed = cores.limit(threads)
-    from hipposeg.cohort.bids import check_derivative, describe_derivative, plan_bids
     from hipposeg.cohort.entries import open_records
     from hipposeg.cohort.longitudinal import check_tables
     from hipposeg.cohort.model_source import choose_model
-    from hipposeg.cohort.plan import Plan
+    from hipposeg.cohort.planning.bids import check_derivative, describe_derivative, plan_bids
+    from hipposeg.cohort.planning.plan import Plan
     from hipposeg.cohort.records import Records
-    from hipposeg.cohort.triage import Request
+    from hipposeg.cohort.running.triage import Request
     from hipposeg.pipeline.options import Options
 
     check_derivative(out_dir, bids_dir)

@@ -16,12 +16,12 @@ from hipposeg.core.wording import some_of
 
 if TYPE_CHECKING:
     from hipposeg.cohort.job import Row
-    from hipposeg.cohort.plan import Plan
+    from hipposeg.cohort.planning.plan import Plan
     from hipposeg.cohort.records import Records
-    from hipposeg.cohort.run import Done
-    from hipposeg.cohort.study import Study
+    from hipposeg.cohort.running.run import Done
+    from hipposeg.cohort.running.triage import Request, Triage
+    from hipposeg.cohort.study.remembered import Study
     from hipposeg.cohort.table import Cohort
-    from hipposeg.cohort.triage import Request, Triage
     from hipposeg.cohort.workers import Workers
     from hipposeg.io.walk import Skipped
 
@@ -75,7 +75,7 @@ def open_workers(cores: int, jobs: int | None, scheduler: str | None) -> Iterato
 
 def prepare(plan: "Plan", records: "Records", request: "Request", workers: "Workers") -> "Triage":
     """Sort the finished scans from the rest, and start the workers, which are slow to load."""
-    from hipposeg.cohort.triage import triage
+    from hipposeg.cohort.running.triage import triage
 
     work = triage(plan.jobs, records, request)
     if count := sum(not job.problem for job in work.to_do):
@@ -92,7 +92,7 @@ def checked_study(
     bids: Path | None = None,
 ) -> "Study":
     """Read the participants and the norms now, so that a fault in them costs no segmenting."""
-    from hipposeg.cohort.study import open_study
+    from hipposeg.cohort.study.remembered import open_study
 
     study = open_study(records, participants, bids, norms)
     if norms and study.norms:
@@ -105,7 +105,7 @@ def checked_study(
 @contextmanager
 def table_kept_true(records: "Records", study: "Study") -> Iterator[None]:
     """When a run stops early, an existing table is made true to its masks, if the disk allows."""
-    from hipposeg.cohort.names import TABLE
+    from hipposeg.cohort.planning.names import TABLE
     from hipposeg.cohort.publish import publish
 
     try:
@@ -121,7 +121,7 @@ def segment(
     plan: "Plan", work: "Triage", records: "Records", request: "Request", workers: "Workers"
 ) -> list["Done"]:
     """Segment what is left to do, and show each scan that is not ok as it ends."""
-    from hipposeg.cohort.run import run_cohort
+    from hipposeg.cohort.running.run import run_cohort
 
     running, finished = run_cohort(plan, work, records, request, workers), []
     if not work.to_do:
@@ -171,7 +171,7 @@ def summarise(
 
 
 def say_totals(rows: Sequence["Row"], output: Path, remark: str = "") -> None:
-    from hipposeg.cohort.names import REPORT, TABLE
+    from hipposeg.cohort.planning.names import REPORT, TABLE
 
     counts = Counter(row["status"] for row in rows)
     say(f"{counts['ok']} ok, {counts['warn']} warn, {counts['failed']} failed{remark}")

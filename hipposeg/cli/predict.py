@@ -95,9 +95,9 @@ def predict(
             "--save-probabilities and --save-parts"
         )
     from hipposeg.cohort.model_source import choose_model
-    from hipposeg.cohort.plan import plan
+    from hipposeg.cohort.planning.plan import plan
     from hipposeg.cohort.records import Records
-    from hipposeg.cohort.triage import Request
+    from hipposeg.cohort.running.triage import Request
 
     records = Records(output).refresh()
     request = Request(options, choose_model(model, records), extras, replace_edited)

@@ -1,1 +1,6 @@
-"""Many scans in one call: plan the names, share out the work, keep records, and report."""
+"""Many scans in one folder.
+
+`planning` makes jobs, and `running` does them on `workers` and stores `records`. `entries` checks
+each record against the mask on the disk, `table` adds `decisions` and the `study`, and `publish`
+writes the table and the report. `longitudinal` measures change from the entries.
+"""

@@ -9,10 +9,10 @@ from hipposeg.cohort.colours import write_colour_tables
 from hipposeg.cohort.entries import Entry, ids_of, open_records
 from hipposeg.cohort.job import Row
 from hipposeg.cohort.longitudinal import publish_change
-from hipposeg.cohort.names import DICTIONARY, REPORT, TABLE
+from hipposeg.cohort.planning.names import DICTIONARY, REPORT, TABLE
 from hipposeg.cohort.records import Records
 from hipposeg.cohort.sidecar import describe, sidecar_of, write_sidecar
-from hipposeg.cohort.study import Study, open_study
+from hipposeg.cohort.study.remembered import Study, open_study
 from hipposeg.cohort.table import Cohort, cohort_of
 from hipposeg.io.files import write_json
 from hipposeg.io.tables import write_table

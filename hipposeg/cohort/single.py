@@ -7,8 +7,8 @@ import numpy as np
 
 from hipposeg.cohort.entries import completed, is_cohort
 from hipposeg.cohort.job import Row, settings_of
-from hipposeg.cohort.outcome import row_of
 from hipposeg.cohort.records import Records
+from hipposeg.cohort.running.outcome import row_of
 from hipposeg.cohort.sidecar import describe, drawn_digest, write_sidecar
 from hipposeg.core.errors import HipposegError
 from hipposeg.io import dicom_seg

@@ -8,9 +8,9 @@ from pathlib import Path
 from hipposeg.cohort.columns import COLUMNS, MESSAGE, Column
 from hipposeg.cohort.decisions import decide
 from hipposeg.cohort.entries import OUT_OF_REACH, Entry, entries_of, open_records
-from hipposeg.cohort.participants import join
 from hipposeg.cohort.records import Records
-from hipposeg.cohort.study import Study, open_study
+from hipposeg.cohort.study.participants import join
+from hipposeg.cohort.study.remembered import Study, open_study
 from hipposeg.core.wording import some_of
 from hipposeg.measure.norms import scores
 

@@ -5,7 +5,7 @@ import pytest
 
 from hipposeg.cli import cohort
 from hipposeg.cohort.job import scan_digest
-from hipposeg.cohort.process import process
+from hipposeg.cohort.running.process import process
 
 
 class Inline:

@@ -7,7 +7,7 @@ import pytest
 
 from cohort.folders import copies, erase, table
 from helpers import assert_refused
-from hipposeg.cohort.bids import plan_bids
+from hipposeg.cohort.planning.bids import plan_bids
 from hipposeg.cohort.records import Records
 
 RUN = ("bids", "raw", "out", "participant")

@@ -10,7 +10,7 @@ import pytest
 
 from cohort.folders import copies, table
 from hipposeg.cohort.job import Job
-from hipposeg.cohort.names import with_masks
+from hipposeg.cohort.planning.names import with_masks
 from hipposeg.core.errors import HipposegError
 from hipposeg.io import files
 

@@ -8,9 +8,10 @@ import pytest
 
 from cohort.folders import OTHER_WEIGHTS, copies, erase, stamps, table
 from helpers import assert_refused, save
-from hipposeg.cohort import records, triage
+from hipposeg.cohort import records
 from hipposeg.cohort.entries import read_entries
 from hipposeg.cohort.publish import rebuild
+from hipposeg.cohort.running import triage
 from release.support import STORED, WEIGHTS_DIGEST
 
 RUN = ("predict", "in", "-o", "out")

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel as nib
@@ -12,6 +13,8 @@ from cohort.folders import copies, erase, table
 from helpers import assert_refused, save
 from hipposeg.cohort import records
 from hipposeg.cohort.publish import rebuild
+from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.checks.finding import Finding
 
 RUN = ("predict", "in", "-o", "out")
 
@@ -139,3 +142,19 @@ def test_one_scans_mask_replaces_only_our_own_unedited_one(cli, head, intact, mo
     assert (printed["mask"], printed["left_mm3"]) == ("m.nii.gz", 8 * (head.mask == 17).sum())
     assert json.loads(Path("m.json").read_text())["left_mm3"] == printed["left_mm3"]
     assert_refused(cli("predict", head.path, "-o", "seg.dcm"), "is not DICOM")
+
+
+def test_partial_gives_the_sound_side_alone(cli, inline, head, intact, monkeypatch):
+    fault = Finding("failed", "No left hippocampus was found.", "left")
+    monkeypatch.setattr(
+        pipeline, "run", lambda _, __, options: replace(intact, findings=[fault], options=options)
+    )
+    save("in/a.nii", head.data + 1, head.grid)
+    assert cli(*RUN, "--partial").code == 1
+    row = table()["in/a.nii"]
+    assert [row[f"{side}status"] for side in ("", "left_", "right_")] == ["failed", "failed", "ok"]
+    assert [row[name] for name in ("left_mm3", "left_anterior_mm3", "total_mm3", "asymmetry")] == [
+        ""
+    ] * 4
+    assert float(row["right_mm3"]) == 8 * (head.mask == 53).sum()
+    assert set(np.unique(nib.load("out/a.nii.gz").dataobj)) == {0, 53}

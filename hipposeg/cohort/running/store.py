@@ -7,10 +7,10 @@ from pathlib import Path
 
 from hipposeg.cohort.entries import MaskState, check_mask, completed, ids_of
 from hipposeg.cohort.job import Job, Outcome, scan_digest
-from hipposeg.cohort.names import EXTRAS, extra_name, with_masks
+from hipposeg.cohort.planning.names import EXTRAS, extra_name, with_masks
 from hipposeg.cohort.records import Record, Records
+from hipposeg.cohort.running.triage import Request, is_in_the_way
 from hipposeg.cohort.sidecar import describe, remove_sidecar, write_sidecar
-from hipposeg.cohort.triage import Request, is_in_the_way
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import digest, digest_of, write_atomic
 from hipposeg.models.catalogue import name_of

@@ -11,11 +11,11 @@ from hipposeg.cohort.decisions import REVIEW_FILE, decide
 from hipposeg.cohort.entries import entries_of
 from hipposeg.cohort.job import Job, Outcome, Row, failure
 from hipposeg.cohort.model_source import model_for
-from hipposeg.cohort.plan import Plan
-from hipposeg.cohort.process import process
+from hipposeg.cohort.planning.plan import Plan
 from hipposeg.cohort.records import Records
-from hipposeg.cohort.store import relinked, store, with_free_mask
-from hipposeg.cohort.triage import Request, Triage
+from hipposeg.cohort.running.process import process
+from hipposeg.cohort.running.store import relinked, store, with_free_mask
+from hipposeg.cohort.running.triage import Request, Triage
 from hipposeg.cohort.workers import DIED, Workers
 from hipposeg.io.files import UNFINISHED
 

@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hipposeg.cohort.participants import People, read_bids_people, read_people
 from hipposeg.cohort.records import Records
+from hipposeg.cohort.study.participants import People, read_bids_people, read_people
 from hipposeg.io.files import absolute, read_json, write_json
 from hipposeg.measure.norms.scores import Norms, load_norms, save_norms
 

@@ -12,8 +12,8 @@ from hipposeg.cohort.colours import COLOUR_FOLDER, MASK_LABELS
 from hipposeg.cohort.decisions import REVIEW_FILE
 from hipposeg.cohort.job import Job
 from hipposeg.cohort.longitudinal import TABLES
-from hipposeg.cohort.names import DICTIONARY, EXTRAS, REPORT, SUFFIX, TABLE
-from hipposeg.cohort.plan import Plan
+from hipposeg.cohort.planning.names import DICTIONARY, EXTRAS, REPORT, SUFFIX, TABLE
+from hipposeg.cohort.planning.plan import Plan
 from hipposeg.cohort.records import Records
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import absolute, write_atomic, write_json

@@ -23,7 +23,7 @@ def process(
 
     A fault of the scan becomes a failed row. A fault of the model or the device is raised.
     """
-    from hipposeg.cohort.outcome import outcome_of
+    from hipposeg.cohort.running.outcome import outcome_of
     from hipposeg.models.weights import open_weights
     from hipposeg.pipeline import run as pipeline
 

@@ -9,7 +9,7 @@ from hipposeg import __version__
 from hipposeg.cohort.entries import MaskState, check_mask
 from hipposeg.cohort.job import Job, scan_digest
 from hipposeg.cohort.model_source import CohortModel
-from hipposeg.cohort.names import REPORT, TABLE, extra_name
+from hipposeg.cohort.planning.names import REPORT, TABLE, extra_name
 from hipposeg.cohort.records import Record, Records
 from hipposeg.cohort.sidecar import drawn_digest
 from hipposeg.core.errors import HipposegError

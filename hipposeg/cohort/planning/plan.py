@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipposeg.cohort.job import Job, with_series
-from hipposeg.cohort.matching import earlier_masks
-from hipposeg.cohort.names import with_masks
+from hipposeg.cohort.planning.matching import earlier_masks
+from hipposeg.cohort.planning.names import with_masks
 from hipposeg.cohort.records import Records
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import absolute
