@@ -80,6 +80,12 @@ def test_a_review_by_keyboard_survives_a_reload_a_second_tab_and_a_restart(out, 
         assert page.evaluate(OUTLINES) == {}
         press(page, "o", *["ArrowUp"] * 16)
         assert page.evaluate(OUTLINES) == {}  # in front of both hippocampi
+        page.click("#strip canvas >> nth=3")
+        assert page.evaluate(OUTLINES).keys() == {"left", "right"}
+        middle = int(page.input_value("#slice"))
+        page.hover("#coronal")
+        page.mouse.wheel(0, 100)
+        expect(page.locator("#slice")).to_have_value(str(middle - 1))
 
         press(page, "n")
         page.keyboard.type(NOTE)
@@ -119,7 +125,7 @@ def test_a_review_by_keyboard_survives_a_reload_a_second_tab_and_a_restart(out, 
         page = open_tab(address)
         shows(page, "piece.nii")
         page.select_option("[name=decision]", "accept")
-        expect(page.locator(".row .name")).to_have_text([f"scans/{markup}", "scans/a.nii.gz"])
+        expect(page.locator(".row .name")).to_have_text([f"scans/{markup[:-7]}", "scans/a"])
         expect(page.locator("#note")).to_have_value(NOTE)
         page.select_option("[name=verdict]", "failed")
         expect(page.locator("#instead")).to_contain_text("No scan passes")
@@ -130,7 +136,7 @@ def test_an_edit_shows_as_stale_and_a_failed_save_is_not_hidden(out, serving, op
     (out.parent / "scans" / "b.nii.gz").unlink()
     with serving(out) as address:
         page = open_tab(address)
-        page.click(".row:has-text('a.nii.gz')")
+        page.click(".row[title='scans/a.nii.gz']")
         shows(page, "a.nii.gz")
         left_mm3 = erase_left(out / "a.nii.gz")
         page.evaluate("dispatchEvent(new Event('focus'))")

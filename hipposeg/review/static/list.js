@@ -1,6 +1,7 @@
 // The list of scans. Only the rows in sight exist, so its length does not matter.
 
 const ROW_PIXELS = 28;
+const USUAL_ENDING = /(_T1w)?\.nii(\.gz)?$/;
 const MARKS = { accept: "✓", reject: "✕", stale: "stale" };
 
 // An element that holds `text` as text, whatever is in it.
@@ -50,7 +51,7 @@ export class List {
       Object.assign(row, { title: scan.scan, ariaCurrent: scan === this.#current });
       Object.assign(verdict, { className: `verdict ${scan.status}`, textContent: scan.status });
       Object.assign(mark, { className: `mark ${state}`, textContent: MARKS[state] ?? "" });
-      name.firstChild.textContent = scan.scan;
+      name.firstChild.textContent = scan.scan.replace(USUAL_ENDING, "");
       row.style.top = `${(first + n) * ROW_PIXELS}px`;
       row.dataset.place = first + n;
     });

@@ -251,6 +251,8 @@ async function start() {
   $("#folder").textContent = $("#folder").title = cohort.folder;
   current = scans[location.hash.slice(1)] ?? null;
   for (const [id, act] of Object.entries(BUTTONS)) $(`#${id}`).addEventListener("click", act);
+  // A button that kept the focus after a click might be pressed again by Space.
+  addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
   $("#instead img").addEventListener("load", (event) => (event.target.hidden = !current));
   $("#note").addEventListener("blur", saveNote);
   $("#filters").addEventListener("submit", (event) => event.preventDefault());
