@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pydicom
 import pytest
 
 from cohort.folders import OTHER_WEIGHTS, copies, erase, stamps, table
@@ -193,3 +195,24 @@ def test_rebuilding_gives_the_same_table(cli, inline, head):
     Path("out/volumes.csv").unlink()
     rebuild(Path("out"))
     assert (table(), len(before)) == (before, 2)
+
+
+def test_a_dicom_series_keeps_its_row_however_it_is_asked_for(cli, inline):
+    """The series are too small to be heads, which is quick, and still gives each a verdict."""
+    Path("in/p1").mkdir(parents=True)
+    voxels = np.random.default_rng(0).integers(0, 999, (24, 24, 24), np.uint16)
+    for number, description in ((4, "first"), (7, "repeat")):
+        for z, plane in enumerate(voxels):
+            file = pydicom.Dataset()
+            file.SOPClassUID, file.Modality = pydicom.uid.MRImageStorage, "MR"
+            file.SeriesNumber, file.SeriesInstanceUID = number, f"1.2.{number}"
+            file.SeriesDescription, file.ImagePositionPatient = description, [0, 0, z]
+            file.ImageOrientationPatient, file.PixelSpacing = [1, 0, 0, 0, 1, 0], [1, 1]
+            file.set_pixel_data(plane, "MONOCHROME2", 16)
+            file.save_as(f"in/p1/{number}-{z}.dcm", enforce_file_format=True)
+    cli(*RUN, "--series", "repeat")
+    assert inline.segmented() == ["in/p1"]
+    cli(*RUN)
+    assert inline.segmented() == ["in/p1 (series 4)"]
+    cli(*RUN, "--series", 7)
+    assert (inline.segmented(), list(table())) == ([], ["in/p1", "in/p1 (series 4)"])

@@ -7,10 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from hipposeg.cohort.job import Job, scan_digest
+from hipposeg.cohort.planning.series import is_same_series
 from hipposeg.cohort.records import Record, Records
+from hipposeg.pipeline.options import Options
 
 
-def earlier_masks(jobs: Sequence[Job], records: Records) -> dict[Job, str]:
+def earlier_masks(jobs: Sequence[Job], records: Records, options: Options) -> dict[Job, str]:
     """The mask's name for each job that has a record. No record goes to two jobs."""
     matched: dict[Job, str] = {}
     free = dict(records.by_mask)
@@ -50,12 +52,21 @@ def earlier_masks(jobs: Sequence[Job], records: Records) -> dict[Job, str]:
             return job.name == record.name
         return job.scan.name == was.name or os.access(was.parent, os.R_OK)  # moved, or renamed
 
+    match(
+        lambda j: place(j.scan),
+        lambda r: place(records.scan_of(r)),
+        lambda j, r: (j.series or options.series) == r.option("series"),
+    )
+    match(
+        lambda j: place(j.scan),
+        lambda r: place(records.scan_of(r)) if r.fingerprint else None,
+        lambda j, r: is_same_series(j.scan, r, j.options(options)),
+    )
     match(job_key, lambda r: (place(records.scan_of(r)), r.series))
     match(job_key, lambda r: (place(Path(r.source)), r.series))
-    match(job_key, lambda r: (place(records.scan_of(r)), r.option("series")))
     # A DICOM folder that held one series and has gained others.
     match(lambda j: place(j.scan), lambda r: None if r.series else place(records.scan_of(r)))
-    content = cache(lambda job: scan_digest(job.scan, job.series))
+    content = cache(lambda job: scan_digest(job.scan, job.series or options.series))
     # Scans that are byte for byte alike keep their own masks if they kept their names.
     match(
         content, lost_content, lambda j, r: has_moved(j, r) and Path(r.source).name == j.scan.name

@@ -32,11 +32,13 @@ def plan(inputs: Sequence[Path], records: Records, options: Options) -> Plan:
         search = _search(given, records.output, options)
         left_out += search.left_out
         for job in _jobs(given, search):
-            jobs.setdefault((job.scan, job.series), job)
+            first = jobs.setdefault((job.scan, job.series), job)
+            if job.problem and job.problem != first.problem:  # a DICOM folder of several studies
+                left_out.append(Skipped(Path(job.name), job.problem))
     if not jobs:
         raise HipposegError(f"holds no scans. Give {FORMATS} files or their folder.", inputs[0])
     found = list(jobs.values())
-    named = with_masks(found, earlier_masks(found, records), records.by_mask)
+    named = with_masks(found, earlier_masks(found, records, options), records.by_mask)
     return Plan(named, [absolute(given) for given in inputs], left_out)
 
 

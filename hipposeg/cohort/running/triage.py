@@ -10,6 +10,7 @@ from hipposeg.cohort.entries import MaskState, check_mask
 from hipposeg.cohort.job import Job, scan_digest
 from hipposeg.cohort.model_source import CohortModel
 from hipposeg.cohort.planning.names import REPORT, TABLE, extra_name
+from hipposeg.cohort.planning.series import is_same_series
 from hipposeg.cohort.records import Record, Records
 from hipposeg.cohort.sidecar import drawn_digest
 from hipposeg.core.errors import HipposegError
@@ -49,8 +50,12 @@ def triage(jobs: Sequence[Job], records: Records, request: Request) -> Triage:
             continue
         options = job.options(request.options)
         state, edit = check_mask(records, record)
-        content = None if job.problem else scan_digest(job.scan, options.series)
-        is_current = content == record.content and _is_current(record, options, request, records)
+        content = None if job.problem else scan_digest(job.scan, record.option("series"))
+        is_current = (
+            content == record.content
+            and _is_current(record, options, request, records)
+            and is_same_series(job.scan, record, options)
+        )
         if state is MaskState.GONE:
             keep = False
         elif state is MaskState.UNREADABLE or (content is None and (record.fingerprint or edit)):
@@ -81,7 +86,7 @@ def _is_current(record: Record, options: Options, request: Request, records: Rec
     """
     if not record.fingerprint:
         return False
-    settings = ["tta", "xform", "series"]
+    settings = ["tta", "xform"]
     if record.row["status"] == "failed":
         settings += ["force", "partial", "contrast"]
     elif options.contrast not in ("auto", record.row.get("contrast", "t1")):
