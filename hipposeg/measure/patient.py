@@ -25,6 +25,7 @@ class Patient:
     """One scan's results. `volumes_mm3` has the sides that did not fail."""
 
     visit: Visit
+    notes: tuple[str, ...]  # such as which DICOM series was chosen
     model_name: str
     age: float | None
     sex: str | None
@@ -59,7 +60,7 @@ def examine(
     result = segmented(scan, options)
     on_segmented(scan, result)
     visit = replace(visit_of(result, scan), name="This scan")
-    doubts = list(_contradictions(visit, age, sex))
+    doubts = list(_doubts(visit, age, sex))
     age, sex = age or visit.acquisition.age_years, sex or visit.acquisition.sex
     volumes = {side: visit.volume_mm3(side) for side in visit.masks}
     scores = {}
@@ -82,6 +83,7 @@ def examine(
     controls = norms or (bundled_reference(weights.digest) if visit.contrast == "t1" else None)
     return Patient(
         visit=replace(visit, name=scan.name or scan.absolute().name),
+        notes=result.scan.notes,
         model_name=weights.name,
         age=age,
         sex=sex,
@@ -96,8 +98,10 @@ def examine(
     )
 
 
-def _contradictions(visit: Visit, age: float | None, sex: str | None) -> Iterator[str]:
-    """Where the user and the DICOM header disagree, it may be another person's scan."""
+def _doubts(visit: Visit, age: float | None, sex: str | None) -> Iterator[str]:
+    """About the age and the sex that the user gave."""
+    if age and age < ADULT_YEARS[0] and not visit.acquisition.age_years:  # else it is said already
+        yield "The models were trained on adults, and this is a child. Check the outlines."
     header, advice = visit.acquisition, "Check that this is the right person's scan."
     if age and header.age_years and abs(age - header.age_years) > AGE_SLACK_YEARS:
         yield f"The age is given as {age:g}, but DICOM says {header.age_years:.0f}. {advice}"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -20,7 +21,9 @@ from hipposeg.report.patient_plots import GREY, INKS, NORMAL_SDS
 PAGE_MM, LEFT, RIGHT = (210, 297), 15, 195
 LINE_MM, LETTER_MM = 3.7, 1.5  # of the body text
 SLICES = 6
+FONT = "DejaVu Sans"  # comes with matplotlib
 STYLE: Any = {
+    "font.family": FONT,
     "font.size": 8,
     "text.parse_math": False,  # a `$` in a file's name stays a `$`
     "pdf.fonttype": 42,  # text that can be searched and copied
@@ -53,9 +56,11 @@ class _Page:
         self._boxes: list[tuple[Axes, tuple[float, float, float, float]]] = []
         self._sheet = self.figure.add_axes((0, 0, 1, 1), xlim=(0, PAGE_MM[0]))
         self._sheet.set_axis_off()
+        self._glyphs = font_manager.get_font(font_manager.findfont(FONT)).get_charmap()
 
     def text(self, x: float, below: float, words: str, **style: Any) -> None:  # noqa: ANN401
-        self._sheet.text(x, self.y + below, words, va="top", **style)
+        drawable = "".join(letter if ord(letter) in self._glyphs else "?" for letter in words)
+        self._sheet.text(x, self.y + below, drawable, va="top", **style)
 
     def paragraph(
         self,
@@ -122,10 +127,13 @@ def _header(page: _Page, patient: Patient) -> None:
         {"F": "female", "M": "male", None: "sex not given"}[patient.sex],
         f"{str(visit.contrast).upper()}, {voxel} mm",
         visit.acquisition.scanner,
-        visit.name.encode(errors="replace").decode(),
+        visit.name,
     ]
     page.y += 9
-    page.y += page.paragraph("  ·  ".join(filter(None, facts)), ink=GREY) + 1.5
+    page.y += page.paragraph("  ·  ".join(filter(None, facts)), ink=GREY)
+    for note in patient.notes:
+        page.y += page.paragraph(note, ink=GREY)
+    page.y += 1.5
     top, (colour, words) = page.y, VERDICTS[patient.status]
     page.text(LEFT + 2, 2, words, weight="bold")
     page.y += 2.5 + LINE_MM

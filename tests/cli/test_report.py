@@ -7,7 +7,7 @@ from scipy import ndimage
 from dicom_files import write_series, zip_folder
 from follow_up import later
 from helpers import assert_refused, save
-from hipposeg.measure.norms.regression import Regression
+from hipposeg.measure.norms.curve import StudyCurve
 from hipposeg.measure.norms.scores import Norms, save_norms
 from hipposeg.models.weights import open_weights
 
@@ -19,7 +19,7 @@ def words_in(svg):
 
 def write_norms(median_mm3, model=None):
     """Every control has this volume, give or take 10%, and an asymmetry of 50%."""
-    side = Regression([np.log(median_mm3), 0, 0, 0, 0], 0.1, np.zeros((5, 5)).tolist())
+    side = StudyCurve([np.log(median_mm3), 0, 0, 0, 0], 0.1, np.zeros((5, 5)).tolist())
     model = model or open_weights().digest
     sides = {"left": side, "right": side}
     norms = Norms(model, "t1", 40, False, (30, 80), (1.2e6, 2e6), 1.5e6, sides, 0.5, 0.05)
