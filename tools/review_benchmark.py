@@ -36,7 +36,7 @@ TIME_A_KEY = f"""async (key) => {{
   await frame();
   return performance.now() - start;
 }}"""
-KEYS = 30
+KEYS = 20
 
 
 def make_cohort(folder: Path, scan: Path, count: int, decided: int) -> Path:
@@ -88,9 +88,12 @@ def main() -> None:
             try:
                 address = re.search(r"http://\S+", server.stdout.readline())[0]
                 print(f"from the command to its address: {time.perf_counter() - start:.2f} s")
+                printed = time.perf_counter()
                 page.goto(address)
                 page.wait_for_function(f"() => {DRAWN}")
-                print(f"from the command to the first scan: {time.perf_counter() - start:.2f} s")
+                drawn = time.perf_counter()
+                print(f"from the address to the first scan: {drawn - printed:.2f} s")
+                print(f"from the command to the first scan: {drawn - start:.2f} s")
                 print(f"the next scan, after a second's look: {time_keys(page, 1)}")
                 print(f"the next scan, with no pause at all: {time_keys(page, 0)}")
                 page.wait_for_selector("#saved:text-is('saved')", timeout=120_000)

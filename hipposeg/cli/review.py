@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -46,6 +47,8 @@ def review(
         sys.stdout.flush()
         if not no_browser:
             _open_browser(address)
+        # SciPy loads while the browser is fetching the page.
+        threading.Thread(target=import_module, args=["hipposeg.review.reading"]).start()
         server.serve_forever()  # it returns at Ctrl-C
     if sitting.table.problem:
         complain("error", sitting.table.problem)
