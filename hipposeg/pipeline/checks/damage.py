@@ -17,7 +17,8 @@ NOT_FLUID = Limits(0.85, 0.4)  # partial volume alone darkens a tenth of a thin 
 NOT_BRIGHT = 0.85
 DARK = 0.7  # of the grey matter nearby
 BRIGHT = {"t1": 1.3, "t2": 1.4, "flair": 1.4}  # sclerosis stays under it
-MIN_WIDTH = 0.6  # of the usual cross-section at that place, allowing for the mask's own size
+MIN_WIDTH = 0.5  # of the usual cross-section at that place, allowing for the mask's own size
+MIN_OF_TREND = 0.68  # of a straight line through those widths, fitted so that a bite has no pull
 BLANK_MM2, FILLED_MM3 = 15.0, 40.0
 
 
@@ -77,8 +78,12 @@ def of_brightness(side: str, mask_mm: Array, registration: Registration) -> Iter
 
 
 def of_shape(side: str, mask_mm: Array, registration: Registration) -> Iterator[Finding]:
-    """A bite or a gap. Atrophy thins the whole length, which does not count."""
-    if widths(side, mask_mm, registration).min() < MIN_WIDTH:
+    """A bite or a gap. Atrophy thins the whole length, or more towards one end, and is allowed."""
+    found = widths(side, mask_mm, registration)
+    first, second = np.triu_indices(len(found), 1)
+    trend = np.arange(len(found)) * np.median((found[second] - found[first]) / (second - first))
+    trend += np.median(found - trend)
+    if (found < np.maximum(MIN_WIDTH, MIN_OF_TREND * trend)).any():
         yield Finding(
             "warn",
             f"Part of the {side} hippocampus is missing from its mask, or is far thinner than the "

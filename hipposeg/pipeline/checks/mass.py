@@ -20,13 +20,13 @@ SHAPE, SPACING_MM = (32, 44, 42), 1.5
 GRID = translation((-26.5, -23, -14)) @ centred_grid(SHAPE, SPACING_MM)
 REACH = 7  # voxels from a ball's centre that are ever read
 INSIDE, BORDER, NEARBY = 0.85, 1.25, 2.2  # in radii of the course
-# By a ball's radius in mm: its mean's distance from the hippocampus's level, in its own SDs.
-UNLIKE = {4.0: 5.6, 5.3: 3.6, 6.6: 2.8}
+# By a ball's radius in mm: how many of its SDs its mean lies below, and above, the hippocampus's.
+UNLIKE = {4.0: (4.8, 5.6), 5.3: (2.9, 3.6), 6.6: (2.0, 2.8)}
 UNLIKE_AT_BORDER = 22.0  # higher, since plain white matter lies there
 T2_ALLOWANCE = 1.5  # its bright fluid is clipped, and so more uniform
 # By radius: the neighbourhood's range of values, and the step from the ball to the shell round
 # it, both over the ball's roughness.
-FEATURELESS = {6.6: (15.5, 4.3), 8.2: (10.5, 3.25)}
+FEATURELESS = {6.6: (15.7, 4.4), 8.2: (10.5, 3.25)}
 SMOOTHEST = 100  # so many balls of each radius are compared with their shells
 
 
@@ -45,7 +45,10 @@ def mass_score(side: str, registration: Registration) -> float:
     to_world = course.left_to_world(side, registration.sides[side].template_to_world)
     image = registration.image.on_grid(to_world @ GRID, SHAPE).ravel()
     grey, inside = np.median(image[_centres(0, course.CORE)]), _centres(0, INSIDE)
-    scores = [np.abs(_unlike(image, inside, mm, grey)).max() / most for mm, most in UNLIKE.items()]
+    scores = []
+    for mm, (most_below, most_above) in UNLIKE.items():
+        above = _unlike(image, inside, mm, grey)
+        scores += [-above.min() / most_below, above.max() / most_above]
     if registration.contrast == "t2":
         scores = [score / T2_ALLOWANCE for score in scores]
     else:
