@@ -4,13 +4,16 @@ import os
 import signal
 import sys
 import threading
-from importlib import import_module
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hipposeg.cli.common import complain, say
+
+if TYPE_CHECKING:
+    from hipposeg.review.worker import BlockWorker
 
 
 def review(
@@ -30,6 +33,13 @@ def review(
     ] = False,
 ) -> None:
     """Look through a cohort's masks in a browser, and accept or reject each."""
+    from hipposeg.review.worker import BlockWorker
+
+    with closing(BlockWorker()) as worker:  # first, so that it is ready when the page is
+        _serve(folder, worker, port, no_browser)
+
+
+def _serve(folder: Path, worker: "BlockWorker", port: int, no_browser: bool) -> None:
     from hipposeg.cohort.decisions import REVIEW_FILE
     from hipposeg.review.server import listening
     from hipposeg.review.sitting import Sitting
@@ -40,15 +50,13 @@ def review(
     for entry in sitting.entries:
         if entry.problem:
             complain("warning", f"{entry.mask}: {entry.problem}")
-    with listening(sitting, port) as (server, address), sitting.table:
+    with listening(sitting, worker, port) as (server, address), sitting.table:
         _stop_as_with_ctrl_c()
         say(f"Review {len(sitting.entries)} scans at {address}")
         say(f"Each decision is saved at once in {folder / REVIEW_FILE}. Stop with Ctrl-C.")
         sys.stdout.flush()
         if not no_browser:
             _open_browser(address)
-        # SciPy loads while the browser is fetching the page.
-        threading.Thread(target=import_module, args=["hipposeg.review.reading"]).start()
         server.serve_forever()  # it returns at Ctrl-C
     if sitting.table.problem:
         complain("error", sitting.table.problem)

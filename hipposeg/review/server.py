@@ -4,7 +4,6 @@ The token is the first part of every path. A cookie would not do, since a browse
 port of the machine. Scans are asked for by their number, so no request names a file.
 """
 
-import gzip
 import json
 import re
 import secrets
@@ -19,6 +18,7 @@ from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.review.sitting import Sitting
+from hipposeg.review.worker import BlockWorker
 
 LOOPBACK = "127.0.0.1"
 # Any other name in the Host header is a web site's that has been pointed at this machine.
@@ -39,7 +39,9 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 @contextmanager
-def listening(sitting: Sitting, port: int) -> Iterator[tuple[BaseWSGIServer, str]]:
+def listening(
+    sitting: Sitting, worker: BlockWorker, port: int
+) -> Iterator[tuple[BaseWSGIServer, str]]:
     """A server that has yet to `serve_forever`, and its page's address. Port 0 is any free one."""
     try:
         listener = socket.create_server((LOOPBACK, port))
@@ -49,7 +51,7 @@ def listening(sitting: Sitting, port: int) -> Iterator[tuple[BaseWSGIServer, str
         ) from error
     token = secrets.token_urlsafe(24)
     with listener:  # the server takes a copy of it
-        app, port = create_app(sitting, token), listener.getsockname()[1]
+        app, port = create_app(sitting, worker, token), listener.getsockname()[1]
         server = make_server(
             LOOPBACK, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno()
         )
@@ -57,11 +59,11 @@ def listening(sitting: Sitting, port: int) -> Iterator[tuple[BaseWSGIServer, str
         yield server, f"http://{LOOPBACK}:{port}/{token}/"
 
 
-def create_app(sitting: Sitting, token: str) -> Flask:
+def create_app(sitting: Sitting, worker: BlockWorker, token: str) -> Flask:
     app = Flask(__name__, static_url_path=f"/{token}/static")
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     app.add_url_rule(f"/{token}/", "page", lambda: app.send_static_file("index.html"))
-    app.register_blueprint(_routes(sitting), url_prefix=f"/{token}")
+    app.register_blueprint(_routes(sitting, worker), url_prefix=f"/{token}")
 
     @app.before_request
     def admit() -> None:
@@ -87,7 +89,7 @@ def create_app(sitting: Sitting, token: str) -> Flask:
     return app
 
 
-def _routes(sitting: Sitting) -> Blueprint:
+def _routes(sitting: Sitting, worker: BlockWorker) -> Blueprint:
     routes = Blueprint("review", __name__)
     scan = f"/scans/<int(max={len(sitting.entries) - 1}):number>"
 
@@ -120,14 +122,12 @@ def _routes(sitting: Sitting) -> Blueprint:
 
     @routes.get(f"{scan}/<any(hippocampi, head):part>")
     def voxels(number: int, part: str) -> Response:
-        from hipposeg.review.reading import read_block  # the page need not wait for SciPy
-
         entry = sitting.refresh(number)
-        block = read_block(entry, whole_head=part == "head")
-        layout = json.dumps(block.layout() | {"mask_digest": entry.mask_digest})
+        layout, content = worker.read(entry, whole_head=part == "head")
+        described = json.dumps(layout | {"mask_digest": entry.mask_digest})
         return Response(
-            gzip.compress(block.to_bytes(), 1),  # for the sake of tunnels
-            headers={"Block-Layout": layout, "Content-Encoding": "gzip"},
+            content,
+            headers={"Block-Layout": described, "Content-Encoding": "gzip"},
             mimetype="application/octet-stream",
         )
 

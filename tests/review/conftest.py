@@ -1,6 +1,6 @@
 import shutil
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from helpers import save
 from hipposeg.cli.app import app
 from hipposeg.review.server import listening
 from hipposeg.review.sitting import Sitting
+from hipposeg.review.worker import BlockWorker
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;"
 
@@ -32,14 +33,20 @@ def out(segmented, tmp_path):
     return shutil.copytree(segmented, tmp_path / "study") / "out"
 
 
+@pytest.fixture(scope="session")
+def worker():
+    with closing(BlockWorker()) as started:
+        yield started
+
+
 @pytest.fixture
-def serving():
+def serving(worker):
     """Serve a cohort's page from this process, and give its address."""
 
     @contextmanager
     def serve(folder):
         sitting = Sitting(folder)
-        with listening(sitting, 0) as (server, address), sitting.table:
+        with listening(sitting, worker, 0) as (server, address), sitting.table:
             threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
             try:
                 yield address

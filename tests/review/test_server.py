@@ -14,18 +14,23 @@ from hipposeg.review.server import create_app
 from hipposeg.review.sitting import Sitting
 
 
-def client_of(folder):
-    """A client, and the path of each scan by its file's name."""
-    client = create_app(Sitting(folder), "token").test_client()
-    scans = client.get("/token/scans").json["scans"]
-    return client, {s["scan"].split("/")[-1]: f"/token/scans/{s['id']}" for s in scans}
+@pytest.fixture
+def client_of(worker):
+    """Gives a client for a cohort, and the path of each scan by its file's name."""
+
+    def made(folder):
+        client = create_app(Sitting(folder), worker, "token").test_client()
+        scans = client.get("/token/scans").json["scans"]
+        return client, {s["scan"].split("/")[-1]: f"/token/scans/{s['id']}" for s in scans}
+
+    return made
 
 
 def mask_in(response):
     return np.frombuffer(gzip.decompress(response.data), np.uint8).reshape(2, -1)[1]
 
 
-def test_only_the_token_and_this_machines_own_name_are_let_in(out):
+def test_only_the_token_and_this_machines_own_name_are_let_in(client_of, out):
     client, _ = client_of(out)
     for path in ("/", "/scans", "/static/page.js", "/tokem/scans", "/é/", "/token2/"):
         assert client.get(path).status_code == 403
@@ -38,7 +43,7 @@ def test_only_the_token_and_this_machines_own_name_are_let_in(out):
     assert not (out / "review.csv").exists()
 
 
-def test_a_mask_is_never_drawn_on_a_scan_that_is_gone_or_has_changed(out, head):
+def test_a_mask_is_never_drawn_on_a_scan_that_is_gone_or_has_changed(client_of, out, head):
     client, paths = client_of(out)
     (out.parent / "scans" / "a.nii.gz").unlink()
     save(out.parent / "scans" / "b.nii.gz", head.data[::-1], head.grid)
@@ -47,7 +52,9 @@ def test_a_mask_is_never_drawn_on_a_scan_that_is_gone_or_has_changed(out, head):
         assert client.get(f"{paths[name]}/picture").mimetype == "image/jpeg"
 
 
-def test_a_decision_about_the_mask_on_screen_is_stale_if_the_file_has_moved_on(out, erase_left):
+def test_a_decision_about_the_mask_on_screen_is_stale_if_the_file_has_moved_on(
+    client_of, out, erase_left
+):
     client, paths = client_of(out)
     path = paths["a.nii.gz"]
     seen = client.get(path).json["mask_digest"]
@@ -60,7 +67,7 @@ def test_a_decision_about_the_mask_on_screen_is_stale_if_the_file_has_moved_on(o
     assert client.get(f"{path}/picture").status_code == 404
 
 
-def test_a_released_cohort_opens(tmp_path):
+def test_a_released_cohort_opens(client_of, tmp_path):
     stored = shutil.copytree(ROOT / "tests" / "release" / "stored", tmp_path / "stored")
     client, paths = client_of(stored / "derivative")
     (path,) = paths.values()

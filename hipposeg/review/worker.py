@@ -1,0 +1,40 @@
+"""Read scans for the review page in a second process.
+
+It imports SciPy while the first reads the cohort's records, and a slow scan delays no decision.
+"""
+
+import gzip
+import threading
+from typing import Any
+
+from hipposeg.cohort.entries import Entry
+from hipposeg.cohort.workers import Processes
+from hipposeg.core.errors import HipposegError
+
+Packed = tuple[dict[str, Any], bytes]  # a block's layout, and its bytes under gzip
+
+
+class BlockWorker:
+    """Starts its process at once. Any thread may ask it for a block."""
+
+    def __init__(self) -> None:
+        self._process, self._turn = Processes(most=1, cores=1), threading.Lock()
+        self._process.start(1)
+
+    def read(self, entry: Entry, whole_head: bool) -> Packed:
+        with self._turn:
+            ((_, packed),) = self._process.share_out(_pack, [(entry, whole_head)])
+        if packed is None:
+            raise HipposegError("stopped its reader, perhaps for lack of memory.", entry.scan)
+        return packed
+
+    def close(self) -> None:
+        with self._turn:
+            self._process.close()
+
+
+def _pack(job: tuple[Entry, bool]) -> Packed:
+    from hipposeg.review.reading import read_block
+
+    block = read_block(*job)
+    return block.layout(), gzip.compress(block.to_bytes(), 1)  # for the sake of tunnels
