@@ -114,8 +114,11 @@ def digest(paths: Iterable[Path]) -> str:
     """A short SHA-256 of the files' contents."""
     total = hashlib.sha256()
     for path in paths:
-        with path.open("rb") as file:
-            total.update(hashlib.file_digest(file, "sha256").digest())
+        one = hashlib.sha256()  # `hashlib.file_digest` is slower on thousands of small masks
+        with path.open("rb", buffering=0) as file:
+            while chunk := file.read(1 << 16):
+                one.update(chunk)
+        total.update(one.digest())
     return total.hexdigest()[:16]
 
 
