@@ -33,8 +33,15 @@ class Entry(NamedTuple):
         return in_wheel if in_wheel.exists() else package.parent / "models" / self.file_name
 
 
-DEFAULT_MODEL = "decathlon"
+DEFAULT_MODEL = "harvard"
 CATALOGUE = {
+    "harvard": Entry(
+        "harvard.safetensors",
+        "eb2336dba368c184",
+        "the manual protocol of the Harvard-Oxford Atlas 2.0",
+        "Dice 0.91 on 5 held-out HCP people, and 0.84 on other manual labels",
+        WarningLevels(confidence=0.82, agreement=0.93),
+    ),
     "decathlon": Entry(
         "default.safetensors",
         "59ca49c06ae415cf",

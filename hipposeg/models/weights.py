@@ -20,6 +20,7 @@ from hipposeg.models.catalogue import CATALOGUE, ModelChoice, WarningLevels, loc
 FORMAT_VERSION = 1
 GEOMETRY = {"shape": list(crop_grid.SHAPE), "spacing_mm": list(crop_grid.SPACING_MM)}
 T1_ONLY, EVERY_CONTRAST = ("t1",), ("t1", "t2", "flair")
+USUAL_THRESHOLD = 0.45  # Dice is highest at about half the Dice to be expected, not at 0.5
 DAMAGED = "is damaged or holds no hipposeg weights. Give a model.safetensors from train."
 
 
@@ -32,6 +33,7 @@ class Description:
     contrasts: tuple[str, ...] = T1_ONLY  # those that it was trained for
     licence: str = ""
     training: list[dict[str, Any]] = field(default_factory=list)  # one record a run, oldest first
+    threshold: float = USUAL_THRESHOLD  # a voxel is in the mask above this probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,7 @@ def _read(path: Path, _version_on_disk: tuple[int, ...]) -> Weights:
             tuple(json.loads(metadata.get("contrasts", '["t1"]'))),
             metadata["licence"],
             json.loads(metadata["training"]),
+            float(metadata.get("threshold", USUAL_THRESHOLD)),
         )
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise HipposegError(DAMAGED, path) from error
@@ -97,6 +100,7 @@ def save_weights(description: Description, tensors: dict[str, Array], path: Path
         "crop": json.dumps(GEOMETRY),
         "has_parts": json.dumps(description.has_parts),
         "contrasts": json.dumps(description.contrasts),
+        "threshold": str(description.threshold),
         "licence": description.licence,
         "training": json.dumps(description.training),
     }

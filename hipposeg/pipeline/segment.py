@@ -21,8 +21,7 @@ from hipposeg.models.model import CropOutput, Model
 from hipposeg.pipeline import crop
 from hipposeg.pipeline.intensity import ScaledScan
 
-# Dice is highest at a threshold of about half the Dice to be expected, not at 0.5.
-THRESHOLD = 0.45
+PIECE_LEVEL = 0.225  # the probability that joins voxels into a piece; low, so a thin tail stays on
 CENTROID_MM = (-1.5, 1.5, -2.0)  # where a hippocampus's centroid lies when it is centred in a crop
 MAX_RECENTRING_MM = 8.0
 # Pitch, roll and yaw of the recentred views. They differ from the first on purpose, so that their
@@ -48,10 +47,11 @@ class View:
     image: Array  # on the crop grid; NaN outside the field of view
     output: CropOutput
     parts: Array  # (K - 1, *SHAPE): the classes other than background
+    threshold: float  # the model's: a voxel is in the mask above this probability
 
     @cached_property
     def mask(self) -> Array:
-        return np.asarray(self.parts.sum(axis=0) > THRESHOLD)
+        return np.asarray(self.parts.sum(axis=0) > self.threshold)
 
     @property
     def is_cut(self) -> bool:
@@ -67,13 +67,17 @@ class Hippocampus:
     views: list[View]  # those that were averaged
     agreement: float  # the Dice between the first view's mask and the second's
 
+    @property
+    def threshold(self) -> float:
+        return self.views[0].threshold
+
     @cached_property
     def probability(self) -> Array:
         return np.asarray(self.parts.sum(axis=0))
 
     @cached_property
     def mask(self) -> Array:
-        return self.probability > THRESHOLD
+        return self.probability > self.threshold
 
 
 def segment(
@@ -93,15 +97,16 @@ def segment(
 def infer(scaled: ScaledScan, frames: list[Array], model: Model) -> list[View]:
     """Cut a crop in each frame, and run the model on them together."""
     images = [crop.cut(scaled, frame) for frame in frames]
-    return [
-        View(frame, image, output, _largest_piece(output.probabilities[1:] * np.isfinite(image)))
-        for frame, image, output in zip(frames, images, model.run(images), strict=True)
-    ]
+    views = []
+    for frame, image, output in zip(frames, images, model.run(images), strict=True):
+        parts = _largest_piece(output.probabilities[1:] * np.isfinite(image))
+        views.append(View(frame, image, output, parts, model.description.threshold))
+    return views
 
 
 def _largest_piece(parts: Array) -> Array:
-    """Keep the largest piece and its soft rim. A low level keeps a thin tail attached."""
-    pieces, count = ndimage.label(parts.sum(axis=0) > THRESHOLD / 2, np.ones((3, 3, 3)))
+    """Keep the largest piece and its soft rim."""
+    pieces, count = ndimage.label(parts.sum(axis=0) > PIECE_LEVEL, np.ones((3, 3, 3)))
     if not count:
         return np.zeros_like(parts)
     largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
@@ -136,7 +141,7 @@ def _restore(views: list[View], grid: Volume) -> Hippocampus:
             for t, view in zip(to_world, views, strict=True)
         ]
     )
-    first, second = restored[:2].sum(axis=1) > THRESHOLD
+    first, second = restored[:2].sum(axis=1) > views[0].threshold
     kept = [i for i, view in enumerate(views) if not view.is_cut] or list(range(len(views)))
     return Hippocampus(
         box, restored[kept].mean(axis=0), [views[i] for i in kept], dice(first, second)

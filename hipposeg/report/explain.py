@@ -10,7 +10,7 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Volume
 from hipposeg.pipeline.crop import CROP_TO_FRAME
 from hipposeg.pipeline.result import Result
-from hipposeg.pipeline.segment import THRESHOLD, View
+from hipposeg.pipeline.segment import View
 from hipposeg.report.figures import panels, save_figure
 
 CLASS_NAMES = {2: ("background", "hippocampus"), 3: ("background", "anterior", "posterior")}
@@ -50,7 +50,7 @@ def draw_explanation(result: Result, side: str, slices: list[int], path: Path) -
         bars.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
         traced.imshow(share[..., z], cmap="magma", vmin=0, vmax=share.max(), extent=extent)
         colours = to_rgba_array(COLOURS[1:])[parts[..., z].argmax(axis=0)]
-        colours[..., 3] = 0.55 * (parts[..., z].sum(axis=0) > THRESHOLD)
+        colours[..., 3] = 0.55 * (parts[..., z].sum(axis=0) > view.threshold)
         mask.imshow(colours, extent=extent)
         crop.set_ylabel(f"slice {z}")
         for axis in (crop, traced, mask):
