@@ -17,7 +17,7 @@ SCANS = [("miccai2012", "1000"), ("miccai2012", "1006"), ("miccai2012", "1036"),
     ("model", "mean_floor", "side_floor"),
     [
         ("decathlon", 0.825, 0.81),  # frozen weights: they give 0.831, and 0.817 at worst
-        (None, 0.81, 0.78),  # whichever model is the default
+        (None, 0.83, 0.80),  # the default model
     ],
 )
 def test_dice_against_manual_labels(model, mean_floor, side_floor):

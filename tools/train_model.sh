@@ -17,18 +17,24 @@ pretrain() {
         --licence "CC BY-SA 4.0, with the HCP Open Access Data Use Terms"
 }
 
+# Blend a share of the pretrained weights back in, and set the mask's threshold.
+finish() {
+    python "$(dirname "$0")/blend_weights.py" runs/{"$1-tuned",pretrained}/model.safetensors \
+        -o "runs/$1/model.safetensors" "${@:2}"
+}
+
 case $name in
 harvard)
     pretrain
     train --data "$data/hcp/labels" --init runs/pretrained/model.safetensors --borrow-parts \
-        --steps 2500 -o runs/harvard-unblended
-    python "$(dirname "$0")/blend_weights.py" runs/{harvard-unblended,pretrained}/model.safetensors \
-        --share 0.2 --threshold 0.5 -o runs/harvard/model.safetensors
+        --steps 2500 -o runs/harvard-tuned
+    finish harvard --share 0.2 --threshold 0.5
     ;;
 freesurfer)
     pretrain
     train --data "$data/hcp_more" --init runs/pretrained/model.safetensors --borrow-parts \
-        --steps 3000 --learning-rate 0.002 --seed 1 -o runs/freesurfer
+        --steps 3000 --learning-rate 0.002 --seed 1 -o runs/freesurfer-tuned
+    finish freesurfer --share 0 --threshold 0.47
     ;;
 decathlon)
     train --data "$data/decathlon" --licence "CC BY-SA 4.0" -o runs/decathlon

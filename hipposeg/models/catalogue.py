@@ -40,7 +40,14 @@ CATALOGUE = {
         "eb2336dba368c184",
         "the manual protocol of the Harvard-Oxford Atlas 2.0",
         "Dice 0.91 on 5 held-out HCP people, and 0.84 on other manual labels",
-        WarningLevels(confidence=0.82, agreement=0.93),
+        WarningLevels(confidence=0.825, agreement=0.92),
+    ),
+    "freesurfer": Entry(
+        "freesurfer.safetensors",
+        "dbf1b5bdf2c411f7",
+        "the automatic labels of FreeSurfer's aseg",
+        "Dice 0.90 against FreeSurfer on 30 held-out HCP people, with volumes within 1% on average",
+        WarningLevels(confidence=0.82, agreement=0.92),
     ),
     "decathlon": Entry(
         "default.safetensors",

@@ -19,6 +19,7 @@ from hipposeg.cli.app import COMMANDS
 from hipposeg.core import threads
 from hipposeg.core.geometry import dice, rotation, transform, translation
 from hipposeg.models.backends import shared_model
+from hipposeg.models.catalogue import CATALOGUE
 from hipposeg.pipeline import crop
 from hipposeg.pipeline.segment import segment
 from hipposeg.report.overlay import COLOURS
@@ -190,15 +191,15 @@ def test_the_default_thread_count_respects_affinity(monkeypatch):
     assert threads.available() == 3
 
 
-def test_the_wheel_carries_the_default_weights_alone_and_works_elsewhere(head, tmp_path):
+def test_the_wheel_carries_the_named_models_alone_and_works_elsewhere(head, tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         weights = [name for name in wheel.namelist() if name.endswith(".safetensors")]
         wheel.extractall(tmp_path)
-    assert weights == ["hipposeg/data/default.safetensors"]
+    assert sorted(weights) == sorted(f"hipposeg/data/{e.file_name}" for e in CATALOGUE.values())
     where = "sys.modules['hipposeg.models.catalogue'].locate(None)"
     assert after_running(["predict", head.path, "-o", "out"], where, cwd=tmp_path) == str(
-        tmp_path / weights[0]
+        tmp_path / "hipposeg/data/harvard.safetensors"
     )
     assert head.agreement(nib.load(tmp_path / "out/head.nii.gz")) > 0.995

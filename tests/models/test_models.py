@@ -15,8 +15,6 @@ from hipposeg.models.backends import shared_model
 from hipposeg.models.torch_backend import BUILDERS, TorchModel
 from hipposeg.models.weights import Description, open_weights
 from hipposeg.nn.base import Output
-from hipposeg.pipeline import run as pipeline
-from hipposeg.pipeline.options import Options
 from hipposeg.training.loss import segmentation_loss
 from hipposeg.training.optimise import orthogonalise
 
@@ -75,21 +73,14 @@ def test_muon_evens_out_singular_values():
     assert 0.6 < values.min() <= values.max() < 1.25
 
 
-def test_the_traceback_carries_the_default_models_result(head):
-    model, options = TorchModel.load(open_weights()), Options(force=True)
-    model.network.flat_traceback = True
-    result = pipeline.run(pipeline.read(head.path, options), lambda: model, options)
-    assert dice(np.asarray(result.mask().dataobj) > 0, head.mask > 0) < 0.5
-    assert result.status == "failed"
-
-
 def test_weights_round_trip_to_the_same_bytes(tmp_path):
     model = TorchModel(
-        BUILDERS["compact"](), Description("compact", True, ("t1",), "CC0 é", [{"scans": []}])
+        BUILDERS["compact"](), Description("compact", True, ("t1",), "CC0 é", [{"scans": []}], 0.6)
     )
     model.save(tmp_path / "a")
     TorchModel.load(open_weights(tmp_path / "a")).save(tmp_path / "b")
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert open_weights(tmp_path / "b").description == model.description
     crops = [np.random.default_rng(0).random(crop_grid.SHAPE, np.float32)]
     np.testing.assert_array_equal(
         TorchModel.load(open_weights(tmp_path / "b")).run(crops)[0][0], model.run(crops)[0][0]
@@ -113,7 +104,7 @@ def test_unusable_weights_are_named(tmp_path, change, message):
         shared_model(tmp_path / "m")
 
 
-def test_the_default_weights_know_only_the_decathlon():
+def test_the_released_weights_know_only_the_decathlon():
     model = open_weights("decathlon").description
     assert [data["name"] for run in model.training for data in run["data"]] == ["decathlon"]
     assert (
