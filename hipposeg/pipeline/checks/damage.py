@@ -17,8 +17,8 @@ NOT_FLUID = Limits(0.85, 0.4)  # partial volume alone darkens a tenth of a thin 
 NOT_BRIGHT = 0.85
 DARK = 0.7  # of the grey matter nearby
 BRIGHT = {"t1": 1.3, "t2": 1.4, "flair": 1.4}  # sclerosis stays under it
-MIN_WIDTH = 0.5  # of the usual cross-section at that place, allowing for the mask's own size
-MIN_OF_TREND = 0.68  # of a straight line through those widths, fitted so that a bite has no pull
+MIN_WIDTH = 0.42  # of the usual cross-section at that place, allowing for the mask's own size
+MIN_OF_TREND = 0.63  # of a straight line through those widths, fitted so that a bite has no pull
 BLANK_MM2, FILLED_MM3 = 15.0, 40.0
 
 
@@ -47,7 +47,7 @@ def of_missing_data(
     blank = ~np.isfinite(near.data) | (is_empty & (x & y | y & z | x & z))
     if count(blank, course.CORE) * scan.voxel_mm3 ** (2 / 3) > BLANK_MM2:
         fault = f"Data are missing inside the {side} hippocampus (NaN, zeros or a blank slice)"
-    elif count(x & y & z & ~is_empty, 1.1) * scan.voxel_mm3 > FILLED_MM3:
+    elif count(x & y & z & ~is_empty, 0.9) * scan.voxel_mm3 > FILLED_MM3:
         fault = f"A block in the {side} hippocampus has one value (filled in or saturated)"
     else:
         return
@@ -99,4 +99,4 @@ def widths(side: str, mask_mm: Array, registration: Registration) -> Array:
     onwards = np.gradient(course.CENTRES_MM, axis=0)
     along = (offsets * onwards).sum(axis=-1) / np.linalg.norm(onwards, axis=1)
     found = np.clip(1.5 - np.abs(along) / 2.5, 0, 1).sum(axis=0) / course.AREAS_MM2
-    return np.asarray(found[:-1] / max(np.median(found), 1e-6))  # the tip varies too much
+    return np.asarray(found[:-2] / max(np.median(found), 1e-6))  # the tip varies too much

@@ -2,7 +2,7 @@
 
 Sound anatomy there is layered: any ball of a few mm holds grey matter, white matter and fluid. So
 a ball is suspect if it is uniform and unlike the rest of the hippocampus, or large and featureless.
-Each limit is about the most that the sound T1 scans in `docs/quality.md` reach.
+Each limit is a little over the most that the sound T1 scans in `docs/quality.md` reach.
 """
 
 from collections.abc import Iterator
@@ -21,8 +21,8 @@ GRID = translation((-26.5, -23, -14)) @ centred_grid(SHAPE, SPACING_MM)
 REACH = 7  # voxels from a ball's centre that are ever read
 INSIDE, BORDER, NEARBY = 0.85, 1.25, 2.2  # in radii of the course
 # By a ball's radius in mm: how many of its SDs its mean lies below, and above, the hippocampus's.
-UNLIKE = {4.0: (4.8, 5.6), 5.3: (2.9, 3.6), 6.6: (2.0, 2.8)}
-UNLIKE_AT_BORDER = 22.0  # higher, since plain white matter lies there
+UNLIKE = {4.0: (4.8, 6.3), 5.3: (2.9, 4.05), 6.6: (2.0, 3.1)}
+UNLIKE_AT_BORDER = 28.0  # higher, since plain white matter lies there
 T2_ALLOWANCE = 1.5  # its bright fluid is clipped, and so more uniform
 # By radius: the neighbourhood's range of values, and the step from the ball to the shell round
 # it, both over the ball's roughness.
@@ -48,7 +48,9 @@ def mass_score(side: str, registration: Registration) -> float:
     scores = []
     for mm, (most_below, most_above) in UNLIKE.items():
         above = _unlike(image, inside, mm, grey)
-        scores += [-above.min() / most_below, above.max() / most_above]
+        # Off T1, white matter is the darker tissue, and needs the allowance that it has above.
+        darkest = most_below if registration.contrast == "t1" else most_above
+        scores += [-above.min() / darkest, above.max() / most_above]
     if registration.contrast == "t2":
         scores = [score / T2_ALLOWANCE for score in scores]
     else:
