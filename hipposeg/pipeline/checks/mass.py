@@ -22,7 +22,8 @@ REACH = 7  # voxels from a ball's centre that are ever read
 INSIDE, BORDER, NEARBY = 0.85, 1.25, 2.2  # in radii of the course
 # By a ball's radius in mm: how many of its SDs its mean lies below, and above, the hippocampus's.
 UNLIKE = {4.0: (4.8, 6.3), 5.3: (2.9, 4.05), 6.6: (2.0, 3.1)}
-UNLIKE_AT_BORDER = 28.0  # higher, since plain white matter lies there
+# The same at the border, where plain white matter and fluid lie: a radius and a limit for each.
+BRIGHT_AT_BORDER, DARK_AT_BORDER = (4.0, 28.0), (5.3, 6.0)
 T2_ALLOWANCE = 1.5  # its bright fluid is clipped, and so more uniform
 # By radius: the neighbourhood's range of values, and the step from the ball to the shell round
 # it, both over the ball's roughness.
@@ -54,8 +55,8 @@ def mass_score(side: str, registration: Registration) -> float:
     if registration.contrast == "t2":
         scores = [score / T2_ALLOWANCE for score in scores]
     else:
-        at_border = _unlike(image, _centres(INSIDE, BORDER), min(UNLIKE), grey)
-        scores.append(at_border.max() / UNLIKE_AT_BORDER)
+        for sign, (mm, most) in ((1, BRIGHT_AT_BORDER), (-1, DARK_AT_BORDER)):
+            scores.append((sign * _unlike(image, _centres(INSIDE, BORDER), mm, grey)).max() / most)
     spread = np.ptp(np.percentile(image[_centres(0, NEARBY)], [15, 85]))
     for mm, (most_spread, most_step) in FEATURELESS.items():
         mean, roughness = _roughness(image, inside, mm)
