@@ -13,7 +13,7 @@ LARGEST_MM3 = 7000
 TRACE_MM3 = 300  # under a fifth of the smallest in dementia: nothing was really found
 # Below these a side fails, whatever the model. On T2 and FLAIR a mask goes wrong sooner.
 UNUSABLE_CONFIDENCE = 0.6
-UNUSABLE_AGREEMENT = {"t1": 0.6, "t2": 0.8, "flair": 0.8}
+UNUSABLE_AGREEMENT = {"t1": 0.6, "t2": 0.87, "flair": 0.87}
 
 
 def of_volume(side: str, volume_mm3: float) -> Iterator[Finding]:
