@@ -118,6 +118,7 @@ def fit_deformation(
     whole = np.indices(used.shape).reshape(3, -1)
     image = sum(_standardised(s.at(whole).reshape(shape), used) for s in samplers) / 2
     likeness = float(np.corrcoef(_details(first, used), _details(second, used))[0, 1])
+    noise *= float(voxel_mm.mean()) ** 0.5  # coarse voxels give fewer independent samples
     return Deformation(np.asarray(image), inside, motion, ratio, noise, likeness)
 
 
