@@ -111,7 +111,9 @@ def predict(
     loaded = shared_model(model, device)
     result = pipeline.run(pipeline.read(source, options), lambda: loaded, options)
     pipeline.require_mask(result, path, force)
-    return Prediction(result, [file.absolute() for file in source_files(path, chosen)] if path else [])
+    return Prediction(
+        result, [file.absolute() for file in source_files(path, chosen)] if path else []
+    )
 
 
 def change(

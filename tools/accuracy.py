@@ -128,6 +128,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=list(CATALOGUE), metavar="NAME")
     parser.add_argument("--sets", nargs="+", default=list(SETS), choices=SETS, metavar="SET")
     parser.add_argument("--rows", type=Path, help="a JSON file of the rows: read, or else written")
+    parser.add_argument("--leave-out", nargs="+", default=[], metavar="CASE", help="bad labels")
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
     if args.rows and args.rows.exists():
@@ -143,6 +144,7 @@ def main() -> None:
         ]
         if args.rows:
             write_json(args.rows, rows)
+    rows = [row for row in rows if row["case"] not in args.leave_out]
     with (args.data / "ixi_participants.tsv").open() as file:
         listed = csv.DictReader(file, delimiter="\t")
         people = {p["participant_id"]: p for p in listed if p["age"] not in ("", "n/a")}

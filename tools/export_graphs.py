@@ -51,6 +51,11 @@ class SliceBySlice(nn.Sequential):
             kernels = (conv.weight * gain[:, None, None, None]).transpose(1, 2).flatten(1, 2)
             out = F.conv_transpose2d(slices, kernels, bias.repeat(depth), conv.stride[1:]).relu()
             out = out.reshape(len(out) * depth, -1, *out.shape[2:])
+        elif conv.stride == (1, 2, 2):  # its output is smaller, so that is shifted, not its input
+            kernels = (conv.weight * gain[:, None, None, None, None]).movedim(2, 0).flatten(0, 1)
+            out = F.conv2d(slices, kernels, None, conv.stride[1:], conv.padding[1:])
+            below, level, above = F.pad(out, (0, 0, 0, 0, 0, 0, 1, 1)).chunk(3, dim=1)
+            out = (below[:-2] + level[1:-1] + above[2:] + bias[:, None, None]).relu()
         else:
             if conv.kernel_size[0] > 1:
                 padded, step = F.pad(slices, (0, 0, 0, 0, 0, 0, 1, 1)), conv.stride[0]

@@ -47,7 +47,7 @@ def change(
     device: common.DeviceOption = "auto",
     threads: common.ThreadsOption = None,
 ) -> None:
-    """Measure how each hippocampus changed from the first scan to the last.
+    """Measure one person's change from their first scan to the last.
 
     Exits with 1 if a side could not be measured.
     """

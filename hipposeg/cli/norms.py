@@ -33,7 +33,10 @@ def norms(
         ),
     ] = None,
 ) -> None:
-    """Fit norms for age, sex and head size on a cohort's included controls."""
+    """Fit norms on a cohort's controls.
+
+    They allow for age, sex and head size, and use the included scans.
+    """
     wanted = _conditions(controls or [])
     from hipposeg.cohort.table import read_cohort
     from hipposeg.io.files import check_outputs

@@ -11,6 +11,7 @@ from hipposeg.cli import cohort, common
 from hipposeg.cli.common import complain, say
 from hipposeg.core import threads as cores
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.startup import import_nibabel_alone
 
 if TYPE_CHECKING:
     from hipposeg.pipeline.options import Options
@@ -87,6 +88,7 @@ def predict(
             raise typer.BadParameter("the name must end in .png", param_hint="--qc")
         images = {"parts": parts, "probabilities": probabilities}
         wanted = {kind: path for kind, path in images.items() if path}
+        import_nibabel_alone()
         _one_scan(scans[0], options, output, wanted, qc, as_json, replace_edited)
         return
     if probabilities or parts or qc:

@@ -15,6 +15,7 @@ from typing import Any, Protocol, TypeVar
 
 from hipposeg.core import threads
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.startup import import_nibabel_alone
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -118,6 +119,7 @@ def _serve(connection: Connection) -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     gc.disable()  # imports make many lasting objects, which are not worth sweeping
+    import_nibabel_alone()
     importlib.import_module(PRELOADED)
     gc.freeze()
     gc.enable()

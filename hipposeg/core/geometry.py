@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from nibabel import affines, orientations
+from nibabel import affines, eulerangles, orientations
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 Array = NDArray[Any]
 Box = tuple[slice, ...]
@@ -88,7 +87,9 @@ def translation(offset: ArrayLike) -> Array:
 
 def rotation(pitch: float = 0, roll: float = 0, yaw: float = 0) -> Array:
     """Turns in degrees about x, then y, then z. A positive pitch lifts the nose."""
-    return affine(Rotation.from_euler("xyz", [pitch, roll, yaw], degrees=True).as_matrix())
+    # SciPy's Rotation would add a tenth of a second of imports. nibabel turns about z first, so
+    # this is the inverse of its opposite turns.
+    return affine(eulerangles.euler2mat(*-np.radians([yaw, roll, pitch])).T)
 
 
 def turn_of(matrix: Array) -> Array:

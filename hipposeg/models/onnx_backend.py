@@ -4,7 +4,6 @@
 tensors of a weights file are fed in. So a user's own model needs no export.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import onnxruntime
@@ -19,16 +18,19 @@ GRAPHS = Path(__file__).parent / "graphs"
 INPUT = "crop"  # (1, X, Y, Z); the outputs are those of `Network.predict`
 WEIGHT_PREFIX = "network."
 FATAL_ONLY = 4
+MAX_THREADS = 8  # a crop is too small to share out further
 
 
 class OnnxModel:
-    """A `Model` whose crops run side by side, one on each thread."""
+    """A `Model` that runs one crop at a time, which keeps its memory to about 40 MB."""
 
     def __init__(self, weights: Weights) -> None:
         self.description = weights.description
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would set memory aside twice over
+        options.intra_op_num_threads = min(threads.available(), MAX_THREADS)
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle between runs
+        # Each of these holds on to more memory than a run needs.
+        options.enable_mem_pattern = options.enable_cpu_mem_arena = False
         options.log_severity_level = FATAL_ONLY
         # The session reads these in place, so they must live as long as it does.
         self._tensors = {
@@ -45,8 +47,5 @@ class OnnxModel:
 
     def run(self, crops: list[Array]) -> list[CropOutput]:
         """See `Model.run`."""
-        with ThreadPoolExecutor(threads.available()) as pool:
-            return list(pool.map(self._run_one, crops))
-
-    def _run_one(self, crop: Array) -> CropOutput:
-        return CropOutput(*(batch[0] for batch in self._session.run(None, {INPUT: crop[None]})))
+        batches = (self._session.run(None, {INPUT: crop[None]}) for crop in crops)
+        return [CropOutput(*(output[0] for output in batch)) for batch in batches]
