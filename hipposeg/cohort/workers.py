@@ -119,6 +119,7 @@ def _serve(connection: Connection) -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     gc.disable()  # imports make many lasting objects, which are not worth sweeping
+    threads.reuse_freed_memory()
     import_nibabel_alone()
     importlib.import_module(PRELOADED)
     gc.freeze()

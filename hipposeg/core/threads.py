@@ -24,7 +24,7 @@ def limit(threads: int | None) -> int:
 
 
 def reuse_freed_memory() -> None:
-    """Have glibc keep freed blocks. Mapping them afresh at every step slows training by a third."""
+    """Have glibc keep freed blocks. Mapping them afresh slows training and cohorts by a quarter."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4
         for option, value in ((trim_threshold, 1 << 30), (mmap_max, 0)):
