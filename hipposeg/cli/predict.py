@@ -88,6 +88,7 @@ def predict(
             raise typer.BadParameter("the name must end in .png", param_hint="--qc")
         images = {"parts": parts, "probabilities": probabilities}
         wanted = {kind: path for kind, path in images.items() if path}
+        cores.reuse_freed_memory()
         import_nibabel_alone()
         _one_scan(scans[0], options, output, wanted, qc, as_json, replace_edited)
         return
@@ -132,9 +133,13 @@ def _check_outputs(scan: Path, options: "Options", outputs: list[File]) -> None:
 def _segment(scan: Path, options: "Options") -> "Result":
     from hipposeg.models.backends import shared_model
     from hipposeg.pipeline import run as pipeline
+    from hipposeg.pipeline.registration import prepare_template
 
-    scan_read = pipeline.read(scan, options)  # first, so that a bad file is refused at once
-    loading = ThreadPoolExecutor(1).submit(shared_model, options.model, options.device)
+    background = ThreadPoolExecutor(1)
+    preparing = background.submit(prepare_template)
+    scan_read = pipeline.read(scan, options)  # before the model, so a bad file is refused at once
+    loading = background.submit(shared_model, options.model, options.device)
+    preparing.result()
     return pipeline.run(scan_read, loading.result, options)
 
 

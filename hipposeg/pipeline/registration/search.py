@@ -45,7 +45,7 @@ def search(image: Volume, model: RoughModel, poses: Iterable[Pose]) -> list[Arra
     view, scan, scan_squared = (fft.rfftn(part) for part in (in_view, values, values**2))
     found = []
     for pose in poses:
-        template_to_posed, mask, pattern = _posed(model, pose)
+        template_to_posed, mask, pattern = posed(model, pose)
         window, brain, brain_squared = (
             fft.rfftn(p, shape).conj() for p in (mask, pattern, pattern**2)
         )
@@ -67,7 +67,7 @@ def search(image: Volume, model: RoughModel, poses: Iterable[Pose]) -> list[Arra
 
 
 @cache
-def _posed(model: RoughModel, pose: Pose) -> tuple[Array, Array, Array]:
+def posed(model: RoughModel, pose: Pose) -> tuple[Array, Array, Array]:
     """A model in a pose: its transform, its mask, and its centred, unit-length intensities."""
     template_to_posed = rotation(*pose[:3]) @ affine(np.eye(3) * pose[3])
     template_to_posed = template_to_posed @ translation(-template.CENTRE_MM)

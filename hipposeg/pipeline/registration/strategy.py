@@ -17,7 +17,7 @@ from hipposeg.pipeline.registration.contrast import with_contrast
 from hipposeg.pipeline.registration.fit import Fit, Registration
 from hipposeg.pipeline.registration.flatten import flattened, smoothed
 from hipposeg.pipeline.registration.refine import refine, refine_tissues
-from hipposeg.pipeline.registration.search import UNUSUAL_POSES, USUAL_POSES, Pose, search
+from hipposeg.pipeline.registration.search import UNUSUAL_POSES, USUAL_POSES, Pose, posed, search
 from hipposeg.pipeline.template import HIPPOCAMPUS_MM, SIDES, RoughModel
 
 logger = logging.getLogger(__name__)
@@ -31,6 +31,15 @@ CLEAN_FIT = 0.6  # the tissue maps fit both sides of a sound T1 better than this
 SURELY_T1 = 0.08  # white matter over grey, less 1: no FLAIR reaches it on both sides
 SIDE_STIFFNESS = 0.3
 MAX_WEAK_DRIFT_MM = 5.0
+
+
+def prepare_template() -> None:
+    """Do the set-up that the first T1 registration needs, so that it can overlap other work."""
+    for pose in USUAL_POSES:
+        posed(template.rough_t1(), pose)
+    template.whole()
+    for side in SIDES:
+        template.around(side)
 
 
 def register(scaled: ScaledScan, expected: str = "t1", thorough: bool = True) -> Registration:
