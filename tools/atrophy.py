@@ -34,7 +34,7 @@ def lesions(mask: Array) -> Iterator[tuple[str, Array]]:
     yield "all resected", cavity
 
 
-def study(path: Path, model: Path | None, file: Path) -> Iterator[tuple[str, list[float]]]:
+def study(path: Path, model: str | None, file: Path) -> Iterator[tuple[str, list[float]]]:
     scan, rng = read_image(path).upright(), np.random.default_rng(0)
 
     def segmented(data: Array) -> tuple[Array, bool]:
@@ -58,7 +58,7 @@ def study(path: Path, model: Path | None, file: Path) -> Iterator[tuple[str, lis
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scans", nargs="+", type=Path, help="heads of about 1 mm")
-    parser.add_argument("--model", type=Path)
+    parser.add_argument("--model", help="a name or a weights file")
     args = parser.parse_args()
     results = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
