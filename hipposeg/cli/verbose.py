@@ -22,7 +22,8 @@ def _show_log(context: typer.Context, asked: bool) -> None:
         handler, level = _ToTerminal(), log.level
         log.addHandler(handler)
         log.setLevel(logging.INFO)
-        context.call_on_close(lambda: (log.removeHandler(handler), log.setLevel(level)))
+        context.call_on_close(lambda: log.removeHandler(handler))
+        context.call_on_close(lambda: log.setLevel(level))
 
 
 VerboseOption = Annotated[

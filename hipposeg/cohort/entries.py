@@ -138,7 +138,8 @@ def _entry(
     edit = record.edit if record.edit and record.edit.is_real else None
     if edit:
         row = _edited(row, edit)
-        notes += filter(None, [edit.problem, edit.doubt, record.scan_changed and SCAN_CHANGED])
+        changed = SCAN_CHANGED if record.scan_changed else None
+        notes += filter(None, [edit.problem, edit.doubt, changed])
         if notes and row["status"] == "ok":
             row["status"] = "warn"
     if state is MaskState.UNREADABLE:
