@@ -17,7 +17,7 @@ import numpy as np
 import hipposeg
 from hipposeg.core.geometry import Volume, centred_grid, translation
 from hipposeg.evaluation.metrics import mean_and_sd
-from hipposeg.io.nifti import image_like, write_image
+from hipposeg.io.formats.nifti import image_like, write_image
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
 from hipposeg.models.architectures import RECIPES

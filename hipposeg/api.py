@@ -9,14 +9,14 @@ from typing import Literal
 import nibabel as nib
 from nibabel.spatialimages import SpatialImage
 
+from hipposeg.change.result import Change as Change
+from hipposeg.change.result import SideChange as SideChange
 from hipposeg.cohort.sidecar import drawn_digest
 from hipposeg.cohort.single import check_replaceable, save_mask
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import check_outputs
-from hipposeg.io.formats import source_files
-from hipposeg.io.nifti import check_image_name, write_image
-from hipposeg.measure.change.result import Change as Change
-from hipposeg.measure.change.result import SideChange as SideChange
+from hipposeg.io.formats.nifti import check_image_name, write_image
+from hipposeg.io.source import source_files
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
@@ -132,8 +132,8 @@ def change(
     `dates` has one date for each scan, and `years` the time from the first scan to each later one.
     Raises `HipposegError` if a scan fails, or if the scans show two different people.
     """
-    from hipposeg.measure.change.course import measure_change
-    from hipposeg.measure.change.dates import years_given
+    from hipposeg.change.course import measure_change
+    from hipposeg.change.dates import years_given
 
     paths = [
         _path(one) for scan in scans for one in (scan if isinstance(scan, list | tuple) else [scan])

@@ -18,8 +18,8 @@ import numpy as np
 
 from hipposeg.core.geometry import Volume, bounding_box, dice
 from hipposeg.io.files import digest, write_json
-from hipposeg.io.formats import stem
 from hipposeg.io.read import read_image
+from hipposeg.io.recognise import stem
 from hipposeg.models.backends import shared_model
 from hipposeg.models.catalogue import CATALOGUE
 from hipposeg.models.weights import open_weights

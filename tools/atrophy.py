@@ -18,7 +18,7 @@ from scipy import ndimage
 
 import hipposeg
 from hipposeg.core.geometry import Array, bounding_box, dice
-from hipposeg.io.labels import LABELS
+from hipposeg.core.structures import LABELS
 from hipposeg.io.read import read_image
 
 FLUID, NOISE = 0.35, 0.05  # of the hippocampus's brightness

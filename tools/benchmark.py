@@ -87,7 +87,7 @@ def stages(scan: Path) -> None:
 
     print("stages")
     timed("import NumPy, SciPy, nibabel", lambda: __import__("hipposeg.pipeline.run"))
-    from hipposeg.io.nifti import encode
+    from hipposeg.io.formats.nifti import encode
     from hipposeg.models.backends import shared_model
     from hipposeg.pipeline import crop, registration, segment
     from hipposeg.pipeline import run as pipeline

@@ -22,12 +22,12 @@ import nibabel as nib
 import numpy as np
 from known_loss import WARPS, with_loss
 
+from hipposeg.change.halfway import find_halfway
+from hipposeg.change.identity import fold_match
+from hipposeg.change.pair import Pair, compare
+from hipposeg.change.visit import Visit, visit_of
 from hipposeg.core.geometry import Volume, affine, rotation, transform, translation
 from hipposeg.io.read import read_image
-from hipposeg.measure.change.halfway import find_halfway
-from hipposeg.measure.change.identity import fold_match
-from hipposeg.measure.change.pair import Pair, compare
-from hipposeg.measure.change.visit import Visit, visit_of
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options

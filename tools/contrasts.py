@@ -16,7 +16,7 @@ import numpy as np
 from scipy import ndimage
 
 from hipposeg.core.geometry import Array, Volume, bounding_box, dice
-from hipposeg.io.labels import LABELS
+from hipposeg.core.structures import LABELS
 from hipposeg.io.read import read_image
 from hipposeg.io.tables import write_table
 from hipposeg.models.backends import shared_model

@@ -4,7 +4,7 @@
     python tools/fit_references.py ixi/ PARTICIPANTS.tsv --controls FOLDER [--write]
 
 FOLDER holds the images of the people who stand for a user's controls; everyone else is scored.
-`--write` stores the reference in hipposeg/measure/norms/references.json.
+`--write` stores the reference in hipposeg/norms/references.json.
 """
 
 import argparse
@@ -17,8 +17,8 @@ import numpy as np
 from hipposeg.cohort.table import read_cohort
 from hipposeg.io.cases import participant_id
 from hipposeg.io.files import read_json, write_json
-from hipposeg.measure.norms import reference as bundle
-from hipposeg.measure.norms.fit import (
+from hipposeg.norms import reference as bundle
+from hipposeg.norms.fit import (
     LEAST_WITH_REFERENCE,
     LEAST_WITHOUT,
     Control,

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from hipposeg.core.geometry import Array, Volume, centred_grid, translation
-from hipposeg.io.nifti import write_image
+from hipposeg.io.formats.nifti import write_image
 from hipposeg.io.read import read_image
 from hipposeg.pipeline.template import TEMPLATE_FILE
 from hipposeg.pipeline.tissues import TISSUES_FILE

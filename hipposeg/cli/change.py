@@ -10,7 +10,7 @@ from hipposeg.cli.common import complain, say
 from hipposeg.core import threads as cores
 
 if TYPE_CHECKING:
-    from hipposeg.measure.change.result import Change
+    from hipposeg.change.result import Change
     from hipposeg.pipeline.options import Options
     from hipposeg.pipeline.result import Result
 
@@ -52,9 +52,9 @@ def change(
     Exits with 1 if a side could not be measured.
     """
     cores.limit(threads)
+    from hipposeg.change.course import measure_change
+    from hipposeg.change.result import COLUMNS, table_rows
     from hipposeg.io.tables import write_table
-    from hipposeg.measure.change.course import measure_change
-    from hipposeg.measure.change.result import COLUMNS, table_rows
     from hipposeg.models.weights import open_weights
     from hipposeg.pipeline.options import Options
 
@@ -82,7 +82,7 @@ def change(
 
 def parse_times(scans: int, dates: str | None, years: str | None) -> list[float] | None:
     """Each scan's years since the first, from `--dates` or `--years`."""
-    from hipposeg.measure.change.dates import years_given
+    from hipposeg.change.dates import years_given
 
     try:
         numbers = [float(text) for text in years.split(",")] if years else None
@@ -95,9 +95,9 @@ def check_not_inputs(
     outputs: list[Path | None], scans: list[Path], options: "Options", *others: Path | None
 ) -> None:
     """Refuse to write over a scan, a table that dates it, the weights, or `others`."""
+    from hipposeg.change.dates import bids_tables
     from hipposeg.io.files import check_outputs
-    from hipposeg.io.formats import source_files
-    from hipposeg.measure.change.dates import bids_tables
+    from hipposeg.io.source import source_files
     from hipposeg.models.weights import open_weights
 
     files = [
@@ -112,7 +112,7 @@ def say_notes(scan: Path, result: "Result") -> None:
 
 
 def say_change(found: "Change") -> None:
-    from hipposeg.measure.change.result import in_words, sides_of
+    from hipposeg.change.result import in_words, sides_of
 
     for side, measured in sides_of(found).items():
         say(f"{side:<6} {', '.join(in_words(measured))}")

@@ -52,8 +52,8 @@ def evaluate(
     from hipposeg.evaluation.metrics import METRICS
     from hipposeg.evaluation.summary import paired, summarise, volume_agreement
     from hipposeg.io.files import check_outputs, write_json
-    from hipposeg.io.formats import is_image
-    from hipposeg.io.label_images.read import Request
+    from hipposeg.io.labels.read import Request
+    from hipposeg.io.recognise import is_image
     from hipposeg.io.tables import write_table
     from hipposeg.io.walk import visible_files
 

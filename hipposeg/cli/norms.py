@@ -40,9 +40,9 @@ def norms(
     wanted = _conditions(controls or [])
     from hipposeg.cohort.table import read_cohort
     from hipposeg.io.files import check_outputs
-    from hipposeg.measure.norms import fit
-    from hipposeg.measure.norms.reference import bundled_reference
-    from hipposeg.measure.norms.scores import check_norms_name, save_norms
+    from hipposeg.norms import fit
+    from hipposeg.norms.reference import bundled_reference
+    from hipposeg.norms.scores import check_norms_name, save_norms
 
     check_outputs([output], [participants])
     check_norms_name(output)

@@ -68,7 +68,7 @@ def predict(
 ) -> None:
     """Segment both hippocampi: 17 left, 53 right. Exits with 1 if any scan failed."""
     allowed = cores.limit(threads)
-    from hipposeg.io.formats import is_image
+    from hipposeg.io.recognise import is_image
     from hipposeg.pipeline.options import Options
 
     options = Options(
@@ -124,7 +124,7 @@ def run_one(scan: Path, options: "Options", outputs: list[File]) -> "Result":
 
 def _check_outputs(scan: Path, options: "Options", outputs: list[File]) -> None:
     from hipposeg.io.files import check_outputs
-    from hipposeg.io.formats import source_files
+    from hipposeg.io.source import source_files
     from hipposeg.models.catalogue import locate
 
     check_outputs(outputs, [*source_files(scan, options.series), locate(options.model)])
@@ -156,7 +156,7 @@ def _one_scan(
     from hipposeg.cohort.single import check_replaceable, save_mask
     from hipposeg.io.dicom_seg import check_source, is_segmentation_name
     from hipposeg.io.files import write_atomic
-    from hipposeg.io.nifti import check_image_name, write_image
+    from hipposeg.io.formats.nifti import check_image_name, write_image
     from hipposeg.pipeline.run import require_mask
 
     _check_outputs(scan, options, [mask, *extras.values(), qc])

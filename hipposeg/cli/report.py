@@ -54,9 +54,9 @@ def report(
     if (dates or years) and not earlier:
         raise typer.BadParameter("--dates and --years need --earlier SCAN")
     cores.limit(threads)
-    from hipposeg.measure.patient import examine
     from hipposeg.pipeline.options import Options
     from hipposeg.report.figures import check_figure_name
+    from hipposeg.report.patient import examine
     from hipposeg.report.patient_page import draw_page
 
     options = Options(

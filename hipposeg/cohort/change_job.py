@@ -6,15 +6,15 @@ from pathlib import Path
 
 import nibabel as nib
 
+from hipposeg.change.course import follow
+from hipposeg.change.result import Change
+from hipposeg.change.visit import Visit, acquisition_of
 from hipposeg.cohort.edits import grid_of, on_scan_grid
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Volume, bounding_box
-from hipposeg.io.labels import LABELS
+from hipposeg.core.structures import LABELS
+from hipposeg.core.verdict import Finding
 from hipposeg.io.read import read_image
-from hipposeg.measure.change.course import follow
-from hipposeg.measure.change.result import Change
-from hipposeg.measure.change.visit import Visit, acquisition_of
-from hipposeg.pipeline.checks.finding import Finding
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import register
 

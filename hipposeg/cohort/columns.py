@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from hipposeg.core.structures import PARTS, SIDES
+
 TABLE_VERSION = 1
-SIDES, PARTS = ("left", "right"), ("anterior", "posterior")
 
 
 class Column(NamedTuple):

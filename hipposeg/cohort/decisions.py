@@ -17,7 +17,7 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.wording import some_of
 from hipposeg.io.cases import name_key
 from hipposeg.io.files import digest, exclusive, read_json, write_atomic, write_json
-from hipposeg.io.formats import stem
+from hipposeg.io.recognise import stem
 from hipposeg.io.tables import Row, Table, read_table, write_table
 
 REVIEW_FILE = "review.csv"

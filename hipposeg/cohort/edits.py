@@ -5,15 +5,14 @@ from pathlib import Path
 import numpy as np
 from nibabel import orientations
 
-from hipposeg.cohort.columns import SIDES
 from hipposeg.cohort.job import Row
 from hipposeg.cohort.records import Edit, Record
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, largest_gap_mm, transform
-from hipposeg.io.labels import LABELS
+from hipposeg.core.structures import LABELS, SIDES
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
-from hipposeg.measure.volumes import measure, voxels_of
+from hipposeg.pipeline.volumes import measure, voxels_of
 
 SAME_GRID_MM = 0.4  # editors round the header, which can move a corner by 0.2 mm
 HIPPOCAMPUS_RADIUS_MM = 35  # from its middle to just past its ends

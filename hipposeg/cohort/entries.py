@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from hipposeg.cohort.columns import PARTS, SIDES, TABLE_VERSION
+from hipposeg.cohort.columns import TABLE_VERSION
 from hipposeg.cohort.job import Row, with_series
 from hipposeg.cohort.records import FOLDER, Edit, Record, Records
 from hipposeg.cohort.sidecar import drawn_digest
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import PARTS, SIDES
 from hipposeg.io.cases import participant_id, session
 from hipposeg.io.files import digest
 from hipposeg.models.catalogue import name_of

@@ -7,7 +7,7 @@ from typing import Any
 from hipposeg import __version__
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import digest
-from hipposeg.io.formats import source_files
+from hipposeg.io.source import source_files
 from hipposeg.pipeline.options import Options
 
 Row = dict[str, Any]

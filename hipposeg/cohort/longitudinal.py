@@ -8,17 +8,17 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from hipposeg import __version__
-from hipposeg.cohort.columns import SIDES
+from hipposeg.change import result
+from hipposeg.change.result import Change, sides_of, table_rows
 from hipposeg.cohort.entries import Entry
 from hipposeg.cohort.job import Row
 from hipposeg.cohort.records import FOLDER
 from hipposeg.cohort.sessions import Series, in_order, series_of, side_statuses
 from hipposeg.cohort.workers import Workers
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import SIDES
 from hipposeg.io.files import digest_of, read_json, write_json
 from hipposeg.io.tables import write_table
-from hipposeg.measure.change import result
-from hipposeg.measure.change.result import Change, sides_of, table_rows
 
 FORMAT_VERSION = 1
 TABLE, SESSIONS_TABLE = TABLES = "change.csv", "change_sessions.csv"

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from hipposeg.cohort.columns import SIDES
+from hipposeg.change.dates import years_in_bids
 from hipposeg.cohort.entries import Entry
-from hipposeg.measure.change.dates import years_in_bids
+from hipposeg.core.structures import SIDES
 
 FIRST_WORDS = re.compile(r"ses-(scr|sc\b|base|bl\b|pre|init|before)", re.IGNORECASE)
 

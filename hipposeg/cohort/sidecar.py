@@ -8,7 +8,7 @@ from pathlib import Path
 from hipposeg.cohort.columns import COLUMNS, MESSAGE
 from hipposeg.cohort.job import OPTION_DEFAULTS, Row
 from hipposeg.io.files import write_json
-from hipposeg.io.formats import stem
+from hipposeg.io.recognise import stem
 
 FORMAT, FORMAT_VERSION = "hipposeg-mask", 1
 LEFT_OUT = ("scan", "mask", "include")  # these change while the mask does not

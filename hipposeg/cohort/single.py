@@ -13,7 +13,7 @@ from hipposeg.cohort.sidecar import describe, drawn_digest, write_sidecar
 from hipposeg.core.errors import HipposegError
 from hipposeg.io import dicom_seg
 from hipposeg.io.files import absolute, digest
-from hipposeg.io.nifti import is_ours, write_image
+from hipposeg.io.formats.nifti import is_ours, write_image
 from hipposeg.models.weights import open_weights
 from hipposeg.pipeline.result import Result
 

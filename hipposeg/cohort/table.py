@@ -12,7 +12,7 @@ from hipposeg.cohort.records import Records
 from hipposeg.cohort.study.participants import join
 from hipposeg.cohort.study.remembered import Study, open_study
 from hipposeg.core.wording import some_of
-from hipposeg.measure.norms import scores
+from hipposeg.norms import scores
 
 JOINED = Column("Joined from the study's own table of participants or sessions")
 UNLISTED = ("decision", "rank")  # what the report keeps beside a row's cells

@@ -14,7 +14,7 @@ from hipposeg.core.geometry import Volume, corners, largest_gap_mm, translation
 from hipposeg.evaluation.masks import Mask, read_masks
 from hipposeg.evaluation.metrics import score
 from hipposeg.evaluation.pairing import Match, match
-from hipposeg.io.label_images.read import Request
+from hipposeg.io.labels.read import Request
 
 SAME_GRID_VOXELS = 0.05  # headers store their transforms in float32
 MAX_BOX_VOXELS = 100_000_000

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from hipposeg.core.crop_grid import CROP, is_crop
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box
+from hipposeg.core.structures import LABELS
 from hipposeg.evaluation.pairing import MaskFiles
-from hipposeg.io.label_images.read import Request, read_labels
-from hipposeg.io.label_images.sides import is_one_piece, points_of, split_by_position
-from hipposeg.io.labels import CROP, LABELS, is_crop
+from hipposeg.io.labels.read import Request, read_labels
+from hipposeg.io.labels.sides import is_one_piece, points_of, split_by_position
 
 WIDEST_HIPPOCAMPUS_MM = 45
 

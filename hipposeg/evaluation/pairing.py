@@ -8,8 +8,8 @@ from pathlib import Path
 from hipposeg.core.errors import HipposegError
 from hipposeg.io import cases as names
 from hipposeg.io.cases import case_name, name_key, side_of
-from hipposeg.io.formats import is_image, stem
-from hipposeg.io.label_images.files import freesurfer_subjects, is_extra_output
+from hipposeg.io.labels.files import freesurfer_subjects, is_extra_output
+from hipposeg.io.recognise import is_image, stem
 from hipposeg.io.walk import Skipped, walk
 
 MaskFiles = dict[str | None, Path]  # one file for both sides (None), or a file for each

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from pathlib import Path, PurePath
 
-from hipposeg.io.formats import stem
+from hipposeg.io.recognise import stem
 
 ADNI_SUBJECT = re.compile(r"(?<!\d)(\d{3}_S_\d{4,5})(?!\d)", re.IGNORECASE)
 ADNI_IN_BIDS = re.compile(r"sub-(?:ADNI)?(\d{3})S(\d{4,5})(?![^\W_])", re.IGNORECASE)

@@ -6,8 +6,8 @@ from pathlib import Path
 from hipposeg import __version__
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
+from hipposeg.core.structures import LABELS
 from hipposeg.io.files import write_atomic
-from hipposeg.io.labels import LABELS
 from hipposeg.io.quiet import quiet
 from hipposeg.io.recognise import is_dicom, is_zip
 from hipposeg.io.scan import Scan

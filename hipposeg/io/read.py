@@ -12,8 +12,8 @@ from nibabel.filebasedimages import FileBasedImage
 from nibabel.spatialimages import SpatialImage
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.mgh import read_mgh
-from hipposeg.io.nifti_read import from_nibabel, read_nifti
+from hipposeg.io.formats.mgh import read_mgh
+from hipposeg.io.formats.nifti_read import from_nibabel, read_nifti
 from hipposeg.io.quiet import quiet
 from hipposeg.io.recognise import FORMATS, format_suffix, is_dicom, is_zip
 from hipposeg.io.scan import Layers, Scan, check_transform, damaged, in_colour
@@ -51,7 +51,7 @@ def read_layers(path: Path, xform: str | None = None) -> Layers:
     """Read a label image, which may be a 3D Slicer .seg.nrrd with several layers."""
     if format_suffix(path) not in NRRD:
         return Layers([read_image(path, xform)], [])
-    from hipposeg.io.nrrd import read_nrrd
+    from hipposeg.io.formats.nrrd import read_nrrd
 
     with _reading(path):
         volumes, segments = read_nrrd(path, layered=True)
@@ -69,15 +69,15 @@ def _read(path: Path, xform: str | None, series: str | None, contrast: str) -> S
     if not suffix or not path.is_file():
         raise HipposegError(f"is not in a format that hipposeg reads. Give {FORMATS}.", path)
     if suffix in NRRD:
-        from hipposeg.io.nrrd import read_nrrd
+        from hipposeg.io.formats.nrrd import read_nrrd
 
         return read_nrrd(path, layered=False).volumes[0]
     if suffix in ("mha", "mhd"):
-        from hipposeg.io.metaimage import read_metaimage
+        from hipposeg.io.formats.metaimage import read_metaimage
 
         return read_metaimage(path)
     if suffix == "mnc":
-        from hipposeg.io.minc import read_minc
+        from hipposeg.io.formats.minc import read_minc
 
         return read_minc(path)
     return read_mgh(path) if suffix in ("mgh", "mgz") else read_nifti(path, xform)

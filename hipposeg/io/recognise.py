@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from hipposeg.core.errors import HipposegError
+
 FORMATS = "NIfTI, MGZ, MINC, NRRD, MetaImage or DICOM"
 SUFFIX = re.compile(
     r"\.(?:(nii|hdr|mgh|mnc)(?:\.gz|\.bz2)?|(mgz|nrrd|nhdr|mha|mhd))$", re.IGNORECASE
@@ -54,3 +56,24 @@ def is_dicom(path: Path) -> bool:
 def is_dicomdir(path: Path) -> bool:
     """Whether this is the index of a disc or an export, which stands for its folder."""
     return path.name.upper() == "DICOMDIR" and not path.is_dir()
+
+
+def stem(path: Path) -> str:
+    """The name without its format's suffix."""
+    name = SUFFIX.sub("", path.name)
+    return re.sub(r"\.(dcm|zip|img(\.gz|\.bz2)?)$", "", name, flags=re.IGNORECASE)
+
+
+def pair_member(path: Path, suffix: str) -> Path:
+    """The "hdr" or the "img" of the pair that `path` is one of, in any case or compression."""
+    if format_suffix(path) == suffix:
+        return path
+    found = beside(path, PAIRED.sub("", path.name), rf"{suffix}(\.gz|\.bz2)?")
+    if not found:
+        raise HipposegError(f"has no .{suffix} file beside it. Copy that file too.", path)
+    return found[0]
+
+
+def beside(path: Path, name: str, suffixes: str) -> list[Path]:
+    pattern = re.compile(rf"{re.escape(name)}\.(?i:{suffixes})")
+    return sorted(file for file in path.parent.iterdir() if pattern.fullmatch(file.name))

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
+from hipposeg.core.contrasts import CONTRAST_CHOICES
 from hipposeg.core.errors import HipposegError
 from hipposeg.models.catalogue import ModelChoice
-
-CONTRAST_NAMES = {"t1": "T1", "t2": "T2", "flair": "FLAIR"}
-CONTRAST_CHOICES = (*CONTRAST_NAMES, "auto")
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from hipposeg.core.geometry import Volume, transform
+from hipposeg.core.verdict import Finding
 from hipposeg.io.scan import Scan
 from hipposeg.models.catalogue import WarningLevels
 from hipposeg.pipeline.checks import damage, fit, mask, mass, no_brain
-from hipposeg.pipeline.checks.finding import Finding
 from hipposeg.pipeline.checks.scan import of_grid, of_resolution, of_space, of_values
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration import Registration

@@ -7,11 +7,11 @@ import nibabel as nib
 import numpy as np
 
 from hipposeg.core.geometry import Array, Volume
-from hipposeg.io.labels import LABELS, PART_LABELS
-from hipposeg.io.nifti import image_like
+from hipposeg.core.structures import LABELS, PART_LABELS
+from hipposeg.core.verdict import Finding, Status, verdict
+from hipposeg.io.formats.nifti import image_like
 from hipposeg.io.scan import Scan
 from hipposeg.pipeline import quality
-from hipposeg.pipeline.checks.finding import Finding, Status, verdict
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.registration import Registration

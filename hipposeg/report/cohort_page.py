@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader
 
 from hipposeg import __version__
 from hipposeg.io.files import write_atomic
-from hipposeg.measure.norms.scores import Norms
+from hipposeg.norms.scores import Norms
 from hipposeg.report import cohort_plots
 from hipposeg.report.methods import is_true, methods_paragraph
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from hipposeg.measure.norms.person import Person, person_in
-from hipposeg.measure.norms.scores import SIDES, Norms
+from hipposeg.norms.person import Person, person_in
+from hipposeg.norms.scores import SIDES, Norms
 
 WIDTH, HEIGHT = 340, 250  # of the area within the axes, in SVG units
 # A plot shows an even sample of a larger cohort, which bounds the page's size.

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hipposeg import __version__
-from hipposeg.measure.norms.scores import Norms, contrast_in
 from hipposeg.models.catalogue import CATALOGUE, name_of
+from hipposeg.norms.scores import Norms, contrast_in
 
 Rows = Sequence[dict[str, Any]]
 CONTRASTS = {"t1": "T1-weighted", "t2": "T2-weighted", "flair": "FLAIR"}

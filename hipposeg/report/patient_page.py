@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hipposeg import __version__
-from hipposeg.measure.change.result import Change, in_words, sides_of
-from hipposeg.measure.norms.scores import asymmetry
-from hipposeg.measure.patient import Patient
-from hipposeg.measure.profile import cross_sections
+from hipposeg.change.result import Change, in_words, sides_of
+from hipposeg.norms.scores import asymmetry
 from hipposeg.report import patient_plots as plots
 from hipposeg.report.figures import save_figure
+from hipposeg.report.patient import Patient
 from hipposeg.report.patient_plots import GREY, INKS, NORMAL_SDS
+from hipposeg.report.profile import cross_sections
 
 PAGE_MM, LEFT, RIGHT = (210, 297), 15, 195
 LINE_MM, LETTER_MM = 3.7, 1.5  # of the body text

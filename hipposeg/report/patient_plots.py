@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from hipposeg.change.result import Change, sides_of
+from hipposeg.change.visit import Visit
 from hipposeg.core.geometry import Array, Volume, centred_grid, corners, translation
-from hipposeg.measure.change.result import Change, sides_of
-from hipposeg.measure.change.visit import Visit
-from hipposeg.measure.norms.scores import Norms
-from hipposeg.measure.profile import Profiles
+from hipposeg.norms.scores import Norms
 from hipposeg.report.overlay import COLOURS
+from hipposeg.report.profile import Profiles
 
 INKS = {"left": "#c77700", "right": "#0b74b8"}  # the overlay's colours, dark enough for paper
 GREY, BAND = "#555555", "#dfe5ea"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hipposeg.core.geometry import Array, Volume, affine, bounding_box, corners, transform
-from hipposeg.io.labels import LABELS
+from hipposeg.core.structures import LABELS
 
 LEFT, RIGHT, OTHER = 1, 2, 3  # the values of a block's mask
 LEAST_SIZE_MM = np.array([104.0, 72.0, 66.0])  # of a block round both hippocampi

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.label_images.files import cohort_folder_of
-from hipposeg.io.labels import LABELS, Numbering
+from hipposeg.core.structures import LABELS, Numbering
+from hipposeg.io.labels.files import cohort_folder_of
 from hipposeg.io.walk import Skipped
 from hipposeg.training import people
 from hipposeg.training.layouts import discover

@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from hipposeg.core import crop_grid
 from hipposeg.core.geometry import Array, Volume, dice, transform, translation
-from hipposeg.io.label_images.read import MOST_PARTS, LabelImage
-from hipposeg.io.label_images.sides import points_of
+from hipposeg.io.labels.read import MOST_PARTS, LabelImage
+from hipposeg.io.labels.sides import points_of
 from hipposeg.pipeline import crop
 from hipposeg.pipeline.segment import View
 from hipposeg.training.truth import OverlayError, Truth

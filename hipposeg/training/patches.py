@@ -13,14 +13,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from hipposeg.core.crop_grid import CROP, is_crop
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box, centred_grid
+from hipposeg.core.structures import Numbering
 from hipposeg.io.files import digest, write_atomic
-from hipposeg.io.formats import source_files
-from hipposeg.io.label_images.names import declared_names
-from hipposeg.io.label_images.read import LabelImage
-from hipposeg.io.labels import CROP, Numbering, is_crop
+from hipposeg.io.labels.names import declared_names
+from hipposeg.io.labels.read import LabelImage
 from hipposeg.io.read import read_image
+from hipposeg.io.source import source_files
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import crop, quality
 from hipposeg.pipeline.intensity import ScaledScan, prepare

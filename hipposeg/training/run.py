@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
+from hipposeg.core.crop_grid import CROP
 from hipposeg.core.errors import HipposegError
 from hipposeg.evaluation.metrics import METRICS
 from hipposeg.io.files import UNFINISHED, exclusive, read_json, write_atomic, write_json
-from hipposeg.io.labels import CROP
 from hipposeg.io.tables import write_table
 from hipposeg.models.devices import choose_device
 from hipposeg.models.torch_backend import TorchModel, gpu_memory_guard

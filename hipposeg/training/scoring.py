@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from hipposeg.core.geometry import corners
+from hipposeg.core.structures import Numbering
 from hipposeg.evaluation.metrics import score
-from hipposeg.io.labels import Numbering
 from hipposeg.io.read import read_image
 from hipposeg.models.model import Model
 from hipposeg.models.torch_backend import TorchModel

@@ -3,7 +3,7 @@
 from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
-from hipposeg.io.labels import Numbering
+from hipposeg.core.structures import Numbering
 
 
 @dataclass(frozen=True)

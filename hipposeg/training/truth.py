@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from hipposeg.core.crop_grid import CROP
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box
-from hipposeg.io.label_images.read import LabelImage, Request, read_labels
-from hipposeg.io.label_images.sides import points_of, split_by_position
-from hipposeg.io.labels import CROP, HIPPOCAMPUS_MM3, Numbering
+from hipposeg.core.structures import HIPPOCAMPUS_MM3, Numbering
+from hipposeg.io.labels.read import LabelImage, Request, read_labels
+from hipposeg.io.labels.sides import points_of, split_by_position
 from hipposeg.training.layouts.pair import Pair
 
 FARTHEST_MM = 15  # from a label's centre to where registration expects the hippocampus

@@ -8,7 +8,7 @@ from helpers import ROOT, assert_refused, rows
 from hipposeg.cohort.publish import publish
 from hipposeg.cohort.records import Records
 from hipposeg.cohort.study.remembered import open_study
-from hipposeg.measure.norms.scores import load_norms
+from hipposeg.norms.scores import load_norms
 
 CONTROLS, PATIENTS = 24, 6
 

@@ -7,9 +7,9 @@ from scipy import ndimage
 from dicom_files import write_series, zip_folder
 from follow_up import later
 from helpers import assert_refused, save
-from hipposeg.measure.norms.curve import StudyCurve
-from hipposeg.measure.norms.scores import Norms, save_norms
 from hipposeg.models.weights import open_weights
+from hipposeg.norms.curve import StudyCurve
+from hipposeg.norms.scores import Norms, save_norms
 
 
 def words_in(svg):

@@ -13,8 +13,8 @@ from cohort.folders import copies, erase, table
 from helpers import assert_refused, save
 from hipposeg.cohort import records
 from hipposeg.cohort.publish import rebuild
+from hipposeg.core.verdict import Finding
 from hipposeg.pipeline import run as pipeline
-from hipposeg.pipeline.checks.finding import Finding
 
 RUN = ("predict", "in", "-o", "out")
 

@@ -18,9 +18,9 @@ from helpers import assert_refused
 from hipposeg import HipposegError
 from hipposeg.io.dicom import files as dicom_files
 from hipposeg.io.dicom.acquisition import acquisition_of, contrast_of
-from hipposeg.io.formats import source_files
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Acquisition
+from hipposeg.io.source import source_files
 
 SAGITTAL = [0, 1, 0, 0, 0, -1]
 

@@ -16,9 +16,9 @@ from scipy.io import netcdf_file
 from helpers import save, save_minc
 from hipposeg import HipposegError
 from hipposeg.core.geometry import affine, rotation, translation
-from hipposeg.io.formats import source_files
-from hipposeg.io.nifti import image_like
+from hipposeg.io.formats.nifti import image_like
 from hipposeg.io.read import read_image, read_layers
+from hipposeg.io.source import source_files
 
 DATA = np.random.default_rng(0).integers(0, 4000, (5, 6, 7)).astype("<i2")
 GRID = translation((30, -40, 50)) @ rotation(10, 5, -8) @ affine(np.diag([1.5, 2, 2.5]))

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import hipposeg
 from helpers import assert_refused, save, save_minc
 from hipposeg.core.geometry import Volume, affine, centred_grid, rotation, translation
-from hipposeg.io.nifti import GEOMETRY_FIELDS
+from hipposeg.io.formats.nifti import GEOMETRY_FIELDS
 from hipposeg.io.read import read_image
 from hipposeg.pipeline import template
 from hipposeg.pipeline.intensity import prepare

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from helpers import save
 from hipposeg import HipposegError
-from hipposeg.io.label_images.read import Request, read_labels
+from hipposeg.io.labels.read import Request, read_labels
 
 X, Y, Z = np.ogrid[:100, :50, :30]
 LEFT, RIGHT = (

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from dicom_files import SMALL, make_series, write_files, write_series, zip_folder
+from hipposeg.io.discover.search import Found, find_scans
 from hipposeg.io.read import read_image
-from hipposeg.io.search import Found, find_scans
 
 
 @pytest.fixture(autouse=True)

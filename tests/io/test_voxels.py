@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from hipposeg.io.voxels import read_voxels
+from hipposeg.io.formats.voxels import read_voxels
 
 
 @pytest.mark.parametrize("members", [1, 7])

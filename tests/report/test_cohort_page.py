@@ -7,9 +7,9 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from hipposeg import __version__
-from hipposeg.measure.norms.curve import StudyCurve
-from hipposeg.measure.norms.scores import Norms
 from hipposeg.models.catalogue import CATALOGUE
+from hipposeg.norms.curve import StudyCurve
+from hipposeg.norms.scores import Norms
 from hipposeg.report import cohort_page, cohort_plots
 from hipposeg.report.cohort_page import write_report
 from hipposeg.report.methods import methods_paragraph

@@ -17,8 +17,7 @@ from hipposeg.cohort.planning.plan import Plan
 from hipposeg.cohort.records import Records
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import absolute, write_atomic, write_json
-from hipposeg.io.formats import is_image, stem
-from hipposeg.io.recognise import NO_SCAN
+from hipposeg.io.recognise import NO_SCAN, is_image, stem
 from hipposeg.io.tables import write_table
 from hipposeg.io.walk import Skipped, why_unreachable
 

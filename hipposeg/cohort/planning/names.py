@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hipposeg.cohort.job import Job
 from hipposeg.io.cases import name_key
-from hipposeg.io.formats import stem
+from hipposeg.io.recognise import stem
 
 TABLE, DICTIONARY, REPORT = "volumes.csv", "volumes.json", "report.html"
 EXTRAS = ("parts", "probabilities")

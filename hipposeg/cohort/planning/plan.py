@@ -10,9 +10,9 @@ from hipposeg.cohort.planning.matching import earlier_masks
 from hipposeg.cohort.planning.names import with_masks
 from hipposeg.cohort.records import Records
 from hipposeg.core.errors import HipposegError
+from hipposeg.io.discover.search import Found, Search, find_scans
 from hipposeg.io.files import absolute
 from hipposeg.io.recognise import FORMATS, is_zip
-from hipposeg.io.search import Found, Search, find_scans
 from hipposeg.io.walk import Skipped
 from hipposeg.pipeline.options import Options
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from hipposeg.cohort.records import Record
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.formats import is_image
-from hipposeg.io.recognise import is_zip
+from hipposeg.io.recognise import is_image, is_zip
 from hipposeg.io.walk import visible_files
 from hipposeg.pipeline.options import Options
 

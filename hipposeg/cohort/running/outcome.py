@@ -5,13 +5,13 @@ from collections.abc import Collection
 import nibabel as nib
 import numpy as np
 
-from hipposeg.cohort.columns import PARTS, SIDES
 from hipposeg.cohort.edits import grid_of
 from hipposeg.cohort.job import Outcome, Row
-from hipposeg.io.nifti import encode
-from hipposeg.measure.volumes import measure
+from hipposeg.core.structures import PARTS, SIDES
+from hipposeg.io.formats.nifti import encode
 from hipposeg.models.weights import Weights
 from hipposeg.pipeline.result import Result
+from hipposeg.pipeline.volumes import measure
 
 THUMBNAIL_PIXELS = 190
 

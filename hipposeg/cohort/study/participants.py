@@ -10,7 +10,7 @@ from hipposeg.cohort.entries import Entry
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.wording import some_of
 from hipposeg.io.cases import name_key
-from hipposeg.io.formats import stem
+from hipposeg.io.recognise import stem
 from hipposeg.io.tables import Table, heading_key, read_table
 
 ID, SESSION = "participant_id", "session_id"

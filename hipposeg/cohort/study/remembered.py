@@ -12,7 +12,7 @@ from typing import Any
 from hipposeg.cohort.records import Records
 from hipposeg.cohort.study.participants import People, read_bids_people, read_people
 from hipposeg.io.files import absolute, read_json, write_json
-from hipposeg.measure.norms.scores import Norms, load_norms, save_norms
+from hipposeg.norms.scores import Norms, load_norms, save_norms
 
 FORMAT_VERSION = 1
 SOURCES = ("bids", "participants")  # a BIDS root, then the file of --participants, which wins

@@ -53,7 +53,7 @@ def _decompress(header: Dataset, syntax: uid.UID, path: Path) -> Array:
     """GDCM gets a copy of the pixels alone: no geometry to stumble on, and no patient field."""
     import SimpleITK as sitk
 
-    from hipposeg.io.itk import itk_reader
+    from hipposeg.io.formats.itk import itk_reader
 
     bare = Dataset()
     for name in (*LAYOUT, "PixelData"):

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from hipposeg.core.geometry import Array, Volume, transform
+from hipposeg.core.verdict import Finding, Limits
 from hipposeg.pipeline import template
 from hipposeg.pipeline.checks import course
-from hipposeg.pipeline.checks.finding import Finding, Limits
 from hipposeg.pipeline.registration import Registration, sample
 
 NOT_FLUID = Limits(0.85, 0.4)  # partial volume alone darkens a tenth of a thin hippocampus

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from hipposeg.pipeline.checks.finding import Finding, Limits
-from hipposeg.pipeline.options import CONTRAST_NAMES
+from hipposeg.core.contrasts import CONTRAST_NAMES
+from hipposeg.core.verdict import Finding, Limits
 from hipposeg.pipeline.registration import Registration
 
 T1_TEMPLATE_FIT = Limits(0.45, 0.3)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
+from hipposeg.core.verdict import Finding, Limits, verdict
 from hipposeg.models.catalogue import WarningLevels
-from hipposeg.pipeline.checks.finding import Finding, Limits, verdict
 from hipposeg.pipeline.segment import Hippocampus
 
 LARGEST_MM3 = 7000

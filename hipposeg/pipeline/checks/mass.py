@@ -11,8 +11,8 @@ from functools import cache
 import numpy as np
 
 from hipposeg.core.geometry import Array, centred_grid, transform, translation
+from hipposeg.core.verdict import Finding
 from hipposeg.pipeline.checks import course
-from hipposeg.pipeline.checks.finding import Finding
 from hipposeg.pipeline.registration import Registration
 
 # The search runs on this grid of the template's left side.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from hipposeg.core.contrasts import CONTRAST_NAMES
+from hipposeg.core.verdict import Finding
 from hipposeg.models.catalogue import CATALOGUE, ModelChoice
 from hipposeg.models.weights import open_weights
-from hipposeg.pipeline.checks.finding import Finding
-from hipposeg.pipeline.options import CONTRAST_NAMES
 
 
 def of_model(model: ModelChoice, contrast: str) -> Iterator[Finding]:

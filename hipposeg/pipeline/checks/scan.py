@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from hipposeg.core.geometry import Array, Volume, transform
+from hipposeg.core.verdict import Finding
 from hipposeg.io.scan import Scan
-from hipposeg.pipeline.checks.finding import Finding
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration import Registration
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import nibabel as nib
 
 from hipposeg.io.cases import ADNI_SERIES_AND_IMAGE, ADNI_SUBJECT, DATE, HARP_CASE, person, side_of
-from hipposeg.io.formats import stem
+from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
 from hipposeg.training.layouts.pair import Found, Pair, pair_up
 

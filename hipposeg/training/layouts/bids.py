@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from hipposeg.io.cases import bids_case, person
-from hipposeg.io.formats import stem
-from hipposeg.io.label_images.files import cohort_folder_of
+from hipposeg.io.labels.files import cohort_folder_of
+from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
 from hipposeg.training.layouts.pair import OWN_PREDICTION, Found, pair_up
 

@@ -10,7 +10,7 @@ from hipposeg.cohort.job import scan_digest
 from hipposeg.cohort.model_source import choose_model
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import bids_case, person
-from hipposeg.io.formats import stem
+from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
 from hipposeg.training.layouts.pair import Pair
 

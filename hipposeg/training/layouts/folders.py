@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from hipposeg.io.cases import case_name, name_key, person, side_of
-from hipposeg.io.formats import is_image, stem
+from hipposeg.io.recognise import is_image, stem
 from hipposeg.io.walk import Skipped, visible_files
 from hipposeg.training.layouts.pair import OWN_PREDICTION, Found, pair_up
 

@@ -1,0 +1,119 @@
+"""Follow one person through two or more scans, each compared directly with the first."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hipposeg.change import dates
+from hipposeg.change.pair import Pair, Step, compare
+from hipposeg.change.result import Change, SideChange
+from hipposeg.change.visit import Visit, visit_of
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.verdict import Finding, verdict
+from hipposeg.models.backends import shared_model
+from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.options import Options
+from hipposeg.pipeline.result import Result
+from hipposeg.pipeline.template import SIDES
+
+
+class Measured(NamedTuple):
+    change: Change
+    last_pair: Pair  # the first scan against the last, to be drawn
+
+
+def measure_change(
+    scans: Sequence[Path],
+    options: Options,
+    years: Sequence[float] | None = None,
+    on_segmented: Callable[[Path, Result], None] = lambda path, result: None,
+) -> Measured:
+    """Segment the scans and measure the change, in the order given.
+
+    `years` holds each scan's time since the first. By default BIDS or DICOM gives it.
+    """
+    if len(scans) < 2:
+        raise HipposegError("Change needs two scans or more. Give the earliest first.")
+    years = years or dates.years_in_bids(scans)
+
+    def visits() -> Iterator[Visit]:
+        for path in scans:
+            result = segmented(path, options)
+            on_segmented(path, result)
+            yield visit_of(result, path)
+
+    return follow(visits(), years)
+
+
+def segmented(path: Path, options: Options) -> Result:
+    read = pipeline.read(path, options)
+    return pipeline.run(read, lambda: shared_model(options.model, options.device), options)
+
+
+def follow(
+    visits: Iterable[Visit], years: Sequence[float] | None = None, doubts: Sequence[Finding] = ()
+) -> Measured:
+    """Measure two or more visits. Given a generator, it holds only two of them at a time.
+
+    `doubts` are the caller's own findings, which count towards the verdict.
+    """
+    later = iter(visits)
+    first = next(later)
+    names, taken, pairs = [first.name], [first.acquisition.date], []
+    findings = [*doubts, *_named(first)]
+    for visit in later:
+        pairs.append(compare(first, visit))
+        names.append(visit.name)
+        taken.append(visit.acquisition.date)
+        findings += [*_named(visit), *pairs[-1].findings]
+    years = years or dates.years_between(taken)
+    if years and any(after < before for before, after in itertools.pairwise(years)):
+        reason = "The scans are not in the order of their dates. The change is in the order given."
+        findings.append(Finding("warn", reason))
+    findings.sort(key=lambda finding: finding.status != "failed")
+    reasons = tuple(dict.fromkeys(finding.reason for finding in findings))
+    left, right = (
+        _side(side, first, [pair.steps[side] for pair in pairs], years, findings)
+        if all(side in pair.steps for pair in pairs)
+        else None
+        for side in SIDES
+    )
+    if not left and not right:
+        raise HipposegError(f"Neither side is sound in every scan. {' '.join(reasons)}")
+    change = Change(
+        left,
+        right,
+        verdict(side.status if side else "failed" for side in (left, right)),
+        reasons,
+        tuple(names),
+        tuple(years) if years else None,
+        pairs[-1].halfway.drift_percent,
+        pairs[-1].halfway.scale_from,
+    )
+    return Measured(change, pairs[-1])
+
+
+def _named(visit: Visit) -> list[Finding]:
+    return [f._replace(reason=f"{visit.name}: {f.reason}") for f in visit.findings]
+
+
+def _side(
+    side: str,
+    first: Visit,
+    steps: list[Step],
+    years: Sequence[float] | None,
+    findings: list[Finding],
+) -> SideChange:
+    last, volume = steps[-1], first.volume_mm3(side)
+    doubted = any(f.status != "ok" and f.side in (None, side) for f in findings)
+    return SideChange(
+        percent=last.percent,
+        interval=(last.percent - last.margin, last.percent + last.margin),
+        mm3=volume * last.percent / 100,
+        first_mm3=volume,
+        percent_per_year=last.percent / years[-1] if years and years[-1] else None,
+        course=(0.0, *(step.percent for step in steps)),
+        method="images" if last.deformation else "masks",
+        status="warn" if doubted else "ok",
+    )

@@ -1,0 +1,1 @@
+"""Find the scans in a folder tree or a zip."""

@@ -1,0 +1,1 @@
+"""One reader for each image format other than DICOM, and the NIfTI writer."""

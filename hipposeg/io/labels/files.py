@@ -1,0 +1,56 @@
+"""Label files that are known by the tool that wrote them: FreeSurfer, and hipposeg itself."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from hipposeg.io.recognise import stem
+
+# In order of preference. All lie on one grid; the last segmentation is FastSurfer's.
+SEGMENTATIONS = ("aseg", "aparc+aseg", "aparc.DKTatlas+aseg.deep")
+SCANS = ("orig", "nu", "T1", "orig_nu", "norm", "brainmask", "brain")
+EXTRA_OUTPUTS = ("_parts", "_probabilities")
+
+
+class Subject(NamedTuple):
+    """A FreeSurfer subject's folder: its name, its segmentation, and the scan on that grid."""
+
+    name: str
+    aseg: Path
+    scan: Path | None
+
+
+def freesurfer_subjects(files: list[Path], root: Path) -> tuple[list[Subject], list[Path]]:
+    """The subjects among the images below `root`, and the images that lie in no subject's folder.
+
+    A subject holds dozens of volumes, of which one counts. The template `fsaverage` is no subject.
+    """
+    volumes: dict[Path, dict[str, Path]] = defaultdict(dict)
+    for file in files:
+        if file.parent.name == "mri" and file.parent != root:
+            volumes[file.parent.parent][stem(file)] = file
+    volumes = {folder: own for folder, own in volumes.items() if own.keys() & SEGMENTATIONS}
+    counts = Counter(folder.name for folder in volumes)
+    subjects = [
+        Subject(
+            folder.relative_to(root).as_posix()
+            if counts[folder.name] > 1 and folder != root
+            else (folder if folder != root else root.resolve()).name,
+            next(own[name] for name in SEGMENTATIONS if name in own),
+            next((own[name] for name in SCANS if name in own), None),
+        )
+        for folder, own in volumes.items()
+        if "fsaverage" not in folder.name
+    ]
+    inside = {folder / "mri" if folder == root else folder for folder in volumes}
+    return subjects, [file for file in files if inside.isdisjoint(file.parents)]
+
+
+def cohort_folder_of(file: Path) -> Path | None:
+    """The output folder of `predict` or `bids` that a file lies in, if any."""
+    return next((folder for folder in file.parents if (folder / ".hipposeg").is_dir()), None)
+
+
+def is_extra_output(file: Path) -> bool:
+    """Whether this is the parts or the probabilities that a cohort folder keeps beside a mask."""
+    return bool(stem(file).endswith(EXTRA_OUTPUTS) and cohort_folder_of(file))

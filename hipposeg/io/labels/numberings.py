@@ -1,0 +1,40 @@
+"""Recognise the numbering of a whole-brain label image from the values that it holds."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hipposeg.core.structures import Numbering
+
+
+class Atlas(NamedTuple):
+    """`fits` tells an image of many structures from others that also hold both numbers."""
+
+    name: str
+    numbering: Numbering
+    fits: Callable[[set[int]], bool]
+
+
+# Most other atlases count up from 1 without a gap, so these are known by the numbers they skip.
+ATLASES = (
+    Atlas("FreeSurfer", (17, 53), lambda values: not values & {21, 22}),
+    Atlas("Neuromorphometrics", (48, 47), lambda values: not values & {*range(17, 23)}),
+    Atlas("Harvard-Oxford 2.0", (20, 21), lambda values: len(values) >= 28 and max(values) <= 32),
+)
+FREESURFER_SUBFIELDS = range(200, 247)
+FREESURFER_AMYGDALA_NUCLEI = range(7001, 7021)  # they share a file with the subfields
+
+
+def atlas_of(values: list[int]) -> Atlas | None:
+    """The atlas that these values come from, whether they are all of it or its hippocampi alone."""
+    present = set(values)
+    for atlas in ATLASES:
+        both = set(atlas.numbering)
+        if present and (present <= both or (both <= present and atlas.fits(present))):
+            return atlas
+    return None
+
+
+def freesurfer_subfields(values: list[int]) -> list[int]:
+    """The hippocampal ones among the values of FreeSurfer's `hippoAmygLabels`; else none."""
+    subfields = [value for value in values if value not in FREESURFER_AMYGDALA_NUCLEI]
+    return subfields if len(subfields) > 2 and {*subfields} <= {*FREESURFER_SUBFIELDS} else []

@@ -1,1 +1,0 @@
-"""Numbers from a mask, whoever drew it."""

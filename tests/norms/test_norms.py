@@ -1,0 +1,174 @@
+import json
+import math
+
+import numpy as np
+import pytest
+
+from hipposeg import HipposegError
+from hipposeg.models.catalogue import CATALOGUE
+from hipposeg.norms import fit
+from hipposeg.norms.person import Person
+from hipposeg.norms.reference import bundled_reference
+from hipposeg.norms.scores import check_norms_name, load_norms, save_norms
+
+SPREAD = 0.08
+
+
+def expected_mm3(age, head_mm3, site):
+    return site * 3500 * (head_mm3 / 1.5e6) ** 0.7 * math.exp(-1e-4 * max(age - 40, 0) ** 2)
+
+
+def population(count, seed, site=1.0):
+    """Rows whose true left z is `truth`."""
+    random, rows = np.random.default_rng(seed), []
+    for n in range(count):
+        age, head, z = random.uniform(20, 85), random.normal(1.5e6, 1.3e5), random.normal()
+        left = expected_mm3(age, head, site) * (1 + SPREAD * z)
+        rows.append(
+            {"scan": f"s{n}", "participant_id": f"p{n}", "include": True, "model": "m", "truth": z}
+            | {"age": str(age), "sex": "FM"[n % 2], "head_size_mm3": head, "left_mm3": left}
+            | {"right_mm3": left * random.normal(1.03, 0.04)}
+        )
+    return rows
+
+
+def controls(rows):
+    return fit.usable_controls(rows)[0]
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return fit.fit_reference(controls(population(300, 0)))
+
+
+@pytest.fixture(scope="module")
+def norms(reference):
+    return fit.fit_norms(controls(population(30, 1, site=1.1)), reference)
+
+
+ROW = {
+    "model": "m",
+    "age": 60,
+    "sex": "F",
+    "head_size_mm3": 1.4e6,
+    "left_mm3": 3000,
+    "right_mm3": 3500,
+}
+
+
+def test_thirty_controls_place_new_people_of_a_site_that_reads_high(norms):
+    rows = population(500, 2, site=1.1)
+    scores = [norms.score(row) for row in rows]
+    for column in ("left_z", "right_z", "asymmetry_z"):
+        z = np.array([score[column] for score in scores])
+        assert abs(z.mean()) < 0.3 and 0.8 < z.std() < 1.25
+        assert abs(np.corrcoef(z, [float(row["age"]) for row in rows])[0, 1]) < 0.2
+    assert np.corrcoef([s["left_z"] for s in scores], [r["truth"] for r in rows])[0, 1] > 0.97
+
+
+def test_many_controls_need_no_reference():
+    norms = fit.fit_norms(controls(population(2000, 3)), None)
+    for age in (25, 50, 80):
+        for z in (-2, 0):
+            true_mm3 = expected_mm3(age, 1.3e6, 1) * (1 + SPREAD * z)
+            assert norms.volume_at("left", z, Person(age, "F", 1.3e6)) == pytest.approx(
+                true_mm3, 0.02
+            )
+
+
+def test_a_volume_on_a_centile_curve_gets_that_centile(norms):
+    ages, curves = norms.curves("left", "F", 1.4e6)
+    score = norms.score(ROW | {"age": ages[20], "left_mm3": curves[5][20]})
+    assert (score["left_z"], score["left_centile"]) == (-1.645, 5)
+    assert score["asymmetry_z"] < -2
+
+
+def test_age_and_sex_are_read_as_people_write_them(norms):
+    rest = {column: cell for column, cell in ROW.items() if column not in ("age", "sex")}
+    assert norms.score(rest | {"Age (years)": " 60,0", "GENDER": "female"}) == norms.score(ROW)
+
+
+@pytest.mark.parametrize(
+    ("cells", "reason"),
+    [
+        ({"age": "n/a"}, "age is missing"),
+        ({"age": "22-25"}, "not a number"),
+        ({"age": 720}, "outside"),
+        ({"age": 9}, "outside"),
+        ({"age": 99}, "far outside the controls"),
+        ({"sex": None}, "sex is missing"),
+        ({"sex": "1"}, "neither F nor M"),
+        ({"head_size_mm3": None}, "head size is unknown"),
+        ({"head_size_mm3": 5e5}, "head size is far outside"),
+        ({"model": "other"}, "for the model m, not other"),
+        ({"contrast": "flair"}, "for T1 scans, not FLAIR"),
+        ({"left_mm3": None, "right_mm3": 0}, "no volumes"),
+    ],
+)
+def test_what_cannot_be_scored_gets_a_reason_and_no_number(norms, cells, reason):
+    score = norms.score(ROW | cells)
+    assert list(score) == ["norms_message"] and reason in score["norms_message"]
+
+
+def test_one_side_alone_is_scored(norms):
+    score = norms.score(ROW | {"left_mm3": None})
+    assert score.pop("norms_message") == "There is no left volume."
+    assert score == {column: norms.score(ROW)[column] for column in ("right_z", "right_centile")}
+
+
+def test_controls_are_included_people_of_the_chosen_group_counted_once():
+    rows = [
+        r | {"Group": g}
+        for r, g in zip(population(6, 4), ["cn", "CN", "CN", "CN", "AD", "HC"], strict=True)
+    ]
+    rows[1]["participant_id"], rows[2]["include"], rows[3]["age"] = "P0", False, ""
+    chosen, left_out = fit.usable_controls(fit.select_rows(rows, {"group": ["CN", "hc"]}))
+    assert [control.row["scan"] for control in chosen] == ["s0", "s5"]
+    assert list(left_out.values()) == [["s1"], ["s2"], ["s3"]]
+    assert (fit.grouping_column(rows), fit.grouping_column(rows[1:4])) == ("Group", None)
+    with pytest.raises(HipposegError, match="Choose among: AD, CN, HC"):
+        fit.select_rows(rows, {"group": ["CN", "control"]})
+
+
+def test_unfit_controls_are_refused(reference):
+    rows = population(59, 5)
+    for unfit, start, words in (
+        (rows[:19], reference, "at least 20"),
+        (rows, None, "at least 60"),
+        ([rows[0] | {"contrast": "t2"}, *rows[1:]], reference, "mix models or contrasts"),
+        ([row | {"left_mm3": 3000} for row in rows], reference, "hardly differ"),
+    ):
+        with pytest.raises(HipposegError, match=words):
+            fit.fit_norms(controls(unfit), start)
+
+
+def test_a_control_with_a_bad_mask_is_named(reference):
+    rows = population(30, 1)
+    rows[7]["left_mm3"] /= 2
+    chosen = controls(rows)
+    assert fit.outlying_controls(chosen, fit.fit_norms(chosen, reference)) == ["s7"]
+
+
+def test_the_file_opens_whole_or_is_refused(norms, tmp_path):
+    path = tmp_path / "norms.json"
+    save_norms(norms, path)
+    check_norms_name(path)
+    assert load_norms(path) == norms
+    stored = json.loads(path.read_text())
+    for content, words in (
+        (stored | {"format_version": 2}, "newer hipposeg"),
+        (stored | {"norms": stored["norms"] | {"asymmetry_sd": 0}}, "damaged"),
+        ({"Name": "a data set"}, "holds no hipposeg norms"),
+    ):
+        path.write_text(json.dumps(content))
+        with pytest.raises(HipposegError, match=words):
+            load_norms(path)
+    with pytest.raises(HipposegError, match="in the way"):
+        check_norms_name(path)
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_each_named_model_has_a_reference(name):
+    reference = bundled_reference(CATALOGUE[name].digest)
+    assert reference, "run tools/fit_references.py for this model"
+    assert 0.04 < reference.volume.spread < 0.15 and 0.02 < reference.asymmetry_sd < 0.1
