@@ -5,6 +5,7 @@ from typing import NamedTuple
 SIDES = ("left", "right")
 PARTS = ("anterior", "posterior")  # of the hippocampus
 HIPPOCAMPUS = "hippocampus"
+AMYGDALA, HORN = "amygdala", "horn"  # the temporal horn of the lateral ventricle
 HIPPOCAMPUS_MM3 = (300, 9000)  # no hippocampus is smaller or larger, in any protocol
 Numbering = tuple[int, int]  # a label image's values for the left and the right
 

@@ -3,22 +3,34 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hipposeg.core.structures import Numbering
+from hipposeg.core.structures import AMYGDALA, HIPPOCAMPUS, HORN, LABELS, Numbering
 
 
 class Atlas(NamedTuple):
-    """`fits` tells an image of many structures from others that also hold both numbers."""
+    """`fits` tells an image of many structures from others that hold its hippocampi's numbers."""
 
     name: str
-    numbering: Numbering
+    numberings: dict[str, Numbering]  # by structure
     fits: Callable[[set[int]], bool]
 
 
 # Most other atlases count up from 1 without a gap, so these are known by the numbers they skip.
 ATLASES = (
-    Atlas("FreeSurfer", (17, 53), lambda values: not values & {21, 22}),
-    Atlas("Neuromorphometrics", (48, 47), lambda values: not values & {*range(17, 23)}),
-    Atlas("Harvard-Oxford 2.0", (20, 21), lambda values: len(values) >= 28 and max(values) <= 32),
+    Atlas(
+        "FreeSurfer",
+        {HIPPOCAMPUS: (LABELS["left"], LABELS["right"]), AMYGDALA: (18, 54), HORN: (5, 44)},
+        lambda values: not values & {21, 22},
+    ),
+    Atlas(
+        "Neuromorphometrics",
+        {HIPPOCAMPUS: (48, 47), AMYGDALA: (32, 31), HORN: (50, 49)},
+        lambda values: not values & {*range(17, 23)},
+    ),
+    Atlas(
+        "Harvard-Oxford 2.0",
+        {HIPPOCAMPUS: (20, 21), AMYGDALA: (22, 23), HORN: (18, 19)},
+        lambda values: len(values) >= 28 and max(values) <= 32,
+    ),
 )
 FREESURFER_SUBFIELDS = range(200, 247)
 FREESURFER_AMYGDALA_NUCLEI = range(7001, 7021)  # they share a file with the subfields
@@ -28,7 +40,7 @@ def atlas_of(values: list[int]) -> Atlas | None:
     """The atlas that these values come from, whether they are all of it or its hippocampi alone."""
     present = set(values)
     for atlas in ATLASES:
-        both = set(atlas.numbering)
+        both = set(atlas.numberings[HIPPOCAMPUS])
         if present and (present <= both or (both <= present and atlas.fits(present))):
             return atlas
     return None

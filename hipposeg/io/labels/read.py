@@ -10,7 +10,7 @@ import numpy as np
 from hipposeg.core.crop_grid import is_crop
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box
-from hipposeg.core.structures import HIPPOCAMPUS_MM3, LABELS, Numbering
+from hipposeg.core.structures import HIPPOCAMPUS, HIPPOCAMPUS_MM3, LABELS, Numbering
 from hipposeg.io.labels import sides
 from hipposeg.io.labels.names import Names, declared_names, hippocampus_values, ignored_values
 from hipposeg.io.labels.numberings import atlas_of, freesurfer_subfields
@@ -138,9 +138,10 @@ def _by_number(
         found = {side or request.side: own for side, own in named.items()}
         return Meaning(dict(found.items()), f"{', '.join(parts)}, by their names")
     if atlas := atlas_of(values):
-        left, right = (image.mask([number]) for number in atlas.numbering)
+        numbering = atlas.numberings[HIPPOCAMPUS]
+        left, right = (image.mask([number]) for number in numbering)
         if len(values) <= 2 or sides.could_be_hippocampi(left, right):
-            return _numbered(image, values, atlas.numbering, f"as in {atlas.name}")
+            return _numbered(image, values, numbering, f"as in {atlas.name}")
     return None
 
 
