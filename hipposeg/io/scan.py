@@ -47,7 +47,7 @@ class Scan(Volume):
     warnings: tuple[str, ...] = ()  # doubts, which make the verdict `warn`
     notes: tuple[str, ...] = ()  # choices to tell the user of, such as which series was read
     acquisition: Acquisition = Acquisition()
-    in_template_space: bool = False  # the NIfTI form followed is Talairach, MNI or a template
+    in_template_space: bool = False  # the header names Talairach, MNI or another template's space
     # One for each step along the last axis. They name the patient: only `dicom_seg` may use them.
     dicom_slices: tuple[SourceSlice, ...] = field(default=(), repr=False)
 

@@ -6,8 +6,9 @@ import nibabel as nib
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.io import netcdf_file
 
-from helpers import EXAMPLE
+from helpers import EXAMPLE, save_minc
 from hipposeg import HipposegError
 from hipposeg.core.geometry import Volume, affine
 from hipposeg.io.read import read_image
@@ -58,6 +59,15 @@ def test_template_space_warns_unless_the_head_is_unscaled(intact, code, size, wa
     whole = replace(intact.registration.whole, template_to_world=affine(size * np.eye(3)))
     found = checks.of_space(scan, replace(intact.registration, whole=whole))
     assert ["not native" in finding.reason for finding in found] == [True] * warns
+
+
+@pytest.mark.parametrize(("space", "is_template"), [("talairach_", True), ("native____", False)])
+def test_a_minc_file_names_its_space(tmp_path, space, is_template):
+    path = save_minc(tmp_path / "s.mnc", np.ones((4, 5, 6), np.float32), np.eye(4))
+    with netcdf_file(path, "a") as file:
+        for name in ("xspace", "yspace", "zspace"):
+            file.variables[name].spacetype = space
+    assert read_image(path).in_template_space == is_template
 
 
 @pytest.mark.parametrize("padding", [-32768, -1000, 32767])

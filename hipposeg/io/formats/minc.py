@@ -1,6 +1,7 @@
 """Read MINC 1 (netCDF) and MINC 2 (HDF5) through nibabel, with the defaults that it lacks."""
 
 import io
+from collections.abc import Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -14,6 +15,7 @@ from hipposeg.io.formats.voxels import not_the_format, open_unpacked
 from hipposeg.io.scan import Scan, check_shape, damaged, mm_per_unit, no_orientation, unsupported
 
 SPACES = ("xspace", "yspace", "zspace")
+STEREOTAXIC = "talairach_"  # the spacetype that MINC gives to MNI space too
 REAL_RANGE = {"image-min": 0.0, "image-max": 1.0}  # where a file gives none
 
 
@@ -45,8 +47,8 @@ def _minc1(file: io.BufferedIOBase, path: Path) -> Scan:
         image.signtype = b"unsigned" if image.itemsize() == 1 else b"signed__"
     if hasattr(image, "valid_range"):
         image.valid_range = np.sort(image.valid_range)  # either order is legal
-    units = {name: getattr(variables[name], "units", b"") for name in image.dimensions}
-    return _scan(Minc1File(content), units, path)
+    axes = {name: vars(variables[name]) for name in image.dimensions}
+    return _scan(Minc1File(content), axes, path)
 
 
 def _minc2(file: io.BytesIO, path: Path) -> Scan:
@@ -71,8 +73,7 @@ def _minc2(file: io.BytesIO, path: Path) -> Scan:
         axes = {name: content["minc-2.0/dimensions"][name].attrs for name in names}
         for axis in axes.values():
             _check_spacing(axis.get("spacing", b""), path)
-        units = {name: axis.get("units", b"") for name, axis in axes.items()}
-        return _scan(Minc2File(content), units, path)
+        return _scan(Minc2File(content), axes, path)
 
 
 def _check_spacing(spacing: bytes | str, path: Path) -> None:
@@ -80,18 +81,26 @@ def _check_spacing(spacing: bytes | str, path: Path) -> None:
         raise unsupported("is MINC with irregular spacing", path)
 
 
-def _scan(minc: Minc1File, units: dict[str, Any], path: Path) -> Scan:
-    """`units` gives each dimension's unit of length, in the order of the array's axes."""
-    sizes = dict(zip(units, minc.get_data_shape(), strict=True))
-    spaces = [name for name in units if name in SPACES]
+def _scan(minc: Minc1File, axes: dict[str, Any], path: Path) -> Scan:
+    """`axes` gives each dimension's attributes, in the order of the array's axes."""
+    sizes = dict(zip(axes, minc.get_data_shape(), strict=True))
+    spaces = [name for name in axes if name in SPACES]
     if len(spaces) < 3 <= len(sizes):
         raise no_orientation("its dimensions are not xspace, yspace and zspace", path)
     shape = [sizes.pop(name) for name in spaces]
     check_shape([*shape, *sizes.values()], path)
-    to_mm = mm_per_unit(np.bytes_(units[spaces[0]]).decode("latin-1"), path)
+    to_mm = mm_per_unit(_text(axes[spaces[0]], "units"), path)
     try:
         data = minc.get_scaled_data()
     except (MincError, ValueError) as error:
         raise unsupported(f"is MINC with a rare scaling ({error})", path) from error
     data = data.reshape(shape).astype(data.dtype.newbyteorder("="), copy=False)
-    return Scan(data, np.diag([to_mm] * 3 + [1]) @ minc.get_affine())
+    return Scan(
+        data,
+        np.diag([to_mm] * 3 + [1]) @ minc.get_affine(),
+        in_template_space=any(_text(axes[name], "spacetype") == STEREOTAXIC for name in spaces),
+    )
+
+
+def _text(attributes: Mapping[str, Any], name: str) -> str:
+    return np.bytes_(attributes.get(name, b"")).decode("latin-1")
