@@ -23,7 +23,7 @@ install: .venv/installed
 	touch $@
 
 demo: .venv/installed
-	$(BIN)/hipposeg predict examples/colin27.nii.gz -o out/colin27_mask.nii.gz --qc out/colin27.png
+	$(BIN)/hipposeg predict examples/ds011_sub01.nii.gz -o out/mask.nii.gz --qc out/overlay.png
 
 gpu-check: .venv/installed
 	$(BIN)/python tools/gpu_check.py
