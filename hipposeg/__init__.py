@@ -6,6 +6,11 @@ from hipposeg.core.errors import HipposegError
 
 if TYPE_CHECKING:
     from hipposeg.api import Change, Prediction, SideChange, change, predict
+else:
+    # The first import of the folder `change/` binds its name here, which would hide the function.
+    import hipposeg.change
+
+    del hipposeg.change, hipposeg
 
 __all__ = [
     "Change",
