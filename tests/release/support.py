@@ -1,5 +1,6 @@
 """Where the release's files are, and the checks that these tests share."""
 
+import hashlib
 from pathlib import Path
 
 import nibabel as nib
@@ -11,6 +12,20 @@ STORED = Path(__file__).parent / "stored"
 SCAN = STORED / "scans" / "a.nii.gz"
 WEIGHTS = ROOT / "models" / "default.safetensors"
 WEIGHTS_DIGEST = "59ca49c06ae415cf"  # as the `model` column gives it
+
+STORED_0_2 = Path(__file__).parent / "stored_0_2"
+FIRST, LATER = (f"raw/sub-01/ses-{n}/anat/sub-01_ses-{n}_T1w.nii.gz" for n in (1, 2))
+HARVARD_0_2, FREESURFER_0_2 = "eb2336dba368c184", "dbf1b5bdf2c411f7"
+SHA256_0_2 = {
+    HARVARD_0_2: "dfb9e0c0e7ad3623d3c9f604df4dc438d6ef01ee03c48a91b36ba909e91a0375",
+    FREESURFER_0_2: "f4bd1a881818b808c371a250afe730ff58d8b65bb0697a325a5a2599a14d6333",
+}
+
+
+def weights_0_2(digest):
+    """The file under `models/` with these weights, whose name may have gone to newer ones."""
+    files = (ROOT / "models").rglob("*.safetensors")
+    return {hashlib.sha256(f.read_bytes()).hexdigest(): f for f in files}[SHA256_0_2[digest]]
 
 
 def voxels(image):

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-import pydicom
 import pytest
 from distributed import LocalCluster
 
 import hipposeg
 from helpers import COMMAND, assert_refused, rows, save
+from release.dicom_series import write_series
 from release.support import (
     SCAN,
     STORED,
@@ -53,18 +53,8 @@ def save_with_mirrored_sform(path):
 @pytest.fixture(scope="module")
 def two_series(tmp_path_factory):
     """A DICOM folder with `SCAN` as series 4, and five of its slices as series 7."""
-    folder, image = tmp_path_factory.mktemp("dicom"), nib.load(SCAN)
-    slices = np.ascontiguousarray(voxels(image).T)
-    for number, count in ((4, len(slices)), (7, 5)):
-        for z in range(count):
-            file = pydicom.Dataset()
-            file.SOPClassUID, file.Modality = pydicom.uid.MRImageStorage, "MR"
-            file.SeriesNumber, file.SeriesInstanceUID = number, f"1.2.{number}"
-            file.ImageOrientationPatient, file.PixelSpacing = [-1, 0, 0, 0, -1, 0], [2, 2]
-            file.ImagePositionPatient = list((image.affine @ [0, 0, z, 1])[:3] * [-1, -1, 1])
-            file.set_pixel_data(slices[z], "MONOCHROME2", 8)
-            file.save_as(folder / f"{number}-{z}.dcm", enforce_file_format=True)
-    return folder
+    folder = write_series(SCAN, tmp_path_factory.mktemp("dicom"), 4)
+    return write_series(SCAN, folder, 7, count=5)
 
 
 @pytest.mark.parametrize("command", FLAGS)
