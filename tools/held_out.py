@@ -1,6 +1,6 @@
 """Score weights on the people that they never saw, with and without their traceback map.
 
-python tools/held_out.py DATA/decathlon models/default.safetensors
+python tools/held_out.py DATA/decathlon models/decathlon.safetensors
 """
 
 import argparse

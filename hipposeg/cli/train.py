@@ -89,7 +89,7 @@ def train(
         str | None,
         typer.Option(
             metavar="NAME|FILE",
-            help="Fine-tune this model; 'default' is another name for decathlon.",
+            help="Fine-tune this model.",
             show_default="none, or a cohort's own",
         ),
     ] = None,
@@ -151,7 +151,7 @@ def train(
     choose_device(device)
     if not (init or arch) and (init := model_of_cohorts(data)):
         say(f"Fine-tuning {init}, which drew the cohort's masks.")
-    start = open_weights("decathlon" if init == "default" else init) if init else None
+    start = open_weights(init) if init else None
     name = start.description.arch if start else str(arch or DEFAULT_ARCH)
     if arch and arch != name:
         raise HipposegError(f"holds a {name} network, not {arch}. Leave out --arch.", init)

@@ -6,6 +6,7 @@ SIDES = ("left", "right")
 PARTS = ("anterior", "posterior")  # of the hippocampus
 HIPPOCAMPUS = "hippocampus"
 AMYGDALA, HORN = "amygdala", "horn"  # the temporal horn of the lateral ventricle
+NEIGHBOURS = (AMYGDALA, HORN)  # of the hippocampus: they lie within its crop
 HIPPOCAMPUS_MM3 = (300, 9000)  # no hippocampus is smaller or larger, in any protocol
 Numbering = tuple[int, int]  # a label image's values for the left and the right
 
@@ -26,6 +27,10 @@ LABEL_TABLE = {
     ("posterior", "left"): Label(2, "Left-Hippocampus-Posterior", (215, 90, 0)),
     ("anterior", "right"): Label(3, "Right-Hippocampus-Anterior", (60, 190, 255)),
     ("posterior", "right"): Label(4, "Right-Hippocampus-Posterior", (60, 100, 235)),
+    (AMYGDALA, "left"): Label(18, "Left-Amygdala", (235, 95, 150)),
+    (AMYGDALA, "right"): Label(54, "Right-Amygdala", (235, 95, 150)),
+    (HORN, "left"): Label(5, "Left-Inf-Lat-Vent", (70, 200, 130)),
+    (HORN, "right"): Label(44, "Right-Inf-Lat-Vent", (70, 200, 130)),
 }
 LABELS = {side: LABEL_TABLE[HIPPOCAMPUS, side].number for side in SIDES}  # a mask's values
 COLOURS = {side: LABEL_TABLE[HIPPOCAMPUS, side].colour for side in SIDES}

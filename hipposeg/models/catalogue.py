@@ -50,7 +50,7 @@ CATALOGUE = {
         WarningLevels(confidence=0.82, agreement=0.92),
     ),
     "decathlon": Entry(
-        "default.safetensors",
+        "decathlon.safetensors",
         "59ca49c06ae415cf",
         "the Medical Segmentation Decathlon's manual protocol",
         "Dice 0.905 on held-out Decathlon people; reads older brains about 13% low",

@@ -13,15 +13,16 @@ import safetensors.numpy
 from hipposeg.core import crop_grid
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
+from hipposeg.core.structures import HIPPOCAMPUS
 from hipposeg.io.files import digest, write_atomic
 from hipposeg.models.architectures import RECIPES
 from hipposeg.models.catalogue import CATALOGUE, ModelChoice, WarningLevels, locate, name_of
 
-FORMAT_VERSION = 1
-GEOMETRY = {"shape": list(crop_grid.SHAPE), "spacing_mm": list(crop_grid.SPACING_MM)}
+FORMAT_VERSION = 2
 T1_ONLY, EVERY_CONTRAST = ("t1",), ("t1", "t2", "flair")
 USUAL_THRESHOLD = 0.45  # Dice is highest at about half the Dice to be expected, not at 0.5
 DAMAGED = "is damaged or holds no hipposeg weights. Give a model.safetensors from train."
+OTHER_CROP = "was trained on another crop size. Train it again."
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Description:
     licence: str = ""
     training: list[dict[str, Any]] = field(default_factory=list)  # one record a run, oldest first
     threshold: float = USUAL_THRESHOLD  # a voxel is in the mask above this probability
+    structures: tuple[str, ...] = (HIPPOCAMPUS,)  # those that it draws
+    spacing_mm: tuple[float, ...] = crop_grid.SPACING_MM  # of the crop's voxels
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +60,22 @@ class Weights:
         return CATALOGUE[name].warning_levels if name else WarningLevels()
 
 
-def open_weights(model: ModelChoice = None) -> Weights:
-    """Open a named model or a file. It is read and hashed once, for as long as it is unchanged."""
+def open_weights(model: ModelChoice = None, structure: str = HIPPOCAMPUS) -> Weights:
+    """Open a named model or a file, which must draw `structure`.
+
+    It is read and hashed once, for as long as it is unchanged.
+    """
     path = locate(model).absolute()
     stat = path.stat()
-    return _read(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    weights = _read(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    if structure not in weights.description.structures:
+        raise HipposegError(f"draws no {structure}. Give a model.safetensors from train.", path)
+    if structure == HIPPOCAMPUS and weights.description.spacing_mm != crop_grid.SPACING_MM:
+        raise HipposegError(OTHER_CROP, path)
+    return weights
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _read(path: Path, _version_on_disk: tuple[int, ...]) -> Weights:
     file_digest = digest([path])
     try:
@@ -74,8 +85,9 @@ def _read(path: Path, _version_on_disk: tuple[int, ...]) -> Weights:
         arch = metadata["architecture"]
         if int(metadata["format_version"]) > FORMAT_VERSION or arch not in RECIPES:
             raise HipposegError("comes from a newer hipposeg. Upgrade to use it.", path)
-        if json.loads(metadata["crop"]) != GEOMETRY:
-            raise HipposegError("was trained on another crop size. Train it again.", path)
+        crop = json.loads(metadata["crop"])
+        if tuple(crop["shape"]) != crop_grid.SHAPE:
+            raise HipposegError(OTHER_CROP, path)
         description = Description(
             arch,
             json.loads(metadata["has_parts"]),
@@ -83,6 +95,8 @@ def _read(path: Path, _version_on_disk: tuple[int, ...]) -> Weights:
             metadata["licence"],
             json.loads(metadata["training"]),
             float(metadata.get("threshold", USUAL_THRESHOLD)),
+            tuple(json.loads(metadata.get("structures", f'["{HIPPOCAMPUS}"]'))),
+            tuple(crop["spacing_mm"]),
         )
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise HipposegError(DAMAGED, path) from error
@@ -97,7 +111,8 @@ def save_weights(description: Description, tensors: dict[str, Array], path: Path
         "format": "hipposeg-weights",
         "format_version": str(FORMAT_VERSION),
         "architecture": description.arch,
-        "crop": json.dumps(GEOMETRY),
+        "crop": json.dumps({"shape": crop_grid.SHAPE, "spacing_mm": description.spacing_mm}),
+        "structures": json.dumps(description.structures),
         "has_parts": json.dumps(description.has_parts),
         "contrasts": json.dumps(description.contrasts),
         "threshold": str(description.threshold),

@@ -90,7 +90,9 @@ def test_weights_round_trip_to_the_same_bytes(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": "2"}, "newer hipposeg"),
+        ({"format_version": "3"}, "newer hipposeg"),
+        ({"structures": '["intracranial"]'}, "draws no hippocampus"),
+        ({"crop": json.dumps({"shape": crop_grid.SHAPE, "spacing_mm": [4] * 3})}, "another crop"),
         ({"crop": json.dumps({"shape": [8, 8, 8]})}, "another crop size"),
         ({"architecture": "unet-3d"}, "damaged"),
         (None, "no hipposeg weights"),
@@ -102,6 +104,13 @@ def test_unusable_weights_are_named(tmp_path, change, message):
         safetensors.torch.save_file(file.get_tensors(), tmp_path / "m", metadata)
     with pytest.raises(hipposeg.HipposegError, match=message):
         shared_model(tmp_path / "m")
+
+
+def test_weights_say_what_they_draw_and_on_what_grid(tmp_path):
+    description = Description("compact", structures=("intracranial",), spacing_mm=(4, 4, 4))
+    TorchModel(BUILDERS["compact"](), description).save(tmp_path / "m")
+    assert open_weights(tmp_path / "m", "intracranial").description == description
+    assert open_weights("decathlon").description.structures == ("hippocampus",)
 
 
 def test_the_released_weights_know_only_the_decathlon():

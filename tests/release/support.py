@@ -10,7 +10,7 @@ from helpers import ROOT, rows
 
 STORED = Path(__file__).parent / "stored"
 SCAN = STORED / "scans" / "a.nii.gz"
-WEIGHTS = ROOT / "models" / "default.safetensors"
+WEIGHTS = ROOT / "models" / "decathlon.safetensors"
 WEIGHTS_DIGEST = "59ca49c06ae415cf"  # as the `model` column gives it
 
 STORED_0_2 = Path(__file__).parent / "stored_0_2"

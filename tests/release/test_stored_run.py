@@ -19,7 +19,7 @@ BEGUN_WITH = [
     "--steps",
     4,
     "--init",
-    "default",
+    "decathlon",
     "-o",
     "run",
 ]

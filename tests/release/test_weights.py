@@ -16,7 +16,7 @@ from release.support import SCAN, SHA256_0_2, STORED, STORED_0_2, WEIGHTS, agree
 
 TRAINED = STORED / "run" / "fold-0" / "model.safetensors"
 SHIPPED = {
-    "default": "ab84b76a362dba41aab75c44022ac95839764a1a9d8803498f99290dca3dfb76",
+    "decathlon": "ab84b76a362dba41aab75c44022ac95839764a1a9d8803498f99290dca3dfb76",
     "miccai2012": "1546a91ee39ebf05f2f65de3ea1fb0f9bc6f918de665e2d593295725d7c106e8",
     "trcaps-4x20": "323aa7368e4bef95b8fbec374c3cdcca0c8eeaa43cd964cf5b86f6c9bf392e87",
 }

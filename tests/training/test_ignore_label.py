@@ -46,7 +46,9 @@ def test_a_half_drawn_label_trains_and_is_scored_on_its_half(cli, head):
         save(f"d/imagesTr/s{i}_0000.nii", head.data + i, head.grid)
         save(f"d/labelsTr/s{i}.nii", label, head.grid)
     Path("d/dataset.json").write_text('{"labels": {"left": 1, "right": 2, "ignore": 3}}')
-    ran = cli("train", "--data", "d", "--init", "default", "--folds", 2, "--steps", 1, "-o", "run")
+    ran = cli(
+        "train", "--data", "d", "--init", "decathlon", "--folds", 2, "--steps", 1, "-o", "run"
+    )
     assert "labels of s0: left is 1, right is 2, by their names; 3 is ignored" in ran.out
     assert "s0 and s1 look like one brain" in ran.err
     left = next(row for row in rows("run/cv.csv") if (row["case"], row["side"]) == ("s0", "left"))

@@ -9,7 +9,7 @@ from helpers import assert_refused, rows, save, write_crops
 from hipposeg.models.weights import open_weights
 from hipposeg.training import loop
 
-QUICK = ["train", "--data", "d", "--steps", 1, "--init", "default", "-o", "run"]
+QUICK = ["train", "--data", "d", "--steps", 1, "--init", "decathlon", "-o", "run"]
 
 
 @pytest.fixture

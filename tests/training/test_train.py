@@ -131,7 +131,8 @@ def test_clear_errors(cli, crops, head, tmp_path, monkeypatch):
     assert "no scan and label pairs" in fails("--data", "nothing")
     assert "come from 3, and 10 folds need 10" in fails("--data", crops, "--folds", 10)
     assert "no training run" in fails("--data", crops, "-o", crops)
-    assert "Leave out --arch" in fails("--data", crops, "--init", "default", "--arch", "unet-3d")
+    assert "harvard, freesurfer, decathlon" in fails("--data", crops, "--init", "default")
+    assert "Leave out --arch" in fails("--data", crops, "--init", "decathlon", "--arch", "unet-3d")
     assert cli("train", "--data", crops, "--folds", 3, "--fold", 3).code == 2
     monkeypatch.setattr(loop, "segmentation_loss", lambda *_: torch.tensor(torch.nan))
     assert "NaN" in fails("--data", crops, "-o", "run")
@@ -176,7 +177,17 @@ def test_a_harp_download_trains_with_its_float_labels_on_their_own_grids(cli, he
             save(f"harp/{case}_{side}.nii", values, head.grid @ translation((10, 20, 0)))
     assert (
         cli(
-            "train", "--data", "harp", "--folds", 2, "--steps", 1, "--init", "default", "-o", "run"
+            "train",
+            "--data",
+            "harp",
+            "--folds",
+            2,
+            "--steps",
+            1,
+            "--init",
+            "decathlon",
+            "-o",
+            "run",
         ).code
         == 0
     )
