@@ -4,7 +4,8 @@
     python tools/fit_references.py ixi/ PARTICIPANTS.tsv --controls FOLDER [--write]
 
 FOLDER holds the images of the people who stand for a user's controls; everyone else is scored.
-`--write` stores the reference in hipposeg/norms/references.json.
+`--write` stores the reference in hipposeg/norms/references.json. It has a curve by head size, and
+one by intracranial volume.
 """
 
 import argparse
@@ -102,7 +103,7 @@ def main() -> None:
     names = {*map(participant_id, arguments.controls.iterdir())}
     controls = [c for c in everyone if c.row["participant_id"] in names]
     others = [c for c in everyone if c.row["participant_id"] not in names]
-    print(f"{len(controls)} controls")
+    print(f"{len(controls)} controls, adjusted by {controls[0].adjusted_by}")
     show("The bundled reference, which saw everyone", scored(controls, reference, others))
     show("A cross-fitted reference", cross_fitted(controls, others))
     show_draws(everyone, LEAST_WITH_REFERENCE, with_reference=True)

@@ -35,7 +35,8 @@ def norms(
 ) -> None:
     """Fit norms on a cohort's controls.
 
-    They allow for age, sex and head size, and use the included scans.
+    They use the included scans, and allow for age, sex and intracranial volume. Where the
+    controls have none, as in stripped brains, they allow for head size.
     """
     wanted = _conditions(controls or [])
     from hipposeg.cohort.table import read_cohort
@@ -78,7 +79,7 @@ def norms(
     youngest, oldest = fitted.age_limits
     say(
         f"Fitted on {fitted.controls} controls aged {fitted.ages[0]:.0f} to {fitted.ages[1]:.0f}. "
-        f"They score ages {youngest:.0f} to {oldest:.0f}."
+        f"They score ages {youngest:.0f} to {oldest:.0f}, and allow for {fitted.head_measure}."
     )
     say(f"Give --norms {output} to predict, bids or report.")
 

@@ -45,7 +45,7 @@ def terms(person: Person) -> list[float]:
 
     late_age = (cubic(first) - cubic(middle)) / (last - first) / 10
     male = {"F": -0.5, None: 0.0, "M": 0.5}[person.sex]
-    head = math.log((person.head_size_mm3 or CENTRE_HEAD_MM3) / CENTRE_HEAD_MM3)
+    head = math.log((person.head_mm3 or CENTRE_HEAD_MM3) / CENTRE_HEAD_MM3)
     return [1.0, (person.age - CENTRE_AGE) / 10, late_age, male, head]
 
 

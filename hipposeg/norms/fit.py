@@ -12,12 +12,14 @@ from hipposeg.io.cases import name_key
 from hipposeg.io.tables import heading_key
 from hipposeg.models.catalogue import name_of
 from hipposeg.norms.curve import Curve
-from hipposeg.norms.person import Person, Row, number, person_in, size_in
-from hipposeg.norms.reference import Reference
+from hipposeg.norms.person import HEAD_SIZE, ICV, Person, Row, number, person_in, size_in
+from hipposeg.norms.reference import Reference, bundled_reference
 from hipposeg.norms.regression import REFERENCE_WEIGHT, pooled_spread, regress
 from hipposeg.norms.scores import SIDES, Norms, asymmetry, contrast_in
 
 LEAST_WITH_REFERENCE, LEAST_WITHOUT = 20, 60  # controls
+# Norms adjust by the intracranial volume unless that would lose more of the controls than this.
+MOST_WITHOUT_ICV = 0.2
 OUTLYING_Z = 3.0
 GROUPING = re.compile("group|diagnos|^dx|condition|disease|patient$|control|cdr")
 LEAST_SPREAD = 0.01  # real people differ by about 0.08; rescans of one person by 0.01
@@ -27,6 +29,7 @@ class Control(NamedTuple):
     row: Row
     person: Person
     volumes_mm3: dict[str, float]
+    adjusted_by: str  # the column that the person's head was measured by
 
 
 def select_rows(rows: Sequence[Row], wanted: Mapping[str, Sequence[str]]) -> list[Row]:
@@ -57,7 +60,19 @@ def _comparable(cell: object) -> object:
 
 
 def usable_controls(rows: Sequence[Row]) -> tuple[list[Control], dict[str, list[str]]]:
-    """Each person's first usable row, and the scans that are left out, by the reason."""
+    """Each person's first usable row, and the scans that are left out, by the reason.
+
+    All have an intracranial volume if enough of them do, and otherwise all have a head size.
+    """
+    by_icv, by_head_size = _usable_by(rows, ICV), _usable_by(rows, HEAD_SIZE)
+    with_icv, with_head_size = len(by_icv[0]), len(by_head_size[0])
+    has_reference = with_icv and bundled_reference(str(by_icv[0][0].row["model"]))
+    least = LEAST_WITH_REFERENCE if has_reference else LEAST_WITHOUT
+    enough = max((1 - MOST_WITHOUT_ICV) * with_head_size, min(least, with_head_size), 1)
+    return by_icv if with_icv >= enough else by_head_size
+
+
+def _usable_by(rows: Sequence[Row], adjusted_by: str) -> tuple[list[Control], dict[str, list[str]]]:
     controls: dict[str, Control] = {}
     left_out = defaultdict(list)
     for row in rows:
@@ -70,7 +85,7 @@ def usable_controls(rows: Sequence[Row]) -> tuple[list[Control], dict[str, list[
                 raise HipposegError("A volume is missing.")
             if who in controls:
                 raise HipposegError("Another scan of this person is used.")
-            controls[who] = Control(row, person_in(row), volumes)
+            controls[who] = Control(row, person_in(row, adjusted_by), volumes, adjusted_by)
         except HipposegError as error:
             left_out[error.cause].append(str(row["scan"]))
     return list(controls.values()), left_out
@@ -107,8 +122,9 @@ def fit_norms(controls: Sequence[Control], reference: Reference | None) -> Norms
         )
     asymmetries = np.array([*map(asymmetry, volumes["left"], volumes["right"])])
     usual_asymmetry = [reference.asymmetry_mean] * REFERENCE_WEIGHT if reference else []
-    ages, heads = [p.age for p in people], [p.head_size_mm3 or 0 for p in people]
+    ages, heads = [p.age for p in people], [p.head_mm3 or 0 for p in people]
     model, contrast = common_model(controls)
+    adjusted_by = controls[0].adjusted_by
     return Norms(
         model=model,
         contrast=contrast,
@@ -118,24 +134,35 @@ def fit_norms(controls: Sequence[Control], reference: Reference | None) -> Norms
         head_sizes_mm3=(min(heads), max(heads)),
         typical_head_mm3=float(np.median(heads)),
         sides={
-            side: regress(people, sizes, reference.volume if reference else None)
+            side: regress(people, sizes, reference.curve(adjusted_by) if reference else None)
             for side, sizes in volumes.items()
         },
         asymmetry_mean=float(np.mean([*asymmetries, *usual_asymmetry])),
         asymmetry_sd=pooled_spread(
             asymmetries - asymmetries.mean(), 1, reference.asymmetry_sd if reference else None
         ),
+        adjusted_by=adjusted_by,
     )
 
 
 def fit_reference(controls: Sequence[Control]) -> Reference:
     """The reference to bundle for a model, from a large and healthy population."""
-    norms = fit_norms(controls, None)
-    people = [control.person for control in controls]
+    rows, norms = [control.row for control in controls], fit_norms(controls, None)
+    by_head_size, by_icv = _usable_by(rows, HEAD_SIZE)[0], _usable_by(rows, ICV)[0]
+    return Reference(
+        people=len(controls),
+        volume=_curve_of_both_sides(by_head_size),
+        asymmetry_mean=norms.asymmetry_mean,
+        asymmetry_sd=norms.asymmetry_sd,
+        volume_by_icv=_curve_of_both_sides(by_icv) if by_icv else None,
+    )
+
+
+def _curve_of_both_sides(controls: Sequence[Control]) -> Curve:
+    norms, people = fit_norms(controls, None), [control.person for control in controls]
     both = regress(people * 2, [c.volumes_mm3[side] for side in SIDES for c in controls], None)
     spread = float(np.mean([side.spread for side in norms.sides.values()]))
-    volume = Curve(both.coefficients, spread)
-    return Reference(len(controls), volume, norms.asymmetry_mean, norms.asymmetry_sd)
+    return Curve(both.coefficients, spread)
 
 
 def outlying_controls(controls: Sequence[Control], norms: Norms) -> list[str]:

@@ -14,21 +14,27 @@ AGE_HEADINGS = ("age", "ageyears", "ageinyears", "ageinyrs", "ageatscan", "ageat
 SEX_HEADINGS = ("sex", "gender", "ptgender")
 SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 MISSING = ("", "n/a", "na", "nan")
+# The columns by which norms can allow for the size of the head, and their names in a sentence.
+ICV, HEAD_SIZE = "icv_mm3", "head_size_mm3"
+HEAD_MEASURES = {ICV: "intracranial volume", HEAD_SIZE: "head size"}
 
 
 class Person(NamedTuple):
-    """An age in years, a sex ("F" or "M") and a head size in mm³.
+    """An age in years, a sex ("F" or "M") and the head's size in mm³, by the norms' measure.
 
     None stands for what is typical of the controls, and is meant for drawing curves.
     """
 
     age: float
     sex: str | None = None
-    head_size_mm3: float | None = None
+    head_mm3: float | None = None
 
 
-def person_in(row: Row) -> Person:
-    """The person in a row of a table. A `HipposegError` says what is missing or unclear."""
+def person_in(row: Row, adjusted_by: str) -> Person:
+    """The person in a row of a table, with one of HEAD_MEASURES.
+
+    A `HipposegError` says what is missing or unclear.
+    """
     age_text, sex_text = _text(row, AGE_HEADINGS), _text(row, SEX_HEADINGS)
     if not age_text:
         raise HipposegError("The age is missing.")
@@ -43,9 +49,9 @@ def person_in(row: Row) -> Person:
         raise HipposegError("The sex is missing.")
     if sex_text.lower() not in SEXES:  # studies disagree on what 0, 1 and 2 stand for
         raise HipposegError(f"The sex, {sex_text!r}, is neither F nor M.")
-    if (head_size := size_in(row, "head_size_mm3")) is None:
-        raise HipposegError("The head size is unknown, as part of the brain is out of view.")
-    return Person(age, SEXES[sex_text.lower()], head_size)
+    if (head_mm3 := size_in(row, adjusted_by)) is None:
+        raise HipposegError(f"The {HEAD_MEASURES[adjusted_by]} is unknown.")
+    return Person(age, SEXES[sex_text.lower()], head_mm3)
 
 
 def number(cell: object) -> float | None:

@@ -11,9 +11,17 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import write_json
 from hipposeg.models.catalogue import name_of
 from hipposeg.norms.curve import StudyCurve
-from hipposeg.norms.person import ADULT_YEARS, Person, Row, person_in, size_in
+from hipposeg.norms.person import (
+    ADULT_YEARS,
+    HEAD_MEASURES,
+    HEAD_SIZE,
+    Person,
+    Row,
+    person_in,
+    size_in,
+)
 
-FORMAT, FORMAT_VERSION = "hipposeg-norms", 1
+FORMAT, FORMAT_VERSION = "hipposeg-norms", 2
 SIDES = ("left", "right")
 AGE_MARGIN_YEARS = 10  # norms reach this far beyond the youngest and the oldest control
 HEAD_MARGIN = 1.3  # and by this factor beyond the smallest and the largest head
@@ -43,6 +51,13 @@ class Norms:
     sides: dict[str, StudyCurve]
     asymmetry_mean: float
     asymmetry_sd: float
+    # The column that the head's sizes are from. Files of version 1 all used the head size.
+    adjusted_by: str = HEAD_SIZE
+
+    @property
+    def head_measure(self) -> str:
+        """What the norms adjust by, in words."""
+        return HEAD_MEASURES[self.adjusted_by]
 
     @property
     def age_limits(self) -> tuple[float, float]:
@@ -69,15 +84,15 @@ class Norms:
     def score(self, row: Row) -> dict[str, float | str]:
         """The COLUMNS that can be given for a row; `norms_message` says why any is left out.
 
-        The row has the cohort table's `left_mm3`, `right_mm3`, `head_size_mm3`, `model` and
-        `contrast` (T1 if absent), and an age and a sex. Cells may be numbers or text.
+        The row has the cohort table's `left_mm3`, `right_mm3`, `model` and `contrast` (T1 if
+        absent), the column `adjusted_by`, and an age and a sex. Cells may be numbers or text.
         """
         volumes = {side: mm3 for side in SIDES if (mm3 := size_in(row, f"{side}_mm3"))}
         if not volumes:
             return {"norms_message": "There are no volumes."}
         try:
             self.check(str(row["model"]), contrast_in(row))
-            person = self._covered(person_in(row))
+            person = self._covered(person_in(row, self.adjusted_by))
         except HipposegError as error:
             return {"norms_message": error.cause}
         scores: dict[str, float | str] = {}
@@ -93,12 +108,12 @@ class Norms:
 
     def volume_at(self, side: str, z: float, person: Person) -> float:
         """The volume in mm³ that would get this z."""
-        head_size = person.head_size_mm3 or self.typical_head_mm3
-        mean, sd = self.sides[side].expect(person._replace(head_size_mm3=head_size))
+        head_mm3 = person.head_mm3 or self.typical_head_mm3
+        mean, sd = self.sides[side].expect(person._replace(head_mm3=head_mm3))
         return mean + z * sd
 
     def curves(
-        self, side: str, sex: str | None = None, head_size_mm3: float | None = None
+        self, side: str, sex: str | None = None, head_mm3: float | None = None
     ) -> tuple[list[float], dict[int, list[float]]]:
         """Ages across `age_limits`, and the volumes in mm³ at those ages for each of CENTILES.
 
@@ -106,7 +121,7 @@ class Norms:
         """
         youngest, oldest = self.age_limits
         ages = [youngest + (oldest - youngest) * step / 40 for step in range(41)]
-        people = [Person(age, sex, head_size_mm3) for age in ages]
+        people = [Person(age, sex, head_mm3) for age in ages]
         return ages, {
             centile: [self.volume_at(side, NormalDist().inv_cdf(centile / 100), p) for p in people]
             for centile in CENTILES
@@ -120,8 +135,8 @@ class Norms:
                 f"{self.ages[0]:.0f} to {self.ages[1]:.0f} years."
             )
         smallest, largest = self.head_sizes_mm3
-        if not smallest / HEAD_MARGIN <= (person.head_size_mm3 or 0) <= largest * HEAD_MARGIN:
-            raise HipposegError("The head size is far outside the controls'.")
+        if not smallest / HEAD_MARGIN <= (person.head_mm3 or 0) <= largest * HEAD_MARGIN:
+            raise HipposegError(f"The {self.head_measure} is far outside the controls'.")
         return person
 
 
@@ -173,5 +188,5 @@ def _try_out(norms: Norms) -> None:
     sizes = [norms.volume_at(side, 1, person) for side in SIDES]
     spreads = [norms.asymmetry_sd, *(side.spread for side in norms.sides.values())]
     numbers = [*sizes, *spreads, *norms.head_sizes_mm3, math.exp(norms.asymmetry_mean)]
-    if not all(0 < value < math.inf for value in numbers):
+    if norms.adjusted_by not in HEAD_MEASURES or not all(0 < n < math.inf for n in numbers):
         raise ValueError

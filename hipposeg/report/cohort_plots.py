@@ -80,7 +80,7 @@ def on_centile_curves(scans: list[Row], norms: Norms) -> list[Plot]:
 
 def _adjusted(row: Row, side: str, norms: Norms) -> tuple[Row, float, float]:
     """The row, its age, and the volume in mm³ of a typical control of that age with the same z."""
-    age = person_in(row).age
+    age = person_in(row, norms.adjusted_by).age
     return row, age, norms.volume_at(side, row[f"{side}_z"], Person(age))
 
 

@@ -26,7 +26,7 @@ def methods_paragraph(rows: Rows, norms: Norms | None, people_followed: int) -> 
         start = ", starting from curves fitted on IXI" if norms.used_reference else ""
         sentences.append(
             "Volumes were expressed as z scores, from a log-linear regression on age, sex "
-            f"and head size in {norms.controls} controls aged {norms.ages[0]:.0f} to "
+            f"and {norms.head_measure} in {norms.controls} controls aged {norms.ages[0]:.0f} to "
             f"{norms.ages[1]:.0f}{start}."
         )
     if people_followed:

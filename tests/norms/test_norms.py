@@ -156,7 +156,7 @@ def test_the_file_opens_whole_or_is_refused(norms, tmp_path):
     assert load_norms(path) == norms
     stored = json.loads(path.read_text())
     for content, words in (
-        (stored | {"format_version": 2}, "newer hipposeg"),
+        (stored | {"format_version": 3}, "newer hipposeg"),
         (stored | {"norms": stored["norms"] | {"asymmetry_sd": 0}}, "damaged"),
         ({"Name": "a data set"}, "holds no hipposeg norms"),
     ):
@@ -172,3 +172,46 @@ def test_each_named_model_has_a_reference(name):
     reference = bundled_reference(CATALOGUE[name].digest)
     assert reference, "run tools/fit_references.py for this model"
     assert 0.04 < reference.volume.spread < 0.15 and 0.02 < reference.asymmetry_sd < 0.1
+
+
+def with_icv(rows):
+    """The true size of each head moves to `icv_mm3`, and the head size says nothing."""
+    return [row | {"icv_mm3": row["head_size_mm3"], "head_size_mm3": 1.3e6} for row in rows]
+
+
+def test_new_norms_adjust_by_intracranial_volume_and_their_file_says_so(tmp_path):
+    save_norms(fit.fit_norms(controls(with_icv(population(400, 6))), None), tmp_path / "n.json")
+    stored = json.loads((tmp_path / "n.json").read_text())
+    assert (stored["format_version"], stored["norms"]["adjusted_by"]) == (2, "icv_mm3")
+    norms = load_norms(tmp_path / "n.json")
+    usual = ROW | {"icv_mm3": 1.8e6, "left_mm3": expected_mm3(60, 1.8e6, 1)}
+    assert abs(norms.score(usual)["left_z"]) < 0.4
+    assert norms.score(usual | {"head_size_mm3": None}) == norms.score(usual)
+    assert norms.score(ROW) == {"norms_message": "The intracranial volume is unknown."}
+
+
+@pytest.mark.parametrize(
+    ("people", "without", "adjusted_by", "used"),
+    [
+        (100, 10, "icv_mm3", 90),
+        (100, 30, "head_size_mm3", 100),
+        (60, 1, "head_size_mm3", 60),  # 59 would be too few
+    ],
+)
+def test_a_few_controls_without_an_intracranial_volume_are_left_out(
+    people, without, adjusted_by, used
+):
+    rows = population(people, 7)
+    norms = fit.fit_norms(controls(rows[:without] + with_icv(rows[without:])), None)
+    assert (norms.adjusted_by, norms.controls) == (adjusted_by, used)
+
+
+def test_norms_start_from_the_reference_curve_of_their_own_measure():
+    def squeezed(rows):
+        """Intracranial volumes whose logarithm varies half as much as the head size's."""
+        return [row | {"icv_mm3": math.sqrt(row["head_size_mm3"] * 1.5e6)} for row in rows]
+
+    reference = fit.fit_reference(controls(squeezed(population(1000, 8))))
+    assert reference.volume.coefficients[-1] == pytest.approx(0.7, abs=0.1)
+    norms = fit.fit_norms(controls(squeezed(population(20, 9))), reference)
+    assert norms.sides["left"].coefficients[-1] == pytest.approx(1.4, abs=0.25)
