@@ -52,7 +52,7 @@ def evaluate(
     from hipposeg.evaluation.metrics import METRICS
     from hipposeg.evaluation.summary import paired, summarise, volume_agreement
     from hipposeg.io.files import check_outputs, write_json
-    from hipposeg.io.labels.read import Request
+    from hipposeg.io.labels.read import LabelRequest
     from hipposeg.io.recognise import is_image
     from hipposeg.io.tables import write_table
     from hipposeg.io.walk import visible_files
@@ -64,15 +64,17 @@ def evaluate(
         from hipposeg.report.figures import check_figure_name
 
         check_figure_name(plot)
-    gt_request = Request("--gt-labels", reference, xform=xform)
-    result = compare(pred, gt, Request("--pred-labels", ours, xform=xform), gt_request, resample)
+    gt_request = LabelRequest("--gt-labels", reference, xform=xform)
+    result = compare(
+        pred, gt, LabelRequest("--pred-labels", ours, xform=xform), gt_request, resample
+    )
     readings = {"pred": result.pred_readings, "gt": result.gt_readings}
     summary = summarise(result.rows)
     tools, notes, unpaired = {"pred": result.rows}, result.notes, result.unpaired
     content: dict[str, Any] = {"format_version": JSON_VERSION, "summary": summary}
     content["volume_agreement"] = volume_agreement(result.rows)
     if versus:
-        request = Request("--versus-labels", theirs, xform=xform)
+        request = LabelRequest("--versus-labels", theirs, xform=xform)
         other = compare(versus, gt, request, gt_request, resample)
         tools["versus"], readings["versus"] = other.rows, other.pred_readings
         notes = notes + [f"--versus: {note}" for note in other.notes]

@@ -14,7 +14,7 @@ from hipposeg.core.geometry import Volume, corners, largest_gap_mm, translation
 from hipposeg.evaluation.masks import Mask, read_masks
 from hipposeg.evaluation.metrics import score
 from hipposeg.evaluation.pairing import Match, match
-from hipposeg.io.labels.read import Request
+from hipposeg.io.labels.read import LabelRequest
 
 SAME_GRID_VOXELS = 0.05  # headers store their transforms in float32
 MAX_BOX_VOXELS = 100_000_000
@@ -35,7 +35,11 @@ class Evaluation:
 
 
 def compare(
-    pred: Path, truth: Path, pred_request: Request, gt_request: Request, resample: bool = False
+    pred: Path,
+    truth: Path,
+    pred_request: LabelRequest,
+    gt_request: LabelRequest,
+    resample: bool = False,
 ) -> Evaluation:
     """Score two mask files, or two folders of them. Each request says how to read its labels."""
 

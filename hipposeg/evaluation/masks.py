@@ -8,9 +8,9 @@ import numpy as np
 from hipposeg.core.crop_grid import CROP, is_crop
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box
-from hipposeg.core.structures import LABELS
+from hipposeg.core.structures import SIDES
 from hipposeg.evaluation.pairing import MaskFiles
-from hipposeg.io.labels.read import Request, read_labels
+from hipposeg.io.labels.read import LabelRequest, read_labels
 from hipposeg.io.labels.sides import is_one_piece, points_of, split_by_position
 
 WIDEST_HIPPOCAMPUS_MM = 45
@@ -39,7 +39,7 @@ class Masks:
 
 
 def read_masks(
-    files: MaskFiles, request: Request, reference: dict[str, Mask] | None = None
+    files: MaskFiles, request: LabelRequest, reference: dict[str, Mask] | None = None
 ) -> Masks:
     """Pass a prediction's `reference`, which says whether it is a crop and where its sides lie."""
     masks, is_of_crop = Masks(), CROP in (reference or {})
@@ -84,7 +84,7 @@ def _is_both(mask: Volume) -> bool:
 def _split(mask: Volume, path: Path, reference: dict[str, Mask]) -> dict[str, Array]:
     """Give each voxel to the nearer of the reference's sides, or else split at the middle."""
     if not mask.data.any():
-        return dict.fromkeys(LABELS, mask.data)
+        return dict.fromkeys(SIDES, mask.data)
     points = points_of(mask)
     centres = [side.centre_mm for side in reference.values() if side.box.data.any()]
     if len(centres) == 2:

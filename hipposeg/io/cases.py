@@ -4,6 +4,7 @@ import re
 import unicodedata
 from pathlib import Path, PurePath
 
+from hipposeg.core.structures import SIDES
 from hipposeg.io.recognise import stem
 
 ADNI_SUBJECT = re.compile(r"(?<!\d)(\d{3}_S_\d{4,5})(?!\d)", re.IGNORECASE)
@@ -15,6 +16,7 @@ ID_TAIL = re.compile(
     r"[_-](?!\d{8}|\d{4}-\d\d-|(t|v|m|mr|tp|fu|e)\d)[a-z]{0,2}\d+(?=[_.-]|$)", re.IGNORECASE
 )
 BIDS_SCAN_ENTITY = re.compile(r"_(?:ses|acq|ce|rec|run)-[^_]+", re.IGNORECASE)
+NOT_MAGNITUDE = re.compile(r"_part-(phase|real|imag)_", re.IGNORECASE)  # in a BIDS name
 HARP_CASE = re.compile(r"ADNI_\d{3}_S_\d{4,5}_\d+(?=_|$)", re.IGNORECASE)
 ADNI_SERIES_AND_IMAGE = re.compile(r"_S(\d+)_I(\d+)$", re.IGNORECASE)
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -32,7 +34,8 @@ KIND = re.compile(
     r"|nu|norm|dicom|dcm|nifti|nii|defaced",
     re.IGNORECASE,
 )
-SIDE = re.compile(r"[_.-](?:hemi-)?(l|r|lh|rh|left|right)(?=[_.-]|$)", re.IGNORECASE)
+SIDE_WORDS = {word: side for side in SIDES for word in (side, side[0], f"{side[0]}h")}  # as in lh
+SIDE = re.compile(rf"[_.-](?:hemi-)?({'|'.join(SIDE_WORDS)})(?=[_.-]|$)", re.IGNORECASE)
 VISIT = re.compile(
     r"[_./-]((ses|session|acq|rec|run)-[a-z0-9]+|(visit|session|ses|run|tp)[_-]?\d+|(mr|v|m)\d\d?"
     r"|bl|baseline|followup|fu\d*|retest|rescan|\d{4}-\d\d-\d\d)(?=[_./-]|$)",
@@ -57,7 +60,7 @@ def side_of(path: Path) -> tuple[str, str | None]:
         return case_name(path), None
     last = found[-1]
     rest = stem(path)[: last.start()] + stem(path)[last.end() :]
-    return ROLE.sub("", rest) or rest, "left" if last[1][0] in "lL" else "right"
+    return ROLE.sub("", rest) or rest, SIDE_WORDS[last[1][0].lower()]
 
 
 def says_only_kind(name: str) -> bool:

@@ -44,7 +44,7 @@ class Scan(Volume):
     """An image in its stored axis order, with what its header says."""
 
     header: nib.Nifti1Header | None = None  # a NIfTI input's own
-    warnings: tuple[str, ...] = ()  # doubts, which make the verdict `warn`
+    warnings: tuple[str, ...] = ()  # any of these makes the verdict `warn`
     notes: tuple[str, ...] = ()  # choices to tell the user of, such as which series was read
     acquisition: Acquisition = Acquisition()
     in_template_space: bool = False  # the header names Talairach, MNI or another template's space

@@ -17,7 +17,6 @@ HEADER_SEARCH_LINES = 100
 MISSING = re.compile(r"(?i:#?n/a)|NA|NaN|nan")  # as BIDS, Excel, R and NumPy write it
 FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how a cell starts that a spreadsheet would run
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 Headings = Mapping[str, Sequence[str]]  # our name for a column, and its other usual headings
 
@@ -40,19 +39,6 @@ class Table:
     path: Path
     columns: list[str]
     rows: list[Row]
-
-    def number(self, row: Row, column: str) -> float | None:
-        """A cell as a number, with a decimal point or comma, or None if it is missing."""
-        cell = row.cells[column]
-        if not cell:
-            return None
-        if THOUSANDS_OR_DECIMAL.fullmatch(cell):
-            fault = "whose comma could mark decimals or thousands. Use a decimal point only"
-        elif NUMBER.fullmatch(text := cell.replace(",", ".")) and math.isfinite(float(text)):
-            return float(text)
-        else:
-            fault = "which is not a number. Correct it, or write n/a"
-        raise HipposegError(f"line {row.line} has {column} '{cell}', {fault}.", self.path)
 
 
 def read_table(path: Path, required: Headings, optional: Headings | None = None) -> Table:
@@ -92,6 +78,12 @@ def read_table(path: Path, required: Headings, optional: Headings | None = None)
     ]
     kept = [Row(row.line, {name: row.cells[name] for name in columns}) for row in rows]
     return Table(path, columns, kept)
+
+
+def number(cell: object) -> float | None:
+    """The finite number in a cell, with a decimal point or comma; None if there is none."""
+    text = str(cell).strip().replace(",", ".")
+    return float(text) if NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
 
 
 def heading_key(heading: str) -> str:

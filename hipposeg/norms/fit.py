@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import SIDES, asymmetry
 from hipposeg.io.cases import name_key
-from hipposeg.io.tables import heading_key
+from hipposeg.io.tables import heading_key, number
 from hipposeg.models.catalogue import name_of
 from hipposeg.norms.curve import Curve
-from hipposeg.norms.person import HEAD_SIZE, ICV, Person, Row, number, person_in, size_in
+from hipposeg.norms.person import HEAD_SIZE, ICV, Person, Row, person_in, size_in
 from hipposeg.norms.reference import Reference, bundled_reference
 from hipposeg.norms.regression import REFERENCE_WEIGHT, pooled_spread, regress
-from hipposeg.norms.scores import SIDES, Norms, asymmetry, contrast_in
+from hipposeg.norms.scores import Norms, contrast_in
 
 LEAST_WITH_REFERENCE, LEAST_WITHOUT = 20, 60  # controls
 # Norms adjust by the intracranial volume unless that would lose more of the controls than this.

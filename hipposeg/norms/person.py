@@ -1,11 +1,10 @@
 """What norms need to know of a person, read from a row of a table as people write it."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.tables import heading_key
+from hipposeg.io.tables import MISSING, heading_key, number
 
 Row = Mapping[str, object]
 ADULT_YEARS = (18.0, 105.0)
@@ -13,7 +12,6 @@ ADULT_YEARS = (18.0, 105.0)
 AGE_HEADINGS = ("age", "ageyears", "ageinyears", "ageinyrs", "ageatscan", "ageatvisit")
 SEX_HEADINGS = ("sex", "gender", "ptgender")
 SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
-MISSING = ("", "n/a", "na", "nan")
 # The columns by which norms can allow for the size of the head, and their names in a sentence.
 ICV, HEAD_SIZE = "icv_mm3", "head_size_mm3"
 HEAD_MEASURES = {ICV: "intracranial volume", HEAD_SIZE: "head size"}
@@ -54,15 +52,6 @@ def person_in(row: Row, adjusted_by: str) -> Person:
     return Person(age, SEXES[sex_text.lower()], head_mm3)
 
 
-def number(cell: object) -> float | None:
-    """The finite number in a cell, with a decimal point or comma; None if there is none."""
-    try:
-        value = float(str(cell).replace(",", "."))
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
-
-
 def size_in(row: Row, column: str) -> float | None:
     """The volume in a column; None unless it is above zero."""
     value = number(row.get(column))
@@ -73,4 +62,4 @@ def _text(row: Row, headings: tuple[str, ...]) -> str:
     cells = {heading_key(name): cell for name, cell in row.items()}
     cell = next((cells[heading] for heading in headings if heading in cells), None)
     text = "" if cell is None else str(cell).strip()
-    return "" if text.lower() in MISSING else text
+    return "" if MISSING.fullmatch(text) else text

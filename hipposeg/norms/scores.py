@@ -8,6 +8,7 @@ from statistics import NormalDist
 
 from hipposeg import __version__
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import SIDES, asymmetry
 from hipposeg.io.files import write_json
 from hipposeg.models.catalogue import name_of
 from hipposeg.norms.curve import StudyCurve
@@ -22,7 +23,6 @@ from hipposeg.norms.person import (
 )
 
 FORMAT, FORMAT_VERSION = "hipposeg-norms", 2
-SIDES = ("left", "right")
 AGE_MARGIN_YEARS = 10  # norms reach this far beyond the youngest and the oldest control
 HEAD_MARGIN = 1.3  # and by this factor beyond the smallest and the largest head
 CENTILES = (5, 25, 50, 75, 95)  # the curves that are drawn
@@ -138,10 +138,6 @@ class Norms:
         if not smallest / HEAD_MARGIN <= (person.head_mm3 or 0) <= largest * HEAD_MARGIN:
             raise HipposegError(f"The {self.head_measure} is far outside the controls'.")
         return person
-
-
-def asymmetry(left_mm3: float, right_mm3: float) -> float:
-    return 2 * (left_mm3 - right_mm3) / (left_mm3 + right_mm3)
 
 
 def contrast_in(row: Row) -> str:

@@ -23,7 +23,7 @@ class TissuePoints:
     centre_mm: Array
     shares: Array  # (4, N)
     slopes: Array  # (4, 3, N): each share's gradient, per mm
-    levers: Array  # (4, N): the offset from the centre in mm, and a 1
+    offsets: Array  # (4, N): the offset from the centre in mm, and a 1
 
 
 @cache
@@ -43,8 +43,8 @@ def around(side: str) -> TissuePoints:
     places = transform(template.brain().voxel_to_world, voxels)
     centre = template.HIPPOCAMPUS_MM[side]
     slopes = np.array([template.slopes(tissue, voxels) for tissue in maps()])
-    levers = np.vstack([(places - centre).T, np.ones(len(places))]).astype(np.float32)
-    return TissuePoints(places, centre, maps()[:, *voxels.T], slopes, levers)
+    offsets = np.vstack([(places - centre).T, np.ones(len(places))]).astype(np.float32)
+    return TissuePoints(places, centre, maps()[:, *voxels.T], slopes, offsets)
 
 
 @cache

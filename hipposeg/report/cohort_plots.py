@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from hipposeg.core.structures import SIDES
 from hipposeg.norms.person import Person, person_in
-from hipposeg.norms.scores import SIDES, Norms
+from hipposeg.norms.scores import Norms
 
 WIDTH, HEIGHT = 340, 250  # of the area within the axes, in SVG units
 # A plot shows an even sample of a larger cohort, which bounds the page's size.

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from hipposeg import __version__
 from hipposeg.change.result import Change, in_words, sides_of
-from hipposeg.norms.scores import asymmetry
+from hipposeg.core.structures import SIDES, asymmetry
 from hipposeg.report import patient_plots as plots
 from hipposeg.report.figures import save_figure
 from hipposeg.report.patient import Patient
@@ -160,7 +160,7 @@ def _volumes(page: _Page, patient: Patient) -> None:
 
 
 def _asymmetry(page: _Page, patient: Patient, x: float) -> None:
-    if len(patient.volumes_mm3) < len(INKS):
+    if len(patient.volumes_mm3) < len(SIDES):
         page.text(x, 0, "Asymmetry needs both sides", size=10, weight="bold")
         return
     percent = 100 * asymmetry(patient.volumes_mm3["left"], patient.volumes_mm3["right"])
@@ -213,7 +213,7 @@ def _centiles(page: _Page, patient: Patient) -> None:
         page.y += page.paragraph(why)
         return
     page.text(RIGHT, -4.9, "Centiles for this sex and head size.", color=GREY, ha="right")
-    for x, side in zip((LEFT + 12, LEFT + 104), INKS, strict=True):
+    for x, side in zip((LEFT + 12, LEFT + 104), SIDES, strict=True):
         if side in scored:
             person = patient.age, patient.sex, patient.head_size_mm3
             axes = page.axes(x, 0, 72, 33)

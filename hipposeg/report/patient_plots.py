@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from hipposeg.change.result import Change, sides_of
 from hipposeg.change.visit import Visit
 from hipposeg.core.geometry import Array, Volume, centred_grid, corners, translation
+from hipposeg.core.structures import COLOURS
 from hipposeg.norms.scores import Norms
-from hipposeg.report.overlay import COLOURS
 from hipposeg.report.profile import Profiles
 
 INKS = {"left": "#c77700", "right": "#0b74b8"}  # the overlay's colours, dark enough for paper

@@ -9,7 +9,7 @@ from hipposeg.core.crop_grid import CROP
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box
 from hipposeg.core.structures import HIPPOCAMPUS_MM3, Numbering
-from hipposeg.io.labels.read import LabelImage, Request, read_labels
+from hipposeg.io.labels.read import LabelImage, LabelRequest, read_labels
 from hipposeg.io.labels.sides import points_of, split_by_position
 from hipposeg.training.layouts.pair import Pair
 
@@ -50,7 +50,7 @@ def read_label_images(pair: Pair, numbering: Numbering | None) -> list[LabelImag
     """`numbering` is the user's `--labels`. It is not meant for a cohort's own masks."""
     numbering = None if pair.is_reviewed else numbering
     return [
-        read_labels(path, Request("--labels", numbering, side, pair.xform, checked=True))
+        read_labels(path, LabelRequest("--labels", numbering, side, pair.xform, checked=True))
         for side, path in pair.labels.items()
     ]
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from helpers import save
 from hipposeg import HipposegError
-from hipposeg.io.labels.read import Request, read_labels
+from hipposeg.io.labels.read import LabelRequest, read_labels
 
 X, Y, Z = np.ogrid[:100, :50, :30]
 LEFT, RIGHT = (
@@ -38,7 +38,7 @@ def in_parts(mask, values):
 
 def read(folder, data, **request):
     """The masks by side on the whole grid, and the reading."""
-    image = read_labels(save(folder / "labels/a.nii", data), Request("--labels", **request))
+    image = read_labels(save(folder / "labels/a.nii", data), LabelRequest("--labels", **request))
     masks = {
         side: image.mask(values).on_grid(np.eye(4), data.shape, order=0) > 0
         for side, values in image.meaning.values.items()
@@ -172,7 +172,7 @@ def slicer_file(path, layers, names=()):
         f"encoding: raw\n{fields}\n"
     )
     path.write_bytes(header.encode() + data.tobytes("F"))
-    return read_labels(path, Request("--labels"))
+    return read_labels(path, LabelRequest("--labels"))
 
 
 def test_slicer_layers_may_overlap(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from hipposeg import HipposegError
-from hipposeg.io.tables import read_table, write_table
+from hipposeg.io.tables import number, read_table, write_table
 
 ID = {"participant_id": ["subject", "id"]}
 
@@ -25,7 +25,7 @@ def test_tables_as_they_are_saved(tmp_path, text, lines):
     table = table_of(tmp_path, text, age=[])
     assert table.columns == ["participant_id", "age", "Group"]
     assert [
-        (row.line, row.cells["participant_id"], table.number(row, "age"), row.cells["Group"])
+        (row.line, row.cells["participant_id"], number(row.cells["age"]), row.cells["Group"])
         for row in table.rows
     ] == [(lines[0], "007", 71.5, "AD"), (lines[1], "008", None, "CN")]
 
@@ -57,11 +57,9 @@ def test_unclear_tables_are_refused(tmp_path, text, cause):
         table_of(tmp_path, text)
 
 
-@pytest.mark.parametrize("cell", ["89+", "1,234", "inf", "1e999", "1_0"])
-def test_unclear_numbers_are_refused(tmp_path, cell):
-    table = table_of(tmp_path, f"id;age\na;{cell}\n")
-    with pytest.raises(HipposegError, match="line 2 has age"):
-        table.number(table.rows[0], "age")
+@pytest.mark.parametrize("cell", ["89+", "1,234.5", "inf", "1e999", "7_1", None, True])
+def test_an_unclear_cell_is_no_number(cell):
+    assert number(cell) is None
 
 
 def test_what_is_written_is_read_back_and_no_cell_is_a_formula(tmp_path):

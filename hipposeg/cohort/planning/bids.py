@@ -16,6 +16,7 @@ from hipposeg.cohort.planning.names import DICTIONARY, EXTRAS, REPORT, SUFFIX, T
 from hipposeg.cohort.planning.plan import Plan
 from hipposeg.cohort.records import Records
 from hipposeg.core.errors import HipposegError
+from hipposeg.io.cases import NOT_MAGNITUDE
 from hipposeg.io.files import absolute, write_atomic, write_json
 from hipposeg.io.recognise import NO_SCAN, is_image, stem
 from hipposeg.io.tables import write_table
@@ -29,7 +30,6 @@ SUFFIXES = {
     "auto": ("T1w", "UNIT1", "T2w", "FLAIR"),
 }
 SCAN_NAME = re.compile(r"(sub-.+)_(T1w|UNIT1|T2w|FLAIR)(\..+)", re.IGNORECASE)
-NOT_MAGNITUDE = re.compile(r"_part-(phase|real|imag)_")
 AFTER_SEG = re.compile(r"_(scale|res|den|label|desc)-")  # the entities that follow `seg` in BIDS
 DESCRIPTION = "dataset_description.json"
 NOT_BIDS = (TABLE, DICTIONARY, REPORT, REVIEW_FILE, *TABLES, COLOUR_FOLDER, *EXTRAS)

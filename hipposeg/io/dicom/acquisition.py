@@ -42,7 +42,7 @@ def acquisition_of(header: Dataset) -> Acquisition:
     )
 
 
-def doubts(acquisition: Acquisition) -> list[str]:
+def warnings_about(acquisition: Acquisition) -> list[str]:
     """Warnings for a scan unlike those that the models learned from. None gives the age."""
     found = []
     if acquisition.age_years is not None and acquisition.age_years < ADULT_YEARS:

@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hipposeg.core.contrasts import CONTRAST_NAMES
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.dicom.acquisition import acquisition_of, contrast_of
-from hipposeg.io.dicom.series import NO_GEOMETRY, Series, group
+from hipposeg.io.dicom.series import NO_GEOMETRY, DicomSeries, group
 from hipposeg.io.scan import no_orientation
 
 AUTO = "auto"
-CONTRASTS = {"t1": "T1", "t2": "T2", "flair": "FLAIR"}  # best first
 THIN_MM = 2.05
 WHOLE_HEAD_MM = 110
 MOST_LISTED = 30
 
 
-class Merit(NamedTuple):
+class Ranking(NamedTuple):
     """What `auto` looks for, most important first. Higher is better in every field."""
 
     structural: bool
@@ -52,14 +52,14 @@ WHY_IT_LOST = {
 }
 
 
-def candidates(series: list[Series], folder: Path, wanted: str | None) -> list[Series]:
+def candidates(series: list[DicomSeries], folder: Path, wanted: str | None) -> list[DicomSeries]:
     """The folder's own series if one of them answers `wanted`; otherwise its subfolders' too."""
     own = [one for one in series if folder in one.folders]
     answers = [one for one in own if wanted is None or _is_named(one, wanted)]
     return own if any(not one.left_out for one in answers) else series
 
 
-def keys(series: list[Series]) -> dict[Series, str]:
+def keys(series: list[DicomSeries]) -> dict[DicomSeries, str]:
     """What singles out each usable series: its number, or "4-1" and "4-2" where two share one."""
     usable = [one for one in series if not one.left_out]
     found = {}
@@ -70,7 +70,7 @@ def keys(series: list[Series]) -> dict[Series, str]:
     return found
 
 
-def matches(series: list[Series], wanted: str) -> list[Series]:
+def matches(series: list[DicomSeries], wanted: str) -> list[DicomSeries]:
     """Those with this key, number or description; failing that, with it in their description."""
     exact = [one for one, key in keys(series).items() if key == wanted.strip()]
     exact = exact or [one for one in series if _is_named(one, wanted)]
@@ -84,8 +84,8 @@ def is_auto(wanted: str | None) -> bool:
 
 
 def choose(
-    series: list[Series], path: Path, wanted: str | None, contrast: str
-) -> tuple[Series, str]:
+    series: list[DicomSeries], path: Path, wanted: str | None, contrast: str
+) -> tuple[DicomSeries, str]:
     """The one series of `path` to read, and a sentence on the choice if it was not plain."""
     names = keys(series)
     pool = candidates(series, path, wanted)
@@ -113,7 +113,7 @@ def choose(
     )
 
 
-def title(one: Series, names: dict[Series, str]) -> str:
+def title(one: DicomSeries, names: dict[DicomSeries, str]) -> str:
     """Such as "4 't1_mprage' (176 images)"."""
     count, echo_ms = len(one.frames), one.frames[0].kind.echo_ms
     about = f"{count} image{'s' * (count > 1)}"
@@ -122,7 +122,7 @@ def title(one: Series, names: dict[Series, str]) -> str:
     return f"{names.get(one, one.origin.number)} '{one.origin.description}' ({about})".strip()
 
 
-def nothing_usable(series: list[Series], path: Path) -> HipposegError:
+def nothing_usable(series: list[DicomSeries], path: Path) -> HipposegError:
     """The refusal of series that were all left out."""
     reasons = Counter(one.left_out for one in series)
     if set(reasons) == {NO_GEOMETRY}:
@@ -140,20 +140,20 @@ def listed(items: Sequence[str]) -> str:
     return "; ".join(items[:MOST_LISTED]) + more
 
 
-def _listed(series: list[Series], names: dict[Series, str]) -> str:
+def _listed(series: list[DicomSeries], names: dict[DicomSeries, str]) -> str:
     ordered = sorted(series, key=lambda one: int(one.origin.number or 0))
     return listed([title(one, names) for one in ordered])
 
 
-def _is_named(one: Series, wanted: str) -> bool:
+def _is_named(one: DicomSeries, wanted: str) -> bool:
     name = wanted.strip().casefold()
     number = str(int(name)) if name.isdecimal() else None
     return number == one.origin.number or name == one.origin.description.casefold()
 
 
 def _best(
-    series: list[Series], names: dict[Series, str], path: Path, contrast: str
-) -> tuple[Series, str]:
+    series: list[DicomSeries], names: dict[DicomSeries, str], path: Path, contrast: str
+) -> tuple[DicomSeries, str]:
     people = len({one.origin.patient[0] or one.origin.patient[1] for one in series})
     if people > 1:
         raise HipposegError(
@@ -161,42 +161,42 @@ def _best(
             f"people: {_listed(series, names)}. Choose one with --series NUMBER.",
             path,
         )
-    merits = {one: _merit(one, contrast) for one in series}
-    best, *others = sorted(series, key=lambda one: merits[one], reverse=True)
-    if not merits[best].structural and others:
+    rankings = {one: _ranking(one, contrast) for one in series}
+    best, *others = sorted(series, key=lambda one: rankings[one], reverse=True)
+    if not rankings[best].structural and others:
         raise HipposegError(
             f"holds no series that looks like structural MRI: {_listed(series, names)}. "
             "Choose one with --series NUMBER.",
             path,
         )
     sizes = " × ".join(f"{size:.2g}" for size in _voxel_mm(best))
-    kind = CONTRASTS.get(contrast_of(best.header) or "", "unknown contrast")
+    kind = CONTRAST_NAMES.get(contrast_of(best.header) or "", "unknown contrast")
     note = f"Chose series {title(best, names)}: {kind}, {sizes} mm"
     if not others:
         return best, f"{note}, the only 3D series."
     verdicts = []
     for one in others:
-        pairs = zip(Merit._fields, merits[best], merits[one], strict=True)
+        pairs = zip(Ranking._fields, rankings[best], rankings[one], strict=True)
         lost = next((name for name, ours, its in pairs if ours != its), None)
         verdicts.append(f"{title(one, names)} {WHY_IT_LOST[lost] if lost else 'is as good'}")
     return best, f"{note}, the best of {len(series)}. Series {listed(verdicts)}."
 
 
-def _voxel_mm(one: Series) -> list[float]:
+def _voxel_mm(one: DicomSeries) -> list[float]:
     return [float(size) for size in np.linalg.norm(one.voxel_to_lps[:3, :3], axis=0)]
 
 
-def _merit(one: Series, asked: str) -> Merit:
+def _ranking(one: DicomSeries, asked: str) -> Ranking:
     found, about = contrast_of(one.header), acquisition_of(one.header)
     sizes, kind = _voxel_mm(one), one.frames[0].kind
     extents = np.multiply(sizes, (*kind.shape, len(one.frames)))
-    return Merit(
+    return Ranking(
         whole=not one.fault,
         structural=found != "other",
         as_asked=asked in (found, AUTO),
         thin=max(sizes) < THIN_MM,
         covers_head=bool(extents.min() >= WHOLE_HEAD_MM),
-        contrast=-[*CONTRASTS, None, "other"].index(found) if asked == AUTO else found is None,
+        contrast=-[*CONTRAST_NAMES, None, "other"].index(found) if asked == AUTO else found is None,
         no_agent=not about.contrast_agent,
         original="DERIVED" not in kind.image_type,
         fineness=-round(math.log(max(math.prod(sizes), 1e-6), 1.1)),  # in steps of 10%

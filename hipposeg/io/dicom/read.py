@@ -8,11 +8,11 @@ import numpy as np
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
-from hipposeg.io.dicom.acquisition import acquisition_of, doubts
+from hipposeg.io.dicom.acquisition import acquisition_of, warnings_about
 from hipposeg.io.dicom.choice import choose, listed
 from hipposeg.io.dicom.files import Listing, list_paths, list_zip
 from hipposeg.io.dicom.pixels import read_pixels
-from hipposeg.io.dicom.series import Series, Sorted, group, sort_files
+from hipposeg.io.dicom.series import DicomSeries, SortedFiles, group, sort_files
 from hipposeg.io.recognise import NO_SCAN, is_dicomdir, is_zip
 from hipposeg.io.scan import LPS_TO_RAS, Scan, SourceSlice, check_shape
 from hipposeg.io.walk import walk
@@ -38,7 +38,7 @@ def read_dicom(path: Path, wanted: str | None, contrast: str) -> Scan:
         check_shape((*series.frames[0].kind.shape, len(series.frames)), path)
         data, slices = _stack(series)
     acquisition = acquisition_of(slices[0].header)
-    warnings = doubts(acquisition)
+    warnings = warnings_about(acquisition)
     if lost:
         warnings.append(f"Slices may be missing at an end of the series: {lost[0]}")
     strays += [
@@ -69,7 +69,7 @@ def _listing(path: Path) -> Iterator[Listing]:
     yield listing
 
 
-def _no_images(found: Sorted, path: Path) -> HipposegError:
+def _no_images(found: SortedFiles, path: Path) -> HipposegError:
     if found.unreadable:
         first = found.unreadable[0]
         return HipposegError(first.reason, first.path)
@@ -82,7 +82,7 @@ def _no_images(found: Sorted, path: Path) -> HipposegError:
     return HipposegError(f"holds no DICOM images. {fix}", path)
 
 
-def _strays(series: Series) -> list[str]:
+def _strays(series: DicomSeries) -> list[str]:
     """What its DICOM series holds besides the volume, each part by the name of its first file."""
     return [
         f"{part.frames[0].file.path.name}"
@@ -93,7 +93,7 @@ def _strays(series: Series) -> list[str]:
     ]
 
 
-def _stack(series: Series) -> tuple[Array, tuple[SourceSlice, ...]]:
+def _stack(series: DicomSeries) -> tuple[Array, tuple[SourceSlice, ...]]:
     """The values as (slice, row, column), and the source of each slice."""
     frames = series.frames
     data = np.empty((len(frames), *frames[0].kind.shape[::-1]), np.float32)

@@ -11,14 +11,13 @@ from pydicom.sr.codedict import codes
 from pydicom.valuerep import DSfloat
 
 from hipposeg.core.geometry import Array
+from hipposeg.core.structures import COLOURS
 from hipposeg.io.dicom.frames import frame_value, number, text, value, words
 from hipposeg.io.dicom.series import group
 from hipposeg.io.scan import Scan, SourceSlice
 
 SERIES_NUMBER_OFFSET = 1000
 LONGEST_TEXT = 64  # of a DICOM long string
-LATERALITY = {"left": codes.SCT.Left, "right": codes.SCT.Right}
-COLOURS = {"left": (230, 159, 0), "right": (86, 180, 233)}
 MAY_BE_EMPTY = (
     *("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber"),
     *("StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName", "PositionReferenceIndicator"),
@@ -86,7 +85,7 @@ def _segment(
     )
     coded = description.SegmentedPropertyTypeCodeSequence[0]
     coded.SegmentedPropertyTypeModifierCodeSequence = [
-        hd.sr.CodedConcept.from_code(LATERALITY[side])
+        hd.sr.CodedConcept.from_code(getattr(codes.SCT, side.capitalize()))
     ]
     return description
 

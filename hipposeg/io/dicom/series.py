@@ -27,12 +27,12 @@ Item = TypeVar("Item")
 
 
 @dataclass(eq=False)
-class Series:
+class DicomSeries:
     """Frames of one kind and plane from one DICOM series, in their order through the head."""
 
     frames: list[Frame]
     left_out: str = ""  # why this is no scan, reading on from its name: "is a localiser"
-    siblings: list["Series"] = field(default_factory=list)  # all parts of its DICOM series
+    siblings: list["DicomSeries"] = field(default_factory=list)  # all parts of its DICOM series
 
     def __post_init__(self) -> None:
         if (steps := self.frames[0].steps) is not None:
@@ -85,21 +85,21 @@ class Series:
 
 
 @dataclass
-class Sorted:
+class SortedFiles:
     """Every file of a listing is in `series`, `not_images` or `unreadable`."""
 
-    series: list[Series]
+    series: list[DicomSeries]
     not_images: list[Path]  # an index, a report, raw data, a segmentation
     unreadable: list[Skipped]
 
 
-def sort_paths(paths: Iterable[Path]) -> Sorted:
+def sort_paths(paths: Iterable[Path]) -> SortedFiles:
     return sort_files(list_paths(paths))
 
 
-def sort_files(listing: Listing) -> Sorted:
+def sort_files(listing: Listing) -> SortedFiles:
     """Read each file's header once. Series come in the order of their first files."""
-    found, frames = Sorted([], [], list(listing.unreadable)), []
+    found, frames = SortedFiles([], [], list(listing.unreadable)), []
     with quiet():
         for file in listing.files:
             try:
@@ -173,24 +173,24 @@ def _by_plane(frames: list[Frame]) -> list[list[Frame]]:
     return [members for _, members in planes] + group(unplaced, lambda f: f.file.path.parent)
 
 
-def _join_folders(frames: list[Frame]) -> list[Series]:
+def _join_folders(frames: list[Frame]) -> list[DicomSeries]:
     """A series may go on in another folder. A copy, or a namesake of it, is a series of its own."""
-    whole = Series(list(frames))
+    whole = DicomSeries(list(frames))
     if len(whole.folders) == 1 or not whole.fault:
         return [whole]
-    joined: list[Series] = []
+    joined: list[DicomSeries] = []
     for members in group(frames, lambda frame: frame.file.path.parent):
-        part = Series(members)
+        part = DicomSeries(members)
         for i, earlier in enumerate(joined):
             if _continues(earlier, part):
-                joined[i] = Series(earlier.frames + part.frames)
+                joined[i] = DicomSeries(earlier.frames + part.frames)
                 break
         else:
             joined.append(part)
     return joined
 
 
-def _continues(earlier: Series, part: Series) -> bool:
+def _continues(earlier: DicomSeries, part: DicomSeries) -> bool:
     """Whether `part` lies wholly past one end of `earlier`, or repeats that end and goes on."""
     steps = earlier.frames[0].steps
     assert steps is not None
@@ -206,7 +206,7 @@ def _continues(earlier: Series, part: Series) -> bool:
     return not places[0].isdisjoint(places[1])
 
 
-def _mark_left_out(parts: list[Series]) -> None:
+def _mark_left_out(parts: list[DicomSeries]) -> None:
     """Mark the parts of one DICOM series that are no scan."""
     main = max(parts, key=lambda part: len(part.frames))
     has_magnitude = any(part.frames[0].kind.part == "magnitude" for part in parts)

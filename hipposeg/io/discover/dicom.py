@@ -8,7 +8,7 @@ from pathlib import Path
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.dicom import choice
 from hipposeg.io.dicom.files import list_zip
-from hipposeg.io.dicom.series import Series, Sorted, group, sort_files, sort_paths
+from hipposeg.io.dicom.series import DicomSeries, SortedFiles, group, sort_files, sort_paths
 from hipposeg.io.discover.found import Found, Search
 from hipposeg.io.recognise import NO_SCAN
 from hipposeg.io.walk import Skipped
@@ -17,7 +17,7 @@ from hipposeg.io.walk import Skipped
 def search_files(files: list[Path], wanted: str | None, contrast: str) -> Search:
     """A series is named by the deepest folder that holds all its files."""
 
-    def home(one: Series) -> Path:
+    def home(one: DicomSeries) -> Path:
         return Path(os.path.commonpath([*one.folders]))
 
     found = sort_paths(files)
@@ -44,7 +44,7 @@ def search_zip(path: Path, wanted: str | None, contrast: str) -> Search:
 
 
 def _search(
-    found: Sorted, home: Callable[[Series], Path], wanted: str | None, contrast: str
+    found: SortedFiles, home: Callable[[DicomSeries], Path], wanted: str | None, contrast: str
 ) -> Search:
     search = Search()
     for first, *more in group(found.unreadable, lambda one: (one.path.parent, one.reason)):
@@ -56,7 +56,7 @@ def _search(
         for above in (path, *path.parents):
             within[above].append(one)
 
-    def study(one: Series) -> object:
+    def study(one: DicomSeries) -> object:
         """Where headers name no study, or many people's are alike, a folder stands for one."""
         return one.origin.patient, one.origin.study or homes[one]
 
@@ -85,12 +85,12 @@ def _search(
 
 
 def _taken(
-    usable: list[Series],
-    within: dict[Path, list[Series]],
-    homes: dict[Series, Path],
+    usable: list[DicomSeries],
+    within: dict[Path, list[DicomSeries]],
+    homes: dict[DicomSeries, Path],
     wanted: str | None,
     contrast: str,
-) -> list[Series]:
+) -> list[DicomSeries]:
     """The series of one study that `wanted` asks for. Raises, with their list, if there is none."""
     if wanted is None:
         return usable
@@ -107,7 +107,7 @@ def _taken(
 
 
 def _key(
-    one: Series, seen: list[Series], path: Path, wanted: str | None, contrast: str
+    one: DicomSeries, seen: list[DicomSeries], path: Path, wanted: str | None, contrast: str
 ) -> str | None:
     """None if reading `path` with the user's own `wanted` already gives this series."""
     try:

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.io.cases import SIDE_WORDS
 
 Names = Mapping[str, tuple[int, ...]]  # a name can cover several values, as nnU-Net's regions do
-SIDE_WORDS = {"l": "left", "lh": "left", "left": "left", "r": "right", "rh": "right"}
-SIDE_WORDS["right"] = "right"
 HIPPOCAMPUS = re.compile(r"hipp?o?|hippocamp(us|i)|hc|hpc")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hipposeg.core.structures import AMYGDALA, HIPPOCAMPUS, HORN, LABELS, Numbering
+from hipposeg.core.structures import AMYGDALA, HIPPOCAMPUS, HORN, LABEL_TABLE, Numbering
 
 
 class Atlas(NamedTuple):
@@ -18,7 +18,13 @@ class Atlas(NamedTuple):
 ATLASES = (
     Atlas(
         "FreeSurfer",
-        {HIPPOCAMPUS: (LABELS["left"], LABELS["right"]), AMYGDALA: (18, 54), HORN: (5, 44)},
+        {
+            structure: (
+                LABEL_TABLE[structure, "left"].number,
+                LABEL_TABLE[structure, "right"].number,
+            )
+            for structure in (HIPPOCAMPUS, AMYGDALA, HORN)
+        },
         lambda values: not values & {21, 22},
     ),
     Atlas(

@@ -28,7 +28,7 @@ MOST_PARTS = 4  # in a file for both sides: an anterior and a posterior part of 
 
 
 @dataclass(frozen=True)
-class Request:
+class LabelRequest:
     """What the caller knows of a label file.
 
     `numbering` is the user's, and `option` the flag that gives it, for messages. `side` is the one
@@ -76,7 +76,7 @@ class LabelImage:
         return replace(self, stored=stored, layers=layers)
 
 
-def read_labels(path: Path, request: Request) -> LabelImage:
+def read_labels(path: Path, request: LabelRequest) -> LabelImage:
     """Read a mask, a probability map or an atlas. What cannot be told for sure is refused."""
     stored, layers, names = _read_boxes(path, request.xform)
     threshold = None
@@ -118,7 +118,7 @@ def _read_boxes(path: Path, xform: str | None) -> tuple[Volume, list[Volume], Na
 
 
 def _by_number(
-    image: LabelImage, values: list[int], names: Names, request: Request
+    image: LabelImage, values: list[int], names: Names, request: LabelRequest
 ) -> Meaning | None:
     """The sides by the user's numbering, else by the values' names, else by a known atlas."""
     if not values or (request.side and len(values) == 1):
@@ -156,7 +156,7 @@ def _numbered(image: LabelImage, values: list[int], numbering: Numbering, why: s
     return Meaning({"left": [left], "right": [right]}, f"left is {left}, right is {right}, {why}")
 
 
-def _as_a_whole(image: LabelImage, values: list[int], request: Request) -> Meaning:
+def _as_a_whole(image: LabelImage, values: list[int], request: LabelRequest) -> Meaning:
     """For an image in which no number means a side: is all of it hippocampus?"""
     side = request.side
     if len(values) < 2:

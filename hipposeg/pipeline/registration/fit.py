@@ -107,7 +107,6 @@ def sample(image: Volume, template_to_world: Array, places_mm: Array) -> Array:
     to_voxels = np.linalg.inv(image.voxel_to_world) @ template_to_world
     voxels = to_voxels[:3, :3] @ places_mm.T + to_voxels[:3, 3:]
     values = trilinear(image.data, voxels)
-    values[((voxels < 0) | (voxels > np.reshape(image.data.shape, (3, 1)) - 1)).any(axis=0)] = (
-        np.nan
-    )
+    last = np.reshape(image.data.shape, (3, 1)) - 1
+    values[((voxels < 0) | (voxels > last)).any(axis=0)] = np.nan
     return values

@@ -1,7 +1,7 @@
 """Improve a guess by damped least squares on the intensities (inverse-compositional Gauss-Newton).
 
-`refine` fits a template whose look is known. `refine_tissues` fits the tissue maps, and estimates
-each tissue's brightness as it goes, so it suits any contrast.
+`refine` fits a template whose intensities are known. `refine_tissues` fits the tissue maps, and
+estimates each tissue's brightness as it goes, so it suits any contrast.
 """
 
 import numpy as np
@@ -31,15 +31,15 @@ def refine(image: Volume, points: Points, start: Array, stiffness: float = 0.0) 
         values[unseen] = 0
         normal = gram - columns[:, unseen] @ columns[:, unseen].T
         target = columns @ values
-        look = np.linalg.lstsq(normal[:n, :n], target[:n])[0]
-        if not remaining or moved_mm < 0.03 or look[0] <= 0:
+        gains = np.linalg.lstsq(normal[:n, :n], target[:n])[0]
+        if not remaining or moved_mm < 0.03 or gains[0] <= 0:
             break
         drift = _drift(start, current, points.centre_mm)
-        change = _change(normal, target / look[0], np.diag(gram)[n:], drift, stiffness)
+        change = _change(normal, target / gains[0], np.diag(gram)[n:], drift, stiffness)
         current, moved_mm = _moved(current, change, points.centre_mm)
     # r² is that of the template once the gain is allowed for: a slope alone explains nothing.
     seen = ~unseen
-    slope = look[1:4] @ points.appearance[1:4, seen]
+    slope = gains[1:4] @ points.appearance[1:4, seen]
     r = np.corrcoef(values[seen] - slope, points.values[seen])[0, 1]
     return Fit(current, float(max(r, 0) ** 2), float(seen.mean()))
 
@@ -47,7 +47,7 @@ def refine(image: Volume, points: Points, start: Array, stiffness: float = 0.0) 
 def refine_tissues(image: Volume, points: TissuePoints, start: Array, stiffness: float) -> Fit:
     """As `refine`. Points that fit badly, such as tumour or vessels, count less, in r² too."""
     tissues = len(points.shares)
-    appearance = np.concatenate([points.shares, points.levers[:3] / 100])
+    appearance = np.concatenate([points.shares, points.offsets[:3] / 100])
     weights = np.ones(len(points.places_mm), np.float32)
     current, moved_mm = start, np.inf
     for remaining in range(ROUNDS, -1, -1):
@@ -57,23 +57,23 @@ def refine_tissues(image: Volume, points: TissuePoints, start: Array, stiffness:
             return Fit(current, 0.0, 1 - unseen.mean())
         values[unseen] = weights[unseen] = 0
         weighted = appearance * weights
-        look = np.linalg.lstsq(weighted @ appearance.T, weighted @ values)[0]
-        misses = np.abs(values - look @ appearance)
-        spread = 1.48 * np.median(misses[~unseen]) + 1e-6
-        weights = ~unseen / (1 + (misses / (OUTLIER_SD * spread)) ** 2)
+        gains = np.linalg.lstsq(weighted @ appearance.T, weighted @ values)[0]
+        residuals = np.abs(values - gains @ appearance)
+        spread = 1.48 * np.median(residuals[~unseen]) + 1e-6
+        weights = ~unseen / (1 + (residuals / (OUTLIER_SD * spread)) ** 2)
         if not remaining or moved_mm < 0.1:
             break
-        slopes = np.tensordot(look[:tissues], points.slopes, 1)
-        columns = np.concatenate([appearance, (slopes[:, None] * points.levers).reshape(12, -1)])
+        slopes = np.tensordot(gains[:tissues], points.slopes, 1)
+        columns = np.concatenate([appearance, (slopes[:, None] * points.offsets).reshape(12, -1)])
         weighted = columns * weights
         normal, target = (weighted @ columns.T).astype(float), (weighted @ values).astype(float)
         drift = _drift(start, current, points.centre_mm)
         change = _change(normal, target, np.diag(normal)[-12:], drift, stiffness)
         current, moved_mm = _moved(current, change, points.centre_mm)
-    slope = look[tissues:] @ appearance[tissues:]
-    spreads = np.cov(values - slope, look[:tissues] @ points.shares, aweights=weights)
+    slope = gains[tissues:] @ appearance[tissues:]
+    spreads = np.cov(values - slope, gains[:tissues] @ points.shares, aweights=weights)
     r2 = spreads[0, 1] ** 2 / max(spreads[0, 0] * spreads[1, 1], 1e-20)
-    fluid, _, white = (look[:3] / max(look[1], 1e-6)).tolist()
+    fluid, _, white = (gains[:3] / max(gains[1], 1e-6)).tolist()
     return Fit(current, float(r2), 1 - float(unseen.mean()), (fluid, white))
 
 

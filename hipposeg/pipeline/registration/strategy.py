@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from hipposeg.core.geometry import Volume
+from hipposeg.core.structures import SIDES
 from hipposeg.pipeline import template, tissues
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration.contrast import with_contrast
@@ -18,7 +19,7 @@ from hipposeg.pipeline.registration.fit import Fit, Registration
 from hipposeg.pipeline.registration.flatten import flattened, smoothed
 from hipposeg.pipeline.registration.refine import refine, refine_tissues
 from hipposeg.pipeline.registration.search import UNUSUAL_POSES, USUAL_POSES, Pose, posed, search
-from hipposeg.pipeline.template import HIPPOCAMPUS_MM, SIDES, RoughModel
+from hipposeg.pipeline.template import HIPPOCAMPUS_MM, RoughModel
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from hipposeg.io.cases import bids_case, person
+from hipposeg.io.cases import NOT_MAGNITUDE, bids_case, person
 from hipposeg.io.labels.files import cohort_folder_of
 from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
@@ -12,7 +12,6 @@ from hipposeg.training.layouts.pair import OWN_PREDICTION, Found, pair_up
 
 SCAN = re.compile(r"anat/sub-.*_T1w", re.IGNORECASE)
 LABEL = re.compile(r"sub-.*_(dseg|mask|seg|roi)", re.IGNORECASE)
-NOT_MAGNITUDE = re.compile(r"_part-(phase|real|imag)_", re.IGNORECASE)
 OTHER_SPACE = re.compile(r"_space-(?!(T1w?|orig|native|individual|scanner|anat)_)", re.IGNORECASE)
 OTHER_STRUCTURE = re.compile(r"[_-](brain|head|lesions?|tumou?r|gm|wm|csf|ribbon)_", re.IGNORECASE)
 # These tell apart the images of one acquisition. A label may name the one that it was drawn on.
