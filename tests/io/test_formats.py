@@ -70,6 +70,7 @@ def nrrd(payload=RAW, name="s.nrrd", end="\n", more="", **fields):
         f"{key.replace('_', ' ')}: {value}" for key, value in (usual | fields).items() if value
     ]
     text = "\n".join(["NRRD0005", "# a: comment", *lines, *more.splitlines(), "\n"])
+    text = text if payload else text[:-1]  # a detached header has no empty line at its end
     return write(name, text.replace("\n", end).encode() + payload)
 
 
@@ -77,6 +78,10 @@ def nrrd_slices(data_file, more=""):
     for k in range(7):
         write(f"{k:02}.raw", DATA[..., k].tobytes("F"))
     return nrrd(b"", "s.nhdr", more=more, data_file=data_file)
+
+
+def nrrd_with_spare_axis(**fields):
+    return nrrd(dimension=4, sizes="1 5 6 7", space_directions=f"none {STEPS}", **fields)
 
 
 def metaimage(name, compressed=False, change=(b"", b""), cut=None):
@@ -142,7 +147,6 @@ SOUND = {
     "nrrd crlf": lambda: nrrd(end="\r\n"),
     "nrrd hex": lambda: nrrd(RAW.hex().encode(), encoding="hex"),
     "nrrd text": lambda: nrrd(" ".join(map(str, DATA.ravel("F"))).encode(), encoding="txt"),
-    "nrrd bzip2": lambda: nrrd(bz2.compress(RAW), encoding="bzip2"),
     "nrrd big-endian": lambda: nrrd(DATA.byteswap().tobytes("F"), endian="big"),
     "nrrd skips": lambda: nrrd(
         b"a\n" + gzip.compress(bytes(9) + RAW + bytes(99)), encoding="gz", line_skip=1, byteskip=9
@@ -150,8 +154,7 @@ SOUND = {
     "nrrd skip from the end": lambda: nrrd(bytes(9) + RAW, byte_skip=-1),
     "nrrd numbered files": lambda: nrrd_slices("%02d.raw 0 6 1"),
     "nrrd listed files": lambda: nrrd_slices("LIST", "\n".join(f"{k:02}.raw" for k in range(7))),
-    "nrrd spare axis": lambda: nrrd(dimension=4, sizes="1 5 6 7", space_directions=f"none {STEPS}"),
-    "nrrd with time": lambda: nrrd(space="RAST", space_directions=STEPS.replace(")", ",0)")),
+    "nrrd spare axis": lambda: nrrd_with_spare_axis(kinds="list domain domain domain"),
     "mha": lambda: metaimage("S.MHA"),
     "compressed mha": lambda: metaimage("s.mha", True),
     "mhd": lambda: metaimage("s.mhd", True),
@@ -187,6 +190,10 @@ REFUSED = {
     "never fetched": lambda: write("s.nii.gz", b"version https://git-lfs.github.com/spec/v1\n"),
     "data file gone.raw is missing": lambda: nrrd(b"", "s.nhdr", data_file="gone.raw"),
     "unknown unit, 'ell'": lambda: nrrd(space_units='"ell" "ell" "ell"'),
+    "Save it with gzip encoding": lambda: nrrd(bz2.compress(RAW), encoding="bzip2"),
+    "the `kinds` of its axes": nrrd_with_spare_axis,
+    "no anatomical 3D space": lambda: nrrd(space="RAST"),
+    "form that ITK does not read": lambda: nrrd(space_units="cm cm cm"),
     "irregular spacing": lambda: minc1("irregular"),
     "lacks a TransformMatrix": lambda: metaimage("s.mha", change=(b"TransformMatrix", b"Comment")),
     "a file for each slice": lambda: metaimage("s.mhd", change=(b"s.raw", b"%d.raw 0 6 1")),
@@ -198,7 +205,7 @@ DAMAGED = {
     "mha": lambda: metaimage("s.mha", cut=-9),
     "compressed mha": lambda: metaimage("s.mha", True, cut=-9),
     "nrrd": lambda: nrrd(gzip.compress(RAW)[:-40], encoding="gzip"),
-    "nrrd bzip2": lambda: nrrd(bz2.compress(RAW)[:-40], encoding="bzip2"),
+    "raw nrrd": lambda: nrrd(RAW[:-9]),
     "minc 2": lambda: cut(minc2_gzipped().with_suffix(""), 99),
     "mgz": lambda: write("s.mgz", gzip.compress(mgh_bytes(1))[:-40]),
 }
@@ -245,13 +252,22 @@ def test_slicer_layers_come_apart_with_their_segments():
     pairs = "Segment0_ID:=a\nSegment0_Name:=Left: head\nSegment1_Name:=Right\n"
     pairs += "Segment1_Layer:=1\nSegment1_LabelValue:=2\n"
     fields = {"dimension": 4, "sizes": "2 5 6 7", "space_directions": f"none {STEPS}"}
-    path = nrrd(layers.tobytes("F"), "s.seg.nrrd", more=pairs, **fields)
+    path = nrrd(
+        layers.tobytes("F"), "s.seg.nrrd", more=pairs, kinds="list space space space", **fields
+    )
     volumes, segments = read_layers(path)
     np.testing.assert_array_equal([volume.data for volume in volumes], layers)
     np.testing.assert_allclose(volumes[1].voxel_to_world, GRID)
     assert segments == [("Left: head", 0, 1), ("Right", 1, 2)]
     with pytest.raises(HipposegError, match="Slicer segmentation in 2 layers"):
         read_image(path)
+
+
+def test_segments_with_values_and_no_layers_share_the_one_layer():
+    pairs = "".join(f"Segment{n}_Name:=s{n}\nSegment{n}_LabelValue:={n + 1}\n" for n in range(2))
+    assert read_layers(nrrd(more=pairs)).segments == [("s0", 0, 1), ("s1", 0, 2)]
+    with pytest.raises(HipposegError, match="a layer that it does not have"):
+        read_layers(nrrd(more=f"{pairs}Segment1_Layer:=1"))
 
 
 def test_source_files_include_every_data_file():

@@ -1,4 +1,4 @@
-"""SimpleITK's readers, for NRRD's encodings, MetaImage and compressed DICOM."""
+"""SimpleITK's readers, for NRRD, MetaImage and compressed DICOM."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -9,7 +9,7 @@ from hipposeg.core.errors import HipposegError
 
 MAX_HEADER_BYTES = 4 << 20
 MAX_DATA_FILES = 10_000
-NUMBERED = re.compile(r"(\S*%\d*d\S*)\s+(-?\d+)\s+(-?\d+)\s+(-?[1-9]\d*)(?:\s+(\d))?")
+NUMBERED = re.compile(r"(\S*%\d*d\S*)\s+(-?\d+)\s+(-?\d+)\s+(-?[1-9]\d*)(?:\s+\d)?")
 
 
 @dataclass
@@ -19,9 +19,7 @@ class TextHeader:
     fields: dict[str, str] = field(default_factory=dict)
     pairs: dict[str, str] = field(default_factory=dict)  # NRRD's free `key:=value` lines
     data_files: list[Path] = field(default_factory=list)  # none if the voxels follow the header
-    axes_per_file: str = ""  # of an NRRD in several files, if it says
-    lines: int = 0
-    size: int = 0  # in bytes
+    size: int = 0  # of a MetaImage header, in bytes
 
 
 def nrrd_header(path: Path) -> TextHeader:
@@ -31,7 +29,7 @@ def nrrd_header(path: Path) -> TextHeader:
     if not lines or not lines[0].startswith(b"NRRD"):
         return header
     listed: list[str] | None = None
-    for header.lines, raw in enumerate(lines, 1):
+    for raw in lines:
         line = os.fsdecode(raw).rstrip("\r\n")
         if not line.strip():
             break
@@ -45,14 +43,14 @@ def nrrd_header(path: Path) -> TextHeader:
             name = name.lower().replace(" ", "")
             header.fields[name] = value.strip()
             if name == "datafile" and re.fullmatch(r"LIST(\s+\d)?", value.strip()):
-                listed, header.axes_per_file = [], value.strip()[4:].strip()
+                listed = []
     named = header.fields.get("datafile", "")
     if numbered := NUMBERED.fullmatch(named):
         first, last, step = map(int, numbered.group(2, 3, 4))
         numbers = range(first, last + (1 if step > 0 else -1), step)
         if numbers[MAX_DATA_FILES:]:
             raise HipposegError(f"names over {MAX_DATA_FILES:,} data files. Convert it.", path)
-        listed, header.axes_per_file = [numbered[1] % n for n in numbers], numbered[5] or ""
+        listed = [numbered[1] % n for n in numbers]
     header.data_files = [path.parent / name for name in listed or [named] if name]
     return header
 

@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import math
 from collections.abc import Sequence
 from io import BufferedIOBase
 from pathlib import Path
@@ -13,8 +12,6 @@ import numpy as np
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
 from hipposeg.io.scan import damaged
-
-MAX_DEFLATE_RATIO = 1032
 
 
 def open_unpacked(path: Path) -> BufferedIOBase:
@@ -42,17 +39,13 @@ def not_the_format(name: str, start: bytes, path: Path) -> HipposegError:
 
 def read_voxels(path: Path, offset: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
     """The (x, y, z) array that starts `offset` bytes in, x fastest, in native byte order."""
-    short = damaged("it ends before its last voxel", path)
     with open_unpacked(path) as file:
-        ratios = {gzip.GzipFile: MAX_DEFLATE_RATIO, bz2.BZ2File: math.inf}
-        if path.stat().st_size * ratios.get(type(file), 1) < math.prod(shape) * dtype.itemsize:
-            raise short
         data = np.empty(shape[2::-1], dtype.newbyteorder("="))
         file.seek(offset)
         for plane in data:  # a plane at a time, so that the file is never held twice
             content = file.read(plane.nbytes)
             if len(content) < plane.nbytes:
-                raise short
+                raise damaged("it ends before its last voxel", path)
             plane[:] = np.frombuffer(content, dtype).reshape(plane.shape)
         try:
             file.read(1 << 20)  # gzip checks its CRC only on reaching the end
