@@ -1,5 +1,7 @@
 """`hipposeg eval`."""
 
+from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,9 +9,16 @@ import typer
 
 from hipposeg.cli.common import ThreadsOption, XformOption, complain, console, parse_labels, say
 from hipposeg.core import threads as cores
+from hipposeg.core.structures import AMYGDALA, HIPPOCAMPUS, HORN
 
 JSON_VERSION = 1
 File = Path | None
+
+
+class Structure(StrEnum):
+    hippocampus = HIPPOCAMPUS
+    amygdala = AMYGDALA
+    horn = HORN
 
 
 def _labels(whose: str) -> Any:  # noqa: ANN401
@@ -21,6 +30,14 @@ def _labels(whose: str) -> Any:  # noqa: ANN401
 def evaluate(
     pred: Annotated[Path, typer.Argument(help="A predicted mask, or a folder of them.")],
     gt: Annotated[Path, typer.Argument(help="The reference mask, or a folder of them.")],
+    structure: Annotated[
+        Structure,
+        typer.Option(
+            case_sensitive=False,
+            help="What to score. The amygdala and the temporal horn need the images of "
+            "predict's --structures or --save-structures.",
+        ),
+    ] = Structure.hippocampus,
     gt_labels: Annotated[str | None, _labels("The reference's")] = None,
     pred_labels: Annotated[str | None, _labels("The prediction's")] = None,
     resample: Annotated[
@@ -64,23 +81,24 @@ def evaluate(
         from hipposeg.report.figures import check_figure_name
 
         check_figure_name(plot)
-    gt_request = LabelRequest("--gt-labels", reference, xform=xform)
-    result = compare(
-        pred, gt, LabelRequest("--pred-labels", ours, xform=xform), gt_request, resample
-    )
+    request = partial(LabelRequest, xform=xform, structure=structure.value)
+    gt_request = request("--gt-labels", reference)
+    result = compare(pred, gt, request("--pred-labels", ours), gt_request, resample)
     readings = {"pred": result.pred_readings, "gt": result.gt_readings}
     summary = summarise(result.rows)
     tools, notes, unpaired = {"pred": result.rows}, result.notes, result.unpaired
     content: dict[str, Any] = {"format_version": JSON_VERSION, "summary": summary}
     content["volume_agreement"] = volume_agreement(result.rows)
     if versus:
-        request = LabelRequest("--versus-labels", theirs, xform=xform)
-        other = compare(versus, gt, request, gt_request, resample)
+        other = compare(versus, gt, request("--versus-labels", theirs), gt_request, resample)
+        other.rows = other.rows_in_order_of(result)
         tools["versus"], readings["versus"] = other.rows, other.pred_readings
         notes = notes + [f"--versus: {note}" for note in other.notes]
         unpaired = unpaired + other.unpaired
         content["versus"] = {"tests": paired(result.rows, other.rows), "cases": other.rows}
         content["versus"]["volume_agreement"] = volume_agreement(other.rows)
+    if structure != HIPPOCAMPUS:
+        say(f"Scores of the {structure}.")
     _show_readings(readings)
     _show_summary(summary, result.rows)
     _show_agreement("pred", content["volume_agreement"])
@@ -90,7 +108,7 @@ def evaluate(
     for note in (*notes, *(f"{path}: unpaired, so not scored" for path in unpaired)):
         complain("warning", note)
     if csv:
-        write_table(csv, ("case", "side", *METRICS, "status"), result.rows)
+        write_table(csv, ("case", "side", *METRICS, "status", "structure"), result.rows)
     if json:
         listed = {"cases": result.rows, "notes": notes, "unpaired": list(map(str, unpaired))}
         write_json(json, content | listed | {"labels": readings})

@@ -1,6 +1,5 @@
 """Score every case: put each prediction on its reference's grid, and note what looks amiss."""
 
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,9 +19,9 @@ SAME_GRID_VOXELS = 0.05  # headers store their transforms in float32
 MAX_BOX_VOXELS = 100_000_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evaluation:
-    """`rows` has one dict for each case and side: `case`, `side`, the metrics and `status`.
+    """`rows` has one dict for each case and side: `case`, `side`, `structure`, metrics, `status`.
 
     The readings say in words how the label files were understood, with the cases read each way.
     """
@@ -30,8 +29,29 @@ class Evaluation:
     rows: list[dict[str, Any]]
     notes: list[str]
     unpaired: list[Path]
+    references: list[tuple[Path, str]]  # each row's reference file and side
     pred_readings: dict[str, list[str]]
     gt_readings: dict[str, list[str]]
+
+    def add(self, other: "Evaluation") -> None:
+        self.rows += other.rows
+        self.notes += other.notes
+        self.references += other.references
+        for own, more in (
+            (self.pred_readings, other.pred_readings),
+            (self.gt_readings, other.gt_readings),
+        ):
+            for reading, cases in more.items():
+                own.setdefault(reading, []).extend(cases)
+
+    def rows_in_order_of(self, other: "Evaluation") -> list[dict[str, Any]]:
+        """The rows in another evaluation's order, and under its names for the cases.
+
+        A case's name, and so its place, also depends on the folders that the predictions lie in.
+        """
+        own = dict(zip(self.references, self.rows, strict=True))
+        pairs = zip(other.references, other.rows, strict=True)
+        return [own[reference] | {"case": row["case"]} for reference, row in pairs]
 
 
 def compare(
@@ -43,27 +63,26 @@ def compare(
 ) -> Evaluation:
     """Score two mask files, or two folders of them. Each request says how to read its labels."""
 
-    def one(case: Match) -> tuple[list[dict[str, Any]], list[str], set[str], set[str]]:
+    def one(case: Match) -> Evaluation:
         truths = read_masks(case.truth, gt_request)
         preds = read_masks(case.pred, pred_request, truths.sides)
+        sides = sorted(truths.sides)
         rows = [
-            {"case": case.case, "side": side} | _score(preds.sides.get(side), wanted, resample)
-            for side, wanted in sorted(truths.sides.items())
+            {"case": case.case, "side": side, "structure": gt_request.structure}
+            | _score(preds.sides.get(side), truths.sides[side], resample)
+            for side in sides
         ]
-        return rows, _notes(rows, preds.sides, truths.sides), preds.readings, truths.readings
+        notes = [f"{case.case}: {note}" for note in _notes(rows, preds.sides, truths.sides)]
+        readings = ({text: [case.case] for text in sorted(m.readings)} for m in (preds, truths))
+        references = [(truths.sides[side].path, side) for side in sides]
+        return Evaluation(rows, notes, [], references, *readings)
 
-    matches, unpaired, unreachable = match(pred, truth)
+    matches, unpaired, unreachable = match(pred, truth, gt_request.structure)
+    total = Evaluation([], [f"{path}: {why}" for path, why in unreachable], unpaired, [], {}, {})
     with ThreadPoolExecutor(min(threads.available(), 8)) as pool:
-        results = list(pool.map(one, matches))
-    all_rows, all_notes = [], [f"{path}: {reason}" for path, reason in unreachable]
-    readings: list[dict[str, list[str]]] = [defaultdict(list), defaultdict(list)]
-    for case, (rows, notes, *own_readings) in zip(matches, results, strict=True):
-        all_rows += rows
-        all_notes += [f"{case.case}: {note}" for note in notes]
-        for cases_by_reading, own in zip(readings, own_readings, strict=True):
-            for reading in sorted(own):
-                cases_by_reading[reading].append(case.case)
-    return Evaluation(all_rows, all_notes, unpaired, *map(dict, readings))
+        for result in pool.map(one, matches):
+            total.add(result)
+    return total
 
 
 def _score(pred: Mask | None, truth: Mask, resample: bool) -> dict[str, Any]:

@@ -6,9 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import HIPPOCAMPUS
 from hipposeg.io import cases as names
 from hipposeg.io.cases import case_name, name_key, side_of
-from hipposeg.io.labels.files import freesurfer_subjects, is_extra_output
+from hipposeg.io.labels.files import (
+    STRUCTURES,
+    freesurfer_subjects,
+    is_extra_output,
+    structures_image_of,
+)
 from hipposeg.io.recognise import is_image, stem
 from hipposeg.io.walk import Skipped, walk
 
@@ -31,7 +37,9 @@ class _Case:
     root: Path
 
 
-def match(pred: Path, truth: Path) -> tuple[list[Match], list[Path], list[Skipped]]:
+def match(
+    pred: Path, truth: Path, structure: str = HIPPOCAMPUS
+) -> tuple[list[Match], list[Path], list[Skipped]]:
     """A match for every reference, the predictions that have none, and what was out of reach."""
     for path in (pred, truth):
         if not path.exists():
@@ -59,7 +67,11 @@ def match(pred: Path, truth: Path) -> tuple[list[Match], list[Path], list[Skippe
             pred,
         )
     matches = [
-        Match(case.name, _choose(partners[case]) if case in partners else {}, _choose(case))
+        Match(
+            case.name,
+            _choose(partners[case], structure) if case in partners else {},
+            _choose(case, structure),
+        )
         for case in sorted(truths, key=lambda case: name_key(case.name))
     ]
     taken = set(partners.values())
@@ -88,7 +100,8 @@ def _cases_of(folders: list[tuple[Path, list[Path]]]) -> list[list[_Case]]:
 def _masks_among(files: list[Path], root: Path) -> tuple[list[tuple[str, Path]], list[Path]]:
     """Each FreeSurfer subject's name and `aseg`, and the images that belong to no such subject."""
     subjects, files = freesurfer_subjects([f for f in files if is_image(f)], root)
-    files = [file for file in files if not is_extra_output(file)]
+    # A folder that holds nothing else, such as a cohort's `structures/`, was given on purpose.
+    files = [file for file in files if not is_extra_output(file)] or files
     if not subjects and not files:
         raise HipposegError("holds no masks. Give a folder of label images.", root)
     return [(subject.name, subject.aseg) for subject in subjects], files
@@ -151,9 +164,17 @@ def _pair_by(
     return pairs
 
 
-def _choose(case: _Case) -> MaskFiles:
-    """Tools often write their masks beside the scan: then the one with a suffix is the mask."""
+def _choose(case: _Case, structure: str) -> MaskFiles:
+    """Tools often write their masks beside the scan: then the one with a suffix is the mask.
+
+    Our own masks hold the hippocampi alone, so another structure is read from the image of all.
+    """
     files = list(case.files)
+    if structure == HIPPOCAMPUS:
+        files = [file for file in files if not _has_all_structures(file)] or files
+    else:
+        files = list(dict.fromkeys(structures_image_of(file) or file for file in files))
+        files = [file for file in files if _has_all_structures(file)] or files
     sided = [file for file in files if side_of(file)[1]]
     marked = [
         f for f in files if stem(f) != case_name(f) and not stem(f).lower().endswith(("t1", "t1w"))
@@ -163,6 +184,10 @@ def _choose(case: _Case) -> MaskFiles:
     if len(by_side) < len(chosen):
         raise _same_case(chosen)
     return by_side
+
+
+def _has_all_structures(file: Path) -> bool:
+    return stem(file).lower().endswith(f"_{STRUCTURES}")
 
 
 def _same_case(files: list[Path]) -> HipposegError:

@@ -23,7 +23,7 @@ DATE = re.compile(r"\d{4}-\d\d-\d\d")
 DECATHLON_CASE = re.compile(r"hippocampus_(\d{3})", re.IGNORECASE)
 ROLE = re.compile(
     r"([_.-](masks?|seg|segs|segmentation|dseg|labels?|gt|truth|pred|prediction|manual|hipposeg"
-    r"|hippocampus|hippo|t1w?|image|img|aseg|synthseg|(desc|seg|label)-[a-z0-9]+))+$",
+    r"|hippocampus|hippo|t1w?|image|img|aseg|synthseg|structures|(desc|seg|label)-[a-z0-9]+))+$",
     re.IGNORECASE,
 )
 # Words for what a file or folder holds. A name made of these alone does not say whose it is.

@@ -182,3 +182,14 @@ def test_eval_does_not_import_torch(tmp_path):
         [sys.executable, "-c", code, "eval", *folders], capture_output=True, check=False
     )
     assert (ran.returncode, ran.stdout.split()[-1]) == (0, b"False")
+
+
+def test_a_paired_test_compares_each_case_with_itself_whatever_the_folders(cli):
+    for case, shift in (("z/a", 0), ("b", 5)):
+        save(f"gt/{case}.nii", mask())
+        save(f"pred/{case}.nii", mask(shift=shift))
+        save(f"other/{case}.nii", mask(shift=shift))
+    save("pred/old/a.nii", mask())  # the name recurs, so its folder joins the case's name
+    assert cli("eval", "pred", "gt", "--versus", "other", "--json", "s.json").code == 0
+    difference = json.loads(Path("s.json").read_text())["versus"]["tests"]["dice"]["difference"]
+    assert (difference["mean"], difference["sd"]) == (0, 0)

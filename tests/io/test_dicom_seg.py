@@ -3,11 +3,13 @@
 import numpy as np
 import pydicom
 import pytest
+from highdicom.color import CIELabColor
 
 from dicom_files import OBLIQUE, SMALL, make_series, write_files, write_series, zip_folder
 from helpers import save
 from hipposeg import HipposegError
 from hipposeg.core.geometry import affine, transform
+from hipposeg.core.structures import COLOURS
 from hipposeg.io.dicom_seg import check_source, is_our_segmentation, write_segmentation
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import LPS_TO_RAS
@@ -53,6 +55,10 @@ def test_it_has_the_masks_voxels_in_the_sources_study(tmp_path, enhanced):
     assert {name: seg.get(name) for name in STUDY} == STUDY
     assert (seg.PatientID, seg.ReferencedSeriesSequence[0].SeriesInstanceUID) == ("ID4711", "1.2.1")
     assert "warn" in seg.ContentDescription
+    shown = [
+        CIELabColor.from_dicom_value(s.RecommendedDisplayCIELabValue) for s in seg.SegmentSequence
+    ]
+    np.testing.assert_allclose([colour.to_rgb() for colour in shown], [*COLOURS.values()], atol=1)
     sources = {file.SOPInstanceUID: file for file in files}
     for frame in seg.PerFrameFunctionalGroupsSequence:
         reference = frame.DerivationImageSequence[0].SourceImageSequence[0]

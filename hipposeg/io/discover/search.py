@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from hipposeg.io.discover.found import Found, Search
+from hipposeg.io.labels.files import is_extra_output
 from hipposeg.io.recognise import FORMATS, NO_SCAN, is_dicom, is_image, is_zip
 from hipposeg.io.source import source_files
 from hipposeg.io.walk import Skipped, walk, why_unreachable
@@ -32,7 +33,11 @@ def find_scans(
     for lost in tree.unreachable:
         (search.left_out if NO_SCAN.search(lost.path.name) else search.unusable).append(lost)
     images = [file for file in tree.files if is_image(file)]
-    search.scans += map(Found, images)
+    for image in images:
+        if is_extra_output(image):
+            search.left_out.append(Skipped(image, "is an output of hipposeg"))
+        else:
+            search.scans.append(Found(image))
     accounted = {*images, *(part for image in images for part in _parts(image))}
     dicom, zips = [], []
     for file in tree.files:

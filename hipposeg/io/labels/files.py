@@ -9,7 +9,8 @@ from hipposeg.io.recognise import stem
 # In order of preference. All lie on one grid; the last segmentation is FastSurfer's.
 SEGMENTATIONS = ("aseg", "aparc+aseg", "aparc.DKTatlas+aseg.deep")
 SCANS = ("orig", "nu", "T1", "orig_nu", "norm", "brainmask", "brain")
-EXTRA_OUTPUTS = ("_parts", "_probabilities")
+STRUCTURES = "structures"
+EXTRA_OUTPUTS = ("parts", "probabilities", STRUCTURES)  # each has its folder in a cohort's
 
 
 class Subject(NamedTuple):
@@ -52,5 +53,16 @@ def cohort_folder_of(file: Path) -> Path | None:
 
 
 def is_extra_output(file: Path) -> bool:
-    """Whether this is the parts or the probabilities that a cohort folder keeps beside a mask."""
-    return bool(stem(file).endswith(EXTRA_OUTPUTS) and cohort_folder_of(file))
+    """Whether this is one of the images that a cohort's folder keeps besides a scan's mask."""
+    kind = stem(file).rpartition("_")[2]
+    cohort = kind in EXTRA_OUTPUTS and cohort_folder_of(file)
+    return bool(cohort and file.is_relative_to(cohort / kind))
+
+
+def structures_image_of(mask: Path) -> Path | None:
+    """The image of every structure that a cohort's folder keeps for one of its masks, if any."""
+    if not (cohort := cohort_folder_of(mask)):
+        return None
+    folder = cohort / STRUCTURES / mask.parent.relative_to(cohort)
+    image = folder / f"{stem(mask)}_{STRUCTURES}.nii.gz"
+    return image if image.is_file() else None

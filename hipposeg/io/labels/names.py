@@ -6,10 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import AMYGDALA, HIPPOCAMPUS, HORN
 from hipposeg.io.cases import SIDE_WORDS
 
 Names = Mapping[str, tuple[int, ...]]  # a name can cover several values, as nnU-Net's regions do
-HIPPOCAMPUS = re.compile(r"hipp?o?|hippocamp(us|i)|hc|hpc")
+# For each structure: its whole name without a side, and what any mention of it or its parts holds.
+WORDS = {
+    HIPPOCAMPUS: (r"hipp?o?|hippocamp(us|i)|hc|hpc", r"\bhipp"),
+    AMYGDALA: (r"amyg?|amygdalae?", r"\bamyg"),
+    HORN: (r"(temporal |inferior )?horn|inf(erior)? lat(eral)? vent(ricle)?", r"temporal horn"),
+}
 
 
 def declared_names(label: Path) -> Names:
@@ -38,11 +44,12 @@ def ignored_values(names: Names) -> list[int]:
     return [v for name, values in names.items() if name.lower() == "ignore" for v in values if v]
 
 
-def hippocampus_values(names: Names) -> dict[str | None, tuple[int, ...]]:
-    """The values by side, or under None for "hippocampus" alone. Empty if the names are unclear.
+def named_values(names: Names, structure: str) -> dict[str | None, tuple[int, ...]]:
+    """A structure's values by side, or under None if its name has no side.
 
-    They are clear only if each name that mentions a hippocampus is that of a whole one.
+    There are none unless each name that mentions the structure is that of a whole one.
     """
+    whole_name, mention = WORDS[structure]
     whole: dict[str | None, tuple[int, ...]] = {}
     bare: dict[str | None, tuple[int, ...]] = {}  # "left" and "right", with no more said
     for name, values in names.items():
@@ -50,11 +57,11 @@ def hippocampus_values(names: Names) -> dict[str | None, tuple[int, ...]]:
         sides = [SIDE_WORDS[word] for word in words if word in SIDE_WORDS]
         rest = " ".join(word for word in words if word not in SIDE_WORDS)
         side = sides[0] if sides else None
-        if HIPPOCAMPUS.fullmatch(rest) and side not in whole:
+        if re.fullmatch(whole_name, rest) and side not in whole:
             whole[side] = values
-        elif re.search(r"\bhipp", rest):
+        elif re.search(mention, rest):
             return {}
-        elif side and not rest:
+        elif side and not rest and structure == HIPPOCAMPUS:
             bare[side] = values
     sided = {side: values for side, values in whole.items() if side}
     return dict(sided.items()) or whole or bare

@@ -15,18 +15,16 @@ class Atlas(NamedTuple):
 
 
 # Most other atlases count up from 1 without a gap, so these are known by the numbers they skip.
+FREESURFER = Atlas(
+    "FreeSurfer",
+    {
+        structure: (LABEL_TABLE[structure, "left"].number, LABEL_TABLE[structure, "right"].number)
+        for structure in (HIPPOCAMPUS, AMYGDALA, HORN)
+    },
+    lambda values: not values & {21, 22},
+)
 ATLASES = (
-    Atlas(
-        "FreeSurfer",
-        {
-            structure: (
-                LABEL_TABLE[structure, "left"].number,
-                LABEL_TABLE[structure, "right"].number,
-            )
-            for structure in (HIPPOCAMPUS, AMYGDALA, HORN)
-        },
-        lambda values: not values & {21, 22},
-    ),
+    FREESURFER,
     Atlas(
         "Neuromorphometrics",
         {HIPPOCAMPUS: (48, 47), AMYGDALA: (32, 31), HORN: (50, 49)},
@@ -50,6 +48,12 @@ def atlas_of(values: list[int]) -> Atlas | None:
         if present and (present <= both or (both <= present and atlas.fits(present))):
             return atlas
     return None
+
+
+def is_one_lobe(values: list[int]) -> bool:
+    """Whether these are FreeSurfer's for one hippocampus and its neighbours, as after --partial."""
+    by_side = zip(*FREESURFER.numberings.values(), strict=True)
+    return any(own[0] in values and {*values} <= {*own} for own in by_side)
 
 
 def freesurfer_subfields(values: list[int]) -> list[int]:

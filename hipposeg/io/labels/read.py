@@ -1,4 +1,4 @@
-"""Find the hippocampi in a label image, and say in words how they were found."""
+"""Find a structure's two sides in a label image, and say in words how they were found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +12,15 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box
 from hipposeg.core.structures import HIPPOCAMPUS, HIPPOCAMPUS_MM3, LABELS, Numbering
 from hipposeg.io.labels import sides
-from hipposeg.io.labels.names import Names, declared_names, hippocampus_values, ignored_values
-from hipposeg.io.labels.numberings import atlas_of, freesurfer_subfields
+from hipposeg.io.labels.names import Names, declared_names, ignored_values, named_values
+from hipposeg.io.labels.numberings import (
+    ATLASES,
+    FREESURFER,
+    Atlas,
+    atlas_of,
+    freesurfer_subfields,
+    is_one_lobe,
+)
 from hipposeg.io.labels.values import (
     has_outlier,
     interpolated,
@@ -41,6 +48,7 @@ class LabelRequest:
     side: str | None = None
     xform: str | None = None
     checked: bool = False
+    structure: str = HIPPOCAMPUS
 
 
 class Meaning(NamedTuple):
@@ -82,6 +90,8 @@ def read_labels(path: Path, request: LabelRequest) -> LabelImage:
     threshold = None
     if len(layers) == 1:
         threshold = soft_threshold(layers[0], request.side is not None, path)
+    if threshold is not None and request.structure != HIPPOCAMPUS:
+        raise _lacks_structure(path, request)
     if threshold is not None:
         cut = replace(layers[0], data=(layers[0].data > threshold).view(np.uint8))
         meaning = Meaning({request.side: [1]}, f"a soft mask, cut at {threshold:g}")
@@ -91,7 +101,10 @@ def read_labels(path: Path, request: LabelRequest) -> LabelImage:
     ignored = [value for value in ignored_values(names) if value in present]
     image = LabelImage(path, stored, layers, Meaning({}, ""), ignored)
     values = [value for value in present if value not in ignored]
-    meaning = _by_number(image, values, names, request) or _as_a_whole(image, values, request)
+    if request.structure == HIPPOCAMPUS:
+        meaning = _by_number(image, values, names, request) or _as_a_whole(image, values, request)
+    else:
+        meaning = _of_neighbour(image, values, names, request)
     if ignored:
         meaning = meaning._replace(reading=f"{meaning.reading}; {_listed(ignored)} is ignored")
     return replace(image, meaning=meaning)
@@ -128,21 +141,64 @@ def _by_number(
             return _numbered(image, values, numbering, f"as {request.option} says")
         # One --labels serves every source of a run, so it need not fit masks that need none.
         if not (request.checked and (len(values) == 1 or is_crop(image.stored))):
-            raise HipposegError(
-                f"holds neither label {numbering[0]} nor {numbering[1]}. Correct {request.option}.",
-                image.path,
-            )
-    named = hippocampus_values(names)
-    if named and {*values} <= {value for own in names.values() for value in own}:
-        parts = [f"{side or 'hippocampus'} is {_listed(own)}" for side, own in named.items()]
-        found = {side or request.side: own for side, own in named.items()}
-        return Meaning(dict(found.items()), f"{', '.join(parts)}, by their names")
-    if atlas := atlas_of(values):
-        numbering = atlas.numberings[HIPPOCAMPUS]
-        left, right = (image.mask([number]) for number in numbering)
-        if len(values) <= 2 or sides.could_be_hippocampi(left, right):
-            return _numbered(image, values, numbering, f"as in {atlas.name}")
+            raise _lacks_structure(image.path, request)
+    if named := _by_name(values, names, request):
+        return named
+    if atlas := _atlas(image, values, request):
+        return _numbered(image, values, atlas.numberings[HIPPOCAMPUS], f"as in {atlas.name}")
     return None
+
+
+def _of_neighbour(
+    image: LabelImage, values: list[int], names: Names, request: LabelRequest
+) -> Meaning:
+    """As `_by_number`. A mask that does not say what it marks is never taken for a neighbour."""
+    meaning = _by_name(values, names, request)
+    if request.numbering and request.side and values in ([n] for n in request.numbering):
+        meaning = Meaning({request.side: values}, "a binary mask")
+    elif request.numbering:
+        meaning = _sided(request.numbering, f"as {request.option} says")
+    elif not meaning and (atlas := _atlas(image, values, request)):
+        meaning = _sided(atlas.numberings[request.structure], f"as in {atlas.name}")
+    if not meaning or all({*own}.isdisjoint(values) for own in meaning.values.values()):
+        raise _lacks_structure(image.path, request)
+    return meaning
+
+
+def _lacks_structure(path: Path, request: LabelRequest) -> HipposegError:
+    if request.numbering:
+        left, right = request.numbering
+        return HipposegError(
+            f"holds neither label {left} nor {right}. Correct {request.option}.", path
+        )
+    return HipposegError(
+        f"holds no {request.structure} in a numbering that hipposeg knows. A mask from predict "
+        "holds only the hippocampi: run predict with --structures FILE, or with --save-structures "
+        f"for a cohort. For other labels, give {request.option} LEFT,RIGHT.",
+        path,
+    )
+
+
+def _by_name(values: list[int], names: Names, request: LabelRequest) -> Meaning | None:
+    """None unless every value has a name, and some are the structure's."""
+    named = named_values(names, request.structure)
+    if not named or not {*values} <= {value for own in names.values() for value in own}:
+        return None
+    parts = [f"{side or request.structure} is {_listed(own)}" for side, own in named.items()]
+    found = {side or request.side: own for side, own in named.items()}
+    return Meaning(dict(found.items()), f"{', '.join(parts)}, by their names")
+
+
+def _atlas(image: LabelImage, values: list[int], request: LabelRequest) -> Atlas | None:
+    """The atlas of an image that holds all of it, the structure alone, or one temporal lobe."""
+    if atlas := atlas_of(values):
+        left, right = (image.mask([number]) for number in atlas.numberings[HIPPOCAMPUS])
+        return atlas if len(values) <= 2 or sides.could_be_hippocampi(left, right) else None
+    for atlas in ATLASES:
+        if {*values} == {*atlas.numberings[request.structure]}:
+            return atlas
+    is_lobe = is_one_lobe(values) and not (request.side or request.checked)
+    return FREESURFER if is_lobe and sides.is_one_piece(image.mask(values).data) else None
 
 
 def _numbered(image: LabelImage, values: list[int], numbering: Numbering, why: str) -> Meaning:
@@ -152,6 +208,10 @@ def _numbered(image: LabelImage, values: list[int], numbering: Numbering, why: s
         raise interpolated(f"has label {numbering[0]} or {numbering[1]} in specks", image.path)
     if max(numbering) == 2 and not is_crop(image.stored) and sides.wraps(low, high):
         raise interpolated("has label 1 as a skin on label 2", image.path)
+    return _sided(numbering, why)
+
+
+def _sided(numbering: Numbering, why: str) -> Meaning:
     left, right = numbering
     return Meaning({"left": [left], "right": [right]}, f"left is {left}, right is {right}, {why}")
 
