@@ -61,7 +61,12 @@ def test_a_derivative_passes_the_validator(cli, inline, head):
 )
 def test_each_contrast_finds_its_scans(cli, contrast, masks):
     names = ("T1w.nii", "T1w.json", "T2w.nii.gz", "desc-x_T2w.nii", "FLAIR.nii", "UNIT1.nii")
-    touch(*(f"sub-1/anat/sub-1_{name}" for name in (*names, "part-phase_T1w.nii")))
+    touch(
+        *(
+            f"sub-1/anat/sub-1_{name}"
+            for name in (*names, "part-phase_T1w.nii", "part-Real_T1w.nii")
+        )
+    )
     assert [Path(job.mask).name for job in planned(contrast).jobs] == [
         f"sub-1_seg-hipposeg{mask}_dseg.nii.gz" for mask in masks
     ]
