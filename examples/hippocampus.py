@@ -17,7 +17,7 @@ import numpy as np
 import hipposeg
 from hipposeg.core.geometry import Volume, centred_grid, translation
 from hipposeg.evaluation.metrics import mean_and_sd
-from hipposeg.io.formats.nifti import image_like, write_image
+from hipposeg.io.formats.nifti import image_like
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
 from hipposeg.models.architectures import RECIPES
@@ -25,6 +25,7 @@ from hipposeg.models.devices import choose_device
 from hipposeg.models.torch_backend import TorchModel
 from hipposeg.models.weights import open_weights
 from hipposeg.report.figures import panels, save_figure
+from hipposeg.store.single import save_image
 from hipposeg.training.dataset import gather
 from hipposeg.training.scoring import score_cases, slice_recognition
 from support import experiment
@@ -50,7 +51,7 @@ def made_up_data(folder: Path) -> Path:
             data = Volume(volume.data.astype(np.uint8), volume.voxel_to_world).on_grid(
                 grid, shape, 0
             )
-            write_image(image_like(Scan(data, grid), data), folder / name / f"p{i}.nii.gz")
+            save_image(image_like(Scan(data, grid), data), folder / name / f"p{i}.nii.gz")
     return folder
 
 

@@ -11,19 +11,17 @@ from nibabel.spatialimages import SpatialImage
 
 from hipposeg.change.result import Change as Change
 from hipposeg.change.result import SideChange as SideChange
-from hipposeg.cohort.sidecar import drawn_digest
-from hipposeg.cohort.single import check_replaceable, save_mask
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.files import check_outputs
-from hipposeg.io.formats.nifti import check_image_name, write_image
-from hipposeg.io.source import source_files
+from hipposeg.core.verdict import Status
+from hipposeg.io.formats.nifti import check_image_name
 from hipposeg.models.backends import shared_model
+from hipposeg.models.weights import open_weights
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.result import Result
-
-Status = Literal["ok", "warn", "failed"]
-NO_PARTS = "was not trained on anterior and posterior labels, so it gives no parts."
+from hipposeg.store.outcome import record_of
+from hipposeg.store.owned import check_outputs
+from hipposeg.store.single import check_replaceable, save_mask
 
 
 class Prediction:
@@ -32,18 +30,19 @@ class Prediction:
     Volumes are in mm³. With `partial`, that of a failed side is None.
     """
 
-    def __init__(self, result: Result, inputs: list[Path]) -> None:
-        self._result, self._inputs = result, inputs
-        self.status: Status = result.status
+    def __init__(self, result: Result, scan: Path | None) -> None:
+        self._result, self._scan = result, scan and scan.absolute()
+        self._weights, self._record = open_weights(result.options.model), record_of(result, scan)
+        found = self._record.measurement
+        self.status: Status = found.status
         self.reasons: list[str] = result.reasons
-        self.quality: float = result.score
-        volumes = {side: result.volume_mm3(side) for side in result.kept_sides}
-        self.left_mm3: float | None = volumes.get("left")
-        self.right_mm3: float | None = volumes.get("right")
-        self.left_status: Status = result.side_status("left")
-        self.right_status: Status = result.side_status("right")
-        self.contrast: str | None = result.contrast  # "t1", "t2" or "flair"
-        self.head_size_mm3: float | None = result.head_size_mm3
+        self.quality: float = found.quality
+        self.left_mm3: float | None = found.volume_mm3("left")
+        self.right_mm3: float | None = found.volume_mm3("right")
+        self.left_status: Status = found.side_statuses["left"]
+        self.right_status: Status = found.side_statuses["right"]
+        self.contrast: str | None = found.contrast  # "t1", "t2" or "flair"
+        self.head_size_mm3: float | None = found.head_size_mm3
 
     def __repr__(self) -> str:
         left, right = ("-" if v is None else f"{v:.0f}" for v in (self.left_mm3, self.right_mm3))
@@ -62,20 +61,16 @@ class Prediction:
     @property
     def parts(self) -> nib.Nifti1Image:
         """uint8: 1 left anterior, 2 left posterior, 3 right anterior, 4 right posterior."""
-        if not self._result.has_parts:
-            raise HipposegError(f"The model {NO_PARTS}")
+        self._weights.require(["parts"])
         return self._result.parts()
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the mask as NIfTI, atomically, and never over a scan or an edited mask."""
-        path = Path(path)
-        check_outputs([path], self._inputs)
+        """Write the mask as NIfTI with its sidecar, and never over a scan or an edited mask."""
+        path, scan = Path(path), self._scan
+        check_outputs([path], self._result.options.source(scan).files() if scan else [])
         check_image_name(path)
         check_replaceable(path)
-        if drawn_digest(path):  # the command left a sidecar here, which must stay true
-            save_mask(self._result, self._inputs[0] if self._inputs else path, path)
-        else:
-            write_image(self.mask, path)
+        save_mask(self._result, self._record, path, scan)
 
 
 def predict(
@@ -110,10 +105,8 @@ def predict(
     options = Options(model, device, tta, force, xform, chosen, contrast=contrast, partial=partial)
     loaded = shared_model(model, device)
     result = pipeline.run(pipeline.read(source, options), lambda: loaded, options)
-    pipeline.require_mask(result, path, force)
-    return Prediction(
-        result, [file.absolute() for file in source_files(path, chosen)] if path else []
-    )
+    pipeline.require_mask(result, path)
+    return Prediction(result, path)
 
 
 def change(

@@ -18,11 +18,11 @@ from scipy import ndimage
 from hipposeg.core.geometry import Array, Volume, bounding_box, dice
 from hipposeg.core.structures import LABELS
 from hipposeg.io.read import read_image
-from hipposeg.io.tables import write_table
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.template import SIDES
+from hipposeg.store.owned import write_table
 
 CONTRASTS = {"t1": "t1", "t1ce": "t1", "t2": "t2", "flair": "flair"}  # by file name
 CLEAR_MM = 5.0

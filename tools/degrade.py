@@ -16,11 +16,11 @@ from scipy import fft, ndimage
 from hipposeg import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box, dice, translation
 from hipposeg.io.read import read_image
-from hipposeg.io.tables import write_table
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.checks.mask import confidence
 from hipposeg.pipeline.options import Options
+from hipposeg.store.owned import write_table
 from hipposeg.training.layouts import discover
 
 BAD_DICE = 0.7

@@ -15,13 +15,13 @@ import numpy as np
 from numpy.random import Generator
 
 from hipposeg.core.geometry import Array, Volume, transform
-from hipposeg.io.tables import write_table
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.result import Result
 from hipposeg.pipeline.template import SIDES
+from hipposeg.store.owned import write_table
 
 RADIUS_MM = (5, 10)
 BRIGHTNESS = (0, 2.2)  # times the hippocampus's own

@@ -12,10 +12,10 @@ import numpy as np
 from scipy import ndimage
 
 from hipposeg.core.geometry import Array, Volume, centred_grid, translation
-from hipposeg.io.formats.nifti import write_image
 from hipposeg.io.read import read_image
 from hipposeg.pipeline.template import TEMPLATE_FILE
 from hipposeg.pipeline.tissues import TISSUES_FILE
+from hipposeg.store.single import save_image
 
 SHAPE = (85, 105, 89)  # at 2 mm; an odd width keeps the template symmetric about x = 0
 GRID = translation((0, -18, 6)) @ centred_grid(SHAPE, 2)
@@ -30,9 +30,9 @@ def reduced(folder: Path, kind: str) -> Array:
 
 
 def main(folder: Path) -> None:
-    write_image(nib.Nifti1Image(reduced(folder, "t1"), GRID), TEMPLATE_FILE)
+    save_image(nib.Nifti1Image(reduced(folder, "t1"), GRID), TEMPLATE_FILE)
     tissues = np.stack([reduced(folder, "gm"), reduced(folder, "wm")], axis=-1)
-    write_image(nib.Nifti1Image(tissues, GRID), TISSUES_FILE)
+    save_image(nib.Nifti1Image(tissues, GRID), TISSUES_FILE)
 
 
 if __name__ == "__main__":

@@ -19,10 +19,10 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from hipposeg.cohort.publish import rebuild
-from hipposeg.cohort.records import Records
-from hipposeg.cohort.sidecar import sidecar_of
-from hipposeg.io.tables import write_table
+from hipposeg.cohort.cohort import Cohort
+from hipposeg.store.owned import write_table
+from hipposeg.store.records import Records
+from hipposeg.store.sidecar import sidecar_of
 
 COMMAND = [sys.executable, "-m", "hipposeg"]
 EXAMPLE = Path(__file__).parent.parent / "examples" / "colin27.nii.gz"
@@ -52,9 +52,9 @@ def make_cohort(folder: Path, scan: Path, count: int, decided: int) -> Path:
         link.symlink_to(scan.resolve())
         os.link(output / first.mask, output / mask)
         os.link(sidecar_of(output / first.mask), sidecar_of(output / mask))
-        os.link(records.picture(first.mask), records.picture(mask))
-        row = first.row | {"participant_id": f"s{n:05}"}
-        records.save(replace(first, mask=mask, source=str(link), name=str(link), row=row))
+        os.link(records.file(first.mask, ".jpg"), records.file(mask, ".jpg"))
+        ids = first.ids | {"participant_id": f"s{n:05}"}
+        records.save(replace(first, mask=mask, source=str(link), name=str(link), ids=ids))
     rows = [{"scan": scans / f"s{n:05}{suffix}", "decision": "accept"} for n in range(decided)]
     write_table(output / "review.csv", ("scan", "decision", "note"), rows)
     return output
@@ -77,7 +77,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         output = make_cohort(Path(folder), arguments.scan, arguments.scans, arguments.decided)
         start = time.perf_counter()
-        rebuild(output)
+        Cohort(output).rebuild()
         print(f"rebuilding the table and the report: {time.perf_counter() - start:.2f} s")
         print(f"report.html: {(output / 'report.html').stat().st_size / 1e6:.1f} MB")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

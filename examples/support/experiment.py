@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hipposeg.core.threads import reuse_freed_memory
-from hipposeg.io.tables import write_table
+from hipposeg.store.owned import write_table
 
 QUICK_STEPS = 2
 

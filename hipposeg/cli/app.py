@@ -18,10 +18,11 @@ from hipposeg.cli.explain import explain
 from hipposeg.cli.models import models
 from hipposeg.cli.norms import norms
 from hipposeg.cli.predict import predict
+from hipposeg.cli.recheck import recheck
 from hipposeg.cli.report import report
 from hipposeg.cli.review import review
 from hipposeg.cli.train import train
-from hipposeg.cli.verbose import VerboseOption, with_verbose
+from hipposeg.cli.verbose import VerboseOption, showing_log, with_verbose
 from hipposeg.core.errors import HipposegError
 
 app = typer.Typer(
@@ -35,6 +36,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "predict": predict,
     "bids": bids,
     "review": review,
+    "recheck": recheck,
     "norms": norms,
     "change": change,
     "report": report,
@@ -71,7 +73,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # "mm³" in an ASCII locale
     try:
-        app(prog_name="hipposeg")
+        with showing_log():
+            app(prog_name="hipposeg")
     except HipposegError as error:
         complain("error", error)
         sys.exit(1)

@@ -1,22 +1,13 @@
 """`hipposeg bids`."""
 
 import sys
-from collections import Counter
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hipposeg.cli import cohort, common
-from hipposeg.cli.common import complain, say
-from hipposeg.core import threads as cores
-
-if TYPE_CHECKING:
-    from hipposeg.cohort.planning.plan import Plan
-    from hipposeg.cohort.records import Records
-    from hipposeg.cohort.study.remembered import Study
-    from hipposeg.cohort.workers import Workers
 
 
 class Level(StrEnum):
@@ -57,10 +48,10 @@ def bids(
         typer.Option("--longitudinal", help="Also measure each person's change over sessions."),
     ] = False,
     model: common.ModelOption = None,
-    contrast: cohort.ContrastOption = cohort.Contrast.t1,
-    partial: cohort.PartialOption = False,
-    tta: common.TtaOption = False,
-    force: common.ForceOption = False,
+    contrast: cohort.CohortContrastOption = None,
+    partial: cohort.PartialOption = None,
+    tta: cohort.CohortTtaOption = None,
+    force: cohort.ForceOption = None,
     xform: common.XformOption = None,
     participants: cohort.ParticipantsOption = None,
     norms: cohort.NormsOption = None,
@@ -74,66 +65,18 @@ def bids(
 ) -> None:
     """Segment a BIDS data set's scans, as a BIDS App."""
     labels = _labels(participant_label or [], session_label or [], more_labels or [])
-    allowed = cores.limit(threads)
-    from hipposeg.cohort.entries import open_records
-    from hipposeg.cohort.longitudinal import check_tables
-    from hipposeg.cohort.model_source import choose_model
-    from hipposeg.cohort.planning.bids import check_derivative, describe_derivative, plan_bids
-    from hipposeg.cohort.planning.plan import Plan
-    from hipposeg.cohort.records import Records
-    from hipposeg.cohort.running.triage import Request
-    from hipposeg.pipeline.options import Options
+    folder = cohort.open_cohort(out_dir, device, threads, jobs, scheduler)
+    from hipposeg.cohort.choices import Call
+    from hipposeg.cohort.planning.bids import Selection
 
-    check_derivative(out_dir, bids_dir)
-    records = open_records(out_dir) if level is Level.group else Records(out_dir).refresh()
-    options = Options(
-        model, device, tta, force, xform and xform.value, None, contrast.value, partial
+    settings = cohort.settings_of(
+        tta=tta, force=force, xform=xform, contrast=contrast, partial=partial
     )
-    extras = cohort.extras_of(save_parts, save_probabilities)
-    request = Request(options, choose_model(model, records), extras, replace_edited)
-    if longitudinal:
-        check_tables(out_dir)
-    segments = level is Level.participant
-    planned = plan_bids(bids_dir, *labels, options.contrast, records) if segments else Plan([])
-    with cohort.open_workers(allowed, jobs, scheduler) as workers:
-        work = cohort.prepare(planned, records, request, workers)
-        study = cohort.checked_study(records, request, participants, norms, bids_dir)
-        describe_derivative(out_dir)
-        with cohort.table_kept_true(records, study):
-            finished = cohort.segment(planned, work, records, request, workers) if segments else []
-            change_failed = longitudinal and _measure_change(planned, records, study, workers)
-    from hipposeg.cohort.publish import publish
-
-    table = publish(records, study)
-    if segments:
-        scan_failed = cohort.summarise(planned, work, finished, table, out_dir)
-    else:
-        scan_failed = False
-        for note in table.notes:
-            complain("warning", note)
-        cohort.say_totals([entry.row for entry in table.entries], out_dir)
-    if scan_failed or change_failed:
-        raise typer.Exit(1)
-
-
-def _measure_change(plan: "Plan", records: "Records", study: "Study", workers: "Workers") -> bool:
-    """For the people in `plan`, or for everyone if it is empty. Returns whether any failed."""
-    from hipposeg.cohort.longitudinal import TABLE, run_longitudinal
-    from hipposeg.cohort.table import cohort_of
-
-    entries, masks = cohort_of(records.refresh(), study).entries, {job.mask for job in plan.jobs}
-    people = {e.row["participant_id"] for e in entries if e.record.mask in masks or not masks}
-    counts: Counter[str] = Counter()
-    for course in run_longitudinal(records.output, entries, people, workers):
-        counts[course["status"]] += 1
-        if course["status"] != "ok":
-            complain(course["status"], f"{course['participant']}'s change: {course['message']}")
-    if counts:
-        tally = f"{counts['ok']} ok, {counts['warn']} warn, {counts['failed']} failed"
-        say(f"Change: {tally}, in {records.output / TABLE}")
-    else:
-        complain("warning", "No one has several sessions, so there is no change to measure.")
-    return bool(counts["failed"])
+    extras = cohort.extras_of(parts=save_parts, probabilities=save_probabilities)
+    call = Call(model, settings, extras, replace_edited, participants, norms)
+    selection = Selection(*labels) if level is Level.participant else None
+    run = folder.predict_bids(bids_dir, call, selection, longitudinal)
+    cohort.finish(run, out_dir, of_everyone=level is Level.group)
 
 
 def _labels(

@@ -12,7 +12,6 @@ from hipposeg.core import threads as cores
 if TYPE_CHECKING:
     from hipposeg.change.result import Change
     from hipposeg.pipeline.options import Options
-    from hipposeg.pipeline.result import Result
 
 DatesOption = Annotated[
     str | None,
@@ -54,9 +53,9 @@ def change(
     cores.limit(threads)
     from hipposeg.change.course import measure_change
     from hipposeg.change.result import COLUMNS, table_rows
-    from hipposeg.io.tables import write_table
     from hipposeg.models.weights import open_weights
     from hipposeg.pipeline.options import Options
+    from hipposeg.store.owned import write_table
 
     options = Options(model, device, xform=xform and xform.value, series=series, contrast=contrast)
     times = parse_times(len(scans), dates, years)
@@ -65,7 +64,7 @@ def change(
         from hipposeg.report.figures import check_figure_name
 
         check_figure_name(qc)
-    measured = measure_change(scans, options, times, say_notes)
+    measured = measure_change(scans, options, times, common.say_notes)
     if qc:
         from hipposeg.report.border import draw_change
 
@@ -96,19 +95,14 @@ def check_not_inputs(
 ) -> None:
     """Refuse to write over a scan, a table that dates it, the weights, or `others`."""
     from hipposeg.change.dates import bids_tables
-    from hipposeg.io.files import check_outputs
     from hipposeg.io.source import source_files
     from hipposeg.models.weights import open_weights
+    from hipposeg.store.owned import check_outputs
 
     files = [
         file for scan in scans for file in (*source_files(scan, options.series), *bids_tables(scan))
     ]
     check_outputs(outputs, [*files, open_weights(options.model).path, *others])
-
-
-def say_notes(scan: Path, result: "Result") -> None:
-    for note in result.scan.notes:
-        complain("note", f"{scan}: {note}")
 
 
 def say_change(found: "Change") -> None:

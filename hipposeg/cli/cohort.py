@@ -1,31 +1,22 @@
-"""What `predict` and `bids` share: their options, and a cohort's run with progress and summary."""
+"""What the commands that run a cohort share: their options, the progress bar and the summary."""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hipposeg.cli.common import complain, printable, progress_bar, say
-from hipposeg.core.errors import HipposegError
+from hipposeg.core import threads as cores
 from hipposeg.core.wording import some_of
 
 if TYPE_CHECKING:
-    from hipposeg.cohort.job import Row
-    from hipposeg.cohort.planning.plan import Plan
-    from hipposeg.cohort.records import Records
-    from hipposeg.cohort.running.run import Done
-    from hipposeg.cohort.running.triage import Request, Triage
-    from hipposeg.cohort.study.remembered import Study
-    from hipposeg.cohort.table import Cohort
-    from hipposeg.cohort.workers import Workers
+    from hipposeg.cohort.cohort import Cohort, Done, Run
+    from hipposeg.core.measurement import Row
     from hipposeg.io.walk import Skipped
-
-MAX_DEFAULT_JOBS = 8  # each takes a few hundred megabytes
 
 
 class Contrast(StrEnum):
@@ -35,12 +26,21 @@ class Contrast(StrEnum):
     auto = "auto"
 
 
-ContrastOption = Annotated[
-    Contrast,
-    typer.Option(case_sensitive=False, help="The scans' contrast; auto decides for each scan."),
+CONTRAST_HELP = "The scans' contrast; auto decides for each scan."
+ContrastOption = Annotated[Contrast, typer.Option(case_sensitive=False, help=CONTRAST_HELP)]
+# A cohort remembers these, so leaving one out is not the same as saying no.
+CohortContrastOption = Annotated[
+    Contrast | None,
+    typer.Option(case_sensitive=False, help=CONTRAST_HELP, show_default="t1, or the cohort's"),
 ]
 PartialOption = Annotated[
-    bool, typer.Option("--partial", help="Where one side fails, keep the other's mask and volume.")
+    bool | None, typer.Option(help="Where one side fails, keep the other's mask and volume.")
+]
+ForceOption = Annotated[
+    bool | None, typer.Option(help="Write a mask even if the verdict is failed.")
+]
+CohortTtaOption = Annotated[
+    bool | None, typer.Option(help="Average eight views of each side, not two. Slower.")
 ]
 ParticipantsOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Join this CSV or TSV's columns by id.")
@@ -55,127 +55,93 @@ SaveProbabilitiesOption = Annotated[
     bool, typer.Option("--save-probabilities", help="Also write each scan's probabilities.")
 ]
 ReplaceEditedOption = Annotated[
-    bool, typer.Option("--replace-edited", help="Draw edited masks again. The edits are lost.")
+    bool,
+    typer.Option("--replace-edited", help="Draw edited masks again. A copy of each is kept."),
 ]
 
 
-def extras_of(parts: bool, probabilities: bool) -> tuple[str, ...]:
-    return ("parts",) * parts + ("probabilities",) * probabilities
+def settings_of(**flags: object) -> dict[str, Any]:
+    """The flags that were given, as plain values."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    return {name: str(v) if isinstance(v, StrEnum) else v for name, v in given.items()}
 
 
-@contextmanager
-def open_workers(cores: int, jobs: int | None, scheduler: str | None) -> Iterator["Workers"]:
-    from hipposeg.cohort.workers import Cluster, Processes
-
-    most = jobs or min(cores, MAX_DEFAULT_JOBS)
-    workers: Workers = Cluster(scheduler) if scheduler else Processes(most, cores)
-    with closing(workers):
-        yield workers
+def extras_of(**flags: object) -> tuple[str, ...]:
+    return tuple(kind for kind, is_wanted in flags.items() if is_wanted)
 
 
-def prepare(plan: "Plan", records: "Records", request: "Request", workers: "Workers") -> "Triage":
-    """Sort the finished scans from the rest, and start the workers, which are slow to load."""
-    from hipposeg.cohort.running.triage import triage
+def open_cohort(
+    folder: Path, device: str, threads: int | None, jobs: int | None, scheduler: str | None
+) -> "Cohort":
+    allowed = cores.limit(threads)
+    from hipposeg.cohort.cohort import Cohort
+    from hipposeg.cohort.workers import Hardware
 
-    work = triage(plan.jobs, records, request)
-    if count := sum(not job.problem for job in work.to_do):
-        request.model.require(records.output)
-        workers.start(count)
-    return work
-
-
-def checked_study(
-    records: "Records",
-    request: "Request",
-    participants: Path | None,
-    norms: Path | None,
-    bids: Path | None = None,
-) -> "Study":
-    """Read the participants and the norms now, so that a fault in them costs no segmenting."""
-    from hipposeg.cohort.study.remembered import open_study
-
-    study = open_study(records, participants, bids, norms)
-    if norms and study.norms:
-        contrast = request.options.contrast
-        is_asked = contrast not in ("t1", "auto")  # t1 is also what no --contrast gives
-        study.norms.check(request.model.digest, contrast if is_asked else None)
-    return study
+    return Cohort(folder, Hardware(device, allowed, jobs, scheduler), _with_progress)
 
 
-@contextmanager
-def table_kept_true(records: "Records", study: "Study") -> Iterator[None]:
-    """When a run stops early, an existing table is made true to its masks, if the disk allows."""
-    from hipposeg.cohort.planning.names import TABLE
-    from hipposeg.cohort.publish import publish
+def finish(run: "Run", output: Path, of_everyone: bool = False, as_json: bool = False) -> None:
+    """Say what became of this call's inputs, and exit with 1 if any failed.
 
-    try:
-        yield
-    except (HipposegError, KeyboardInterrupt):
-        with suppress(HipposegError):
-            if (records.output / TABLE).exists():
-                publish(records, study)
-        raise
-
-
-def segment(
-    plan: "Plan", work: "Triage", records: "Records", request: "Request", workers: "Workers"
-) -> list["Done"]:
-    """Segment what is left to do, and show each scan that is not ok as it ends."""
-    from hipposeg.cohort.running.run import run_cohort
-
-    running, finished = run_cohort(plan, work, records, request, workers), []
-    if not work.to_do:
-        return list(running)
-    with progress_bar() as bar:
-        task = bar.add_task("scans", total=len(work.to_do))
-        for done in running:
-            if done.row["status"] != "ok":
-                line = f"{done.row['status']}: {done.job.name}: {done.row['message']}"
-                bar.console.print(printable(line), soft_wrap=True)
-            finished.append(done)
-            bar.advance(task)
-    return finished
-
-
-def summarise(
-    plan: "Plan",
-    work: "Triage",
-    finished: Sequence["Done"],
-    cohort: "Cohort",
-    output: Path,
-    as_json: bool = False,
-) -> bool:
-    """Say what became of this call's inputs. Returns whether any failed."""
-    by_mask = {entry.record.mask: entry.row for entry in cohort.entries}
-    kept = [by_mask[job.mask] for job in work.kept if job.mask in by_mask]
+    The totals are of those inputs, or `of_everyone` in the cohort.
+    """
+    by_mask = {entry.record.mask: entry.row for entry in run.table.entries}
+    kept = [by_mask[job.mask] for job in run.kept if job.mask in by_mask]
     rows = list(kept)
     for row in kept:
         if row["status"] != "ok":
             complain(row["status"], f"{row['scan']}: {row['message']}")
-    for job, row, is_stored in finished:
-        rows.append(by_mask.get(job.mask, row) if is_stored else row | {"scan": job.name})
+    for job, measurement, is_stored in run.done:
+        own = measurement.cells() | {"scan": job.name}
+        rows.append(by_mask.get(job.mask, own) if is_stored else own)
         if not is_stored:
             complain("warning", f"{output / job.mask} is kept as it was.")
-    for note in _left_out(plan.left_out):
+    for note in _left_out(run.left_out):
         complain("left out", note)
-    for note in (*work.notes, *cohort.notes):
+    for note in (*run.notes, *run.table.notes):
         complain("warning", note)
+    if run.courses is not None:
+        _say_change(run.courses, output)
     if as_json:
         rows.sort(key=lambda row: row["scan"])
-        print(
-            json.dumps([{name: row.get(name) for name in cohort.columns} for row in rows], indent=1)
-        )
+        print(json.dumps([{c: row.get(c) for c in run.table.columns} for row in rows], indent=1))
     else:
-        say_totals(rows, output, f" ({len(kept)} skipped, as already done)" if kept else "")
-    return any(row["status"] == "failed" for row in rows)
+        from hipposeg.store.layout import REPORT, TABLE
+
+        skipped = f" ({len(kept)} skipped, as already done)" if kept else ""
+        say(_tally(list(by_mask.values()) if of_everyone else rows) + skipped)
+        say(f"See {output / REPORT} and {output / TABLE}")
+    if any(row["status"] == "failed" for row in (*rows, *(run.courses or ()))):
+        raise typer.Exit(1)
 
 
-def say_totals(rows: Sequence["Row"], output: Path, remark: str = "") -> None:
-    from hipposeg.cohort.planning.names import REPORT, TABLE
+def _with_progress(running: Iterator["Done"], total: int) -> Iterator["Done"]:
+    """Show each scan that is not ok as it ends."""
+    with progress_bar() as bar:
+        task = bar.add_task("scans", total=total)
+        for done in running:
+            if (status := done.measurement.status) != "ok":
+                line = f"{status}: {done.job.name}: {done.measurement.message}"
+                bar.console.print(printable(line), soft_wrap=True)
+            bar.advance(task)
+            yield done
 
+
+def _say_change(courses: Sequence["Row"], output: Path) -> None:
+    from hipposeg.store.layout import CHANGE_TABLE
+
+    for course in courses:
+        if course["status"] != "ok":
+            complain(course["status"], f"{course['participant']}'s change: {course['message']}")
+    if courses:
+        say(f"Change: {_tally(courses)}, in {output / CHANGE_TABLE}")
+    else:
+        complain("warning", "No one has several sessions, so there is no change to measure.")
+
+
+def _tally(rows: Sequence["Row"]) -> str:
     counts = Counter(row["status"] for row in rows)
-    say(f"{counts['ok']} ok, {counts['warn']} warn, {counts['failed']} failed{remark}")
-    say(f"See {output / REPORT} and {output / TABLE}")
+    return f"{counts['ok']} ok, {counts['warn']} warn, {counts['failed']} failed"
 
 
 def _left_out(skipped: Sequence["Skipped"]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,6 +13,8 @@ from hipposeg.models.devices import DEVICE_CHOICES, DEVICE_NAME
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.progress import Progress
+
+    from hipposeg.pipeline.result import Result
 
 
 class Xform(StrEnum):
@@ -54,9 +57,6 @@ SeriesOption = Annotated[
 TtaOption = Annotated[
     bool, typer.Option("--tta", help="Average eight views of each side, not two. Slower.")
 ]
-ForceOption = Annotated[
-    bool, typer.Option("--force", help="Write a mask even if the verdict is failed.")
-]
 JobsOption = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Scans at a time.", show_default="one a thread, up to 8"),
@@ -90,6 +90,11 @@ def say(text: object) -> None:
 
 def complain(kind: str, text: object) -> None:
     print(f"{kind}: {printable(text)}", file=sys.stderr)
+
+
+def say_notes(scan: Path, result: "Result") -> None:
+    for note in result.scan.notes:
+        complain("note", f"{scan}: {note}")
 
 
 def console(stderr: bool = False) -> "Console":

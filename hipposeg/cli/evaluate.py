@@ -68,11 +68,11 @@ def evaluate(
     from hipposeg.evaluation.compare import compare
     from hipposeg.evaluation.metrics import METRICS
     from hipposeg.evaluation.summary import paired, summarise, volume_agreement
-    from hipposeg.io.files import check_outputs, write_json
+    from hipposeg.io.files import json_text
     from hipposeg.io.labels.read import LabelRequest
     from hipposeg.io.recognise import is_image
-    from hipposeg.io.tables import write_table
     from hipposeg.io.walk import visible_files
+    from hipposeg.store.owned import check_outputs, write_output, write_table
 
     roots = [root for root in (pred, gt, versus) if root]
     masks = [file for root in roots for file in visible_files(root) if is_image(file)]
@@ -111,7 +111,7 @@ def evaluate(
         write_table(csv, ("case", "side", *METRICS, "status", "structure"), result.rows)
     if json:
         listed = {"cases": result.rows, "notes": notes, "unpaired": list(map(str, unpaired))}
-        write_json(json, content | listed | {"labels": readings})
+        write_output(json, json_text(content | listed | {"labels": readings}))
     if plot:
         from hipposeg.evaluation.plot import draw_evaluation
 

@@ -55,7 +55,7 @@ def explain(
     check_figure_name(output)
     options = Options(model, device, xform=xform and xform.value, series=series)
     result = run_one(scan, options, [output])
-    require_mask(result, scan, force=False)
+    require_mask(result, scan)
     draw_explanation(result, side, sorted(set(map(int, chosen))), output)
     for reason in result.reasons:
         common.complain("warning", f"{scan}: {reason}")

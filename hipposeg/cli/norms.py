@@ -39,15 +39,15 @@ def norms(
     controls have none, as in stripped brains, they allow for head size.
     """
     wanted = _conditions(controls or [])
-    from hipposeg.cohort.table import read_cohort
-    from hipposeg.io.files import check_outputs
+    from hipposeg.cohort.cohort import Cohort
     from hipposeg.norms import fit
     from hipposeg.norms.reference import bundled_reference
-    from hipposeg.norms.scores import check_norms_name, save_norms
+    from hipposeg.norms.scores import check_norms_name, norms_text
+    from hipposeg.store.owned import check_outputs, write_output
 
     check_outputs([output], [participants])
     check_norms_name(output)
-    cohort = read_cohort(folder, participants=participants)
+    cohort = Cohort(folder).table(participants)
     for note in cohort.notes:
         complain("warning", note)
     rows = fit.select_rows([entry.row for entry in cohort.entries], wanted)
@@ -63,7 +63,7 @@ def norms(
         say(f"Left out {some_of(scans)}: {reason}")
     model, _ = fit.common_model(chosen)
     fitted = fit.fit_norms(chosen, bundled_reference(model))
-    save_norms(fitted, output)
+    write_output(output, norms_text(fitted))
     if not wanted and (column := fit.grouping_column([control.row for control in chosen])):
         complain(
             "warning",

@@ -10,7 +10,6 @@ import typer
 from hipposeg.cli import cohort, common
 from hipposeg.cli.common import complain, say
 from hipposeg.core import threads as cores
-from hipposeg.core.errors import HipposegError
 from hipposeg.core.startup import import_nibabel_alone
 
 if TYPE_CHECKING:
@@ -50,10 +49,10 @@ def predict(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
     model: common.ModelOption = None,
-    contrast: cohort.ContrastOption = cohort.Contrast.t1,
-    partial: cohort.PartialOption = False,
-    tta: common.TtaOption = False,
-    force: common.ForceOption = False,
+    contrast: cohort.CohortContrastOption = None,
+    partial: cohort.PartialOption = None,
+    tta: cohort.CohortTtaOption = None,
+    force: cohort.ForceOption = None,
     xform: common.XformOption = None,
     series: common.SeriesOption = None,
     participants: cohort.ParticipantsOption = None,
@@ -67,14 +66,14 @@ def predict(
     scheduler: common.SchedulerOption = None,
 ) -> None:
     """Segment both hippocampi: 17 left, 53 right. Exits with 1 if any scan failed."""
-    allowed = cores.limit(threads)
+    cores.limit(threads)
     from hipposeg.io.recognise import is_image
     from hipposeg.pipeline.options import Options
 
-    options = Options(
-        model, device, tta, force, xform and xform.value, series, contrast.value, partial
+    settings = cohort.settings_of(
+        tta=tta, force=force, xform=xform, series=series, contrast=contrast, partial=partial
     )
-    extras = cohort.extras_of(save_parts, save_probabilities)
+    extras = cohort.extras_of(parts=save_parts, probabilities=save_probabilities)
     if is_image(output) or output.suffix.lower() == ".dcm":
         if len(scans) > 1 or scheduler:
             raise typer.BadParameter(
@@ -90,6 +89,7 @@ def predict(
         wanted = {kind: path for kind, path in images.items() if path}
         cores.reuse_freed_memory()
         import_nibabel_alone()
+        options = Options(model, device, **settings)
         _one_scan(scans[0], options, output, wanted, qc, as_json, replace_edited)
         return
     if probabilities or parts or qc:
@@ -97,23 +97,11 @@ def predict(
             "--probabilities, --parts and --qc need -o MASK.nii.gz, for one scan; a cohort takes "
             "--save-probabilities and --save-parts"
         )
-    from hipposeg.cohort.model_source import choose_model
-    from hipposeg.cohort.planning.plan import plan
-    from hipposeg.cohort.records import Records
-    from hipposeg.cohort.running.triage import Request
+    from hipposeg.cohort.choices import Call
 
-    records = Records(output).refresh()
-    request = Request(options, choose_model(model, records), extras, replace_edited)
-    planned = plan(scans, records, options)
-    with cohort.open_workers(allowed, jobs, scheduler) as workers:
-        work = cohort.prepare(planned, records, request, workers)
-        study = cohort.checked_study(records, request, participants, norms)
-        with cohort.table_kept_true(records, study):
-            finished = cohort.segment(planned, work, records, request, workers)
-    from hipposeg.cohort.publish import publish
-
-    if cohort.summarise(planned, work, finished, publish(records, study), output, as_json):
-        raise typer.Exit(1)
+    call = Call(model, settings, extras, replace_edited, participants, norms)
+    run = cohort.open_cohort(output, device, threads, jobs, scheduler).predict(scans, call)
+    cohort.finish(run, output, as_json=as_json)
 
 
 def run_one(scan: Path, options: "Options", outputs: list[File]) -> "Result":
@@ -123,9 +111,9 @@ def run_one(scan: Path, options: "Options", outputs: list[File]) -> "Result":
 
 
 def _check_outputs(scan: Path, options: "Options", outputs: list[File]) -> None:
-    from hipposeg.io.files import check_outputs
     from hipposeg.io.source import source_files
     from hipposeg.models.catalogue import locate
+    from hipposeg.store.owned import check_outputs
 
     check_outputs(outputs, [*source_files(scan, options.series), locate(options.model)])
 
@@ -152,14 +140,18 @@ def _one_scan(
     as_json: bool,
     replace_edited: bool,
 ) -> None:
-    from hipposeg.api import NO_PARTS
-    from hipposeg.cohort.single import check_replaceable, save_mask
     from hipposeg.io.dicom_seg import check_source, is_segmentation_name
-    from hipposeg.io.files import write_atomic
-    from hipposeg.io.formats.nifti import check_image_name, write_image
+    from hipposeg.io.formats.nifti import check_image_name
+    from hipposeg.models.weights import open_weights
     from hipposeg.pipeline.run import require_mask
+    from hipposeg.store.outcome import record_of
+    from hipposeg.store.owned import write_output
+    from hipposeg.store.sidecar import describe
+    from hipposeg.store.single import check_replaceable, save_image, save_mask
 
     _check_outputs(scan, options, [mask, *extras.values(), qc])
+    if extras:
+        open_weights(options.model).require(extras, "--")
     for path in (mask, *extras.values()):
         if path == mask and is_segmentation_name(mask):
             check_source(scan)
@@ -167,23 +159,23 @@ def _one_scan(
             check_image_name(path)
         check_replaceable(path, replace_edited)
     result = _segment(scan, options)
+    record = record_of(result, scan)
     if qc:
         from hipposeg.report.overlay import draw
 
-        write_atomic(qc, draw(result, QC_PIXELS, "PNG"))
-    if result.kept_sides and "parts" in extras and not result.has_parts:
-        raise HipposegError(f"{NO_PARTS} Leave out --parts.", options.model)
-    for kind, path in extras.items() if result.kept_sides else ():
-        write_image(result.parts() if kind == "parts" else result.probabilities(), path)
-    described = save_mask(result, scan, mask)
+        write_output(qc, draw(result, QC_PIXELS, "PNG"))
+    if result.kept_sides:
+        for kind, path in extras.items():
+            save_image(result.extra(kind), path)
+        save_mask(result, record, mask, scan)
     if as_json:
-        print(json.dumps(described, indent=1))
-    for note in result.scan.notes:
-        complain("note", f"{scan}: {note}")
-    require_mask(result, scan, options.force)
+        paths = {"scan": str(scan), "mask": str(mask) if result.kept_sides else None}
+        print(json.dumps(paths | describe(record), indent=1))
+    common.say_notes(scan, result)
+    require_mask(result, scan)
     if not as_json:
         for side in result.kept_sides:
-            say(f"{side:<6} {result.volume_mm3(side):.0f} mm³")
+            say(f"{side:<6} {record.measurement.volume_mm3(side):.0f} mm³")
         say(f"status {result.status}")
     for reason in result.reasons:
         complain("warning", f"{scan}: {reason}")

@@ -66,7 +66,7 @@ def report(
     check_figure_name(output)
     change.check_not_inputs([output], [scan, earlier] if earlier else [scan], options, norms)
     patient = examine(
-        scan, options, age, sex and sex.value, norms, earlier, times, change.say_notes
+        scan, options, age, sex and sex.value, norms, earlier, times, common.say_notes
     )
     draw_page(patient, output)
     for side, mm3 in patient.volumes_mm3.items():

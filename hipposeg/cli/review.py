@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import tempfile
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +15,11 @@ from hipposeg.cli.common import complain, say
 
 if TYPE_CHECKING:
     from hipposeg.review.worker import BlockWorker
+
+REDIRECT = (
+    '<!doctype html><meta charset="utf-8"><meta http-equiv="refresh" content="0;url={0}">'
+    '<title>hipposeg review</title><a href="{0}">Open the review page</a>'
+)
 
 
 def review(
@@ -40,31 +46,32 @@ def review(
 
 
 def _serve(folder: Path, worker: "BlockWorker", port: int, no_browser: bool) -> None:
-    from hipposeg.cohort.decisions import REVIEW_FILE
+    from hipposeg.review.scans import ReviewedScans
     from hipposeg.review.server import listening
-    from hipposeg.review.sitting import Sitting
+    from hipposeg.store.layout import DECISIONS
 
-    sitting = Sitting(folder)
-    for problem in sitting.decisions()[1]:
+    reviewed = ReviewedScans(folder)
+    for problem in reviewed.decisions()[1]:
         complain("warning", problem)
-    for entry in sitting.entries:
+    for entry in reviewed.entries:
         if entry.problem:
             complain("warning", f"{entry.mask}: {entry.problem}")
-    with listening(sitting, worker, port) as (server, address), sitting.table:
+    with listening(reviewed, worker, port) as (server, address), reviewed.table:
         _stop_as_with_ctrl_c()
-        say(f"Review {len(sitting.entries)} scans at {address}")
-        say(f"Each decision is saved at once in {folder / REVIEW_FILE}. Stop with Ctrl-C.")
+        say(f"Review {len(reviewed.entries)} scans at {address}")
+        say(f"Each decision is saved at once in {folder / DECISIONS}. Stop with Ctrl-C.")
         sys.stdout.flush()
-        if not no_browser:
-            _open_browser(address)
-        server.serve_forever()  # it returns at Ctrl-C
-    if sitting.table.problem:
-        complain("error", sitting.table.problem)
+        with tempfile.TemporaryDirectory(prefix="hipposeg-") as private:
+            if not no_browser:
+                _open_browser(address, Path(private))
+            server.serve_forever()  # it returns at Ctrl-C
+    if reviewed.table.problem:
+        complain("error", reviewed.table.problem)
         raise typer.Exit(1)
-    choices = [decision.in_force for decision in sitting.decisions()[0].values()]
+    choices = [decision.in_force for decision in reviewed.decisions()[0].values()]
     say(
         f"{choices.count('accept')} accepted and {choices.count('reject')} rejected, of "
-        f"{len(sitting.entries)}. The table and the report are up to date."
+        f"{len(reviewed.entries)}. The table and the report are up to date."
     )
 
 
@@ -75,9 +82,15 @@ def _stop_as_with_ctrl_c() -> None:
             signal.signal(getattr(signal, name), signal.default_int_handler)
 
 
-def _open_browser(address: str) -> None:
-    """Not where there is no screen: Python would start a text browser in this terminal."""
+def _open_browser(address: str, private: Path) -> None:
+    """Other users can read a command line, so the address goes in a file in a `private` folder.
+
+    Where there is no screen this does nothing: Python would start a text browser in this terminal.
+    """
     import webbrowser
 
     if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
-        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        page = private / "review.html"
+        page.touch(0o600)
+        page.write_text(REDIRECT.format(address))
+        threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()

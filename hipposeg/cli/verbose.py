@@ -1,29 +1,40 @@
-"""`--verbose`, which shows the library's log. It may stand before or after any subcommand."""
+"""Show the library's warnings, and with `--verbose`, before or after a subcommand, all its log."""
 
 import functools
 import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from hipposeg.cli.common import complain
 
+LOG = logging.getLogger("hipposeg")
+
 
 class _ToTerminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        complain(f"{record.relativeCreated / 1000:6.2f} s", record.getMessage())
+        seconds = f"{record.relativeCreated / 1000:6.2f} s"
+        complain("warning" if record.levelno >= logging.WARNING else seconds, record.getMessage())
 
 
-def _show_log(context: typer.Context, asked: bool) -> None:
-    log = logging.getLogger("hipposeg")
-    if asked and not log.handlers:
-        handler, level = _ToTerminal(), log.level
-        log.addHandler(handler)
-        log.setLevel(logging.INFO)
-        context.call_on_close(lambda: log.removeHandler(handler))
-        context.call_on_close(lambda: log.setLevel(level))
+@contextmanager
+def showing_log() -> Iterator[None]:
+    handler, level = _ToTerminal(), LOG.level
+    LOG.addHandler(handler)
+    LOG.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        LOG.removeHandler(handler)
+        LOG.setLevel(level)
+
+
+def _show_log(asked: bool) -> None:
+    if asked:
+        LOG.setLevel(logging.INFO)
 
 
 VerboseOption = Annotated[

@@ -1,6 +1,6 @@
-"""Many scans in one folder.
+"""Many scans in one folder. `cohort.Cohort` is the way in.
 
-`planning` makes jobs, and `running` does them on `workers` and stores `records`. `entries` checks
-each record against the mask on the disk, `table` adds `decisions` and the `study`, and `publish`
-writes the table and the report. `longitudinal` measures change from the entries.
+`choices` settles a call's options, `planning` makes jobs and sorts out those that are done, and
+`segmenting` does the rest on `workers`. `table` joins the store's entries with the decisions and
+the `study`, and `publish` writes that out. `longitudinal` measures each person's change.
 """

@@ -2,28 +2,27 @@
 
 import gzip
 from dataclasses import dataclass
-from pathlib import Path
 
 import nibabel as nib
 
 from hipposeg.change.course import follow
 from hipposeg.change.result import Change
 from hipposeg.change.visit import Visit, acquisition_of
-from hipposeg.cohort.edits import grid_of, on_scan_grid
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Volume, bounding_box
 from hipposeg.core.structures import LABELS
 from hipposeg.core.verdict import Finding
 from hipposeg.io.read import read_image
+from hipposeg.io.source import Source
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import register
+from hipposeg.store.edits import grid_of, on_scan_grid
 
 
 @dataclass(frozen=True)
 class Session:
     label: str
-    scan: Path
-    xform: str | None
+    source: Source
     contrast: str
     mask: bytes  # a .nii.gz file; a cluster's workers may not see the output folder
     statuses: dict[str, str]  # each side's
@@ -35,14 +34,14 @@ class ChangeJob:
     name: str  # the participant
     sessions: list[Session]
     years: list[float] | None
-    doubts: list[str]
+    warnings: list[str]
 
 
 def measure_person(job: ChangeJob) -> Change | str:
     """The change, or why there is none. One person's fault never stops the rest."""
     try:
-        doubts = [Finding("warn", doubt) for doubt in job.doubts]
-        return follow(map(_visit, job.sessions), job.years, doubts).change
+        warnings = [Finding("warn", reason) for reason in job.warnings]
+        return follow(map(_visit, job.sessions), job.years, warnings).change
     except HipposegError as error:
         return str(error)
     except Exception as error:
@@ -50,11 +49,11 @@ def measure_person(job: ChangeJob) -> Change | str:
 
 
 def _visit(session: Session) -> Visit:
-    scan = read_image(session.scan, session.xform)
+    scan = session.source.read()
     image = nib.Nifti1Image.from_bytes(gzip.decompress(session.mask))
-    labels = on_scan_grid(read_image(image, session.xform), grid_of(scan))
+    labels = on_scan_grid(read_image(image, session.source.xform), grid_of(scan))
     if labels is None:
-        raise HipposegError("is not on its mask's grid. Segment it again.", session.scan)
+        raise HipposegError("is not on its mask's grid. Segment it again.", session.source.path)
     masks, findings = {}, []
     for side, status in session.statuses.items():
         inside = Volume(labels.data == LABELS[side], labels.voxel_to_world)
@@ -64,9 +63,9 @@ def _visit(session: Session) -> Visit:
             masks[side] = inside.part(bounding_box(inside.data, margin=1))
         if status != "ok" and session.message:
             findings.append(Finding("warn", session.message, side))
-    scaled = prepare(scan, session.scan)
+    scaled = prepare(scan, session.source.path)
     registration = register(scaled, session.contrast)
-    acquisition = acquisition_of(scan, session.scan)
+    acquisition = acquisition_of(scan, session.source.path)
     return Visit(
         session.label, scaled, registration, session.contrast, acquisition, masks, findings
     )

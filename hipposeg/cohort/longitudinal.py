@@ -10,19 +10,21 @@ from pathlib import Path
 from hipposeg import __version__
 from hipposeg.change import result
 from hipposeg.change.result import Change, sides_of, table_rows
-from hipposeg.cohort.entries import Entry
-from hipposeg.cohort.job import Row
-from hipposeg.cohort.records import FOLDER
-from hipposeg.cohort.sessions import Series, in_order, series_of, side_statuses
+from hipposeg.cohort.sessions import Visits, in_order, side_statuses, visits_of
+from hipposeg.cohort.study import Study
+from hipposeg.cohort.table import table_of
 from hipposeg.cohort.workers import Workers
-from hipposeg.core.errors import HipposegError
+from hipposeg.core.errors import DamagedError, HipposegError
+from hipposeg.core.measurement import Row
 from hipposeg.core.structures import SIDES
 from hipposeg.io.files import digest_of, read_json, write_json
-from hipposeg.io.tables import write_table
+from hipposeg.store.entries import OTHER_CHECKS, Entry
+from hipposeg.store.layout import CHANGE_TABLE, CHANGE_TABLES, RECORDS, SESSIONS_TABLE
+from hipposeg.store.owned import write_table
+from hipposeg.store.records import Records
 
 FORMAT_VERSION = 1
-TABLE, SESSIONS_TABLE = TABLES = "change.csv", "change_sessions.csv"
-COLUMNS = ("participant_id", *result.COLUMNS)
+COLUMNS = ("participant_id", *result.COLUMNS[:-1], "checks_message", result.COLUMNS[-1])
 SESSION_COLUMNS = (
     *("participant_id", "side", "session", "status", "years", "percent", "volume_mm3"),
     *("scan", "format_version"),
@@ -33,48 +35,60 @@ DIED = "The worker died on this person, perhaps for lack of memory. Rerun with f
 
 def check_tables(output: Path) -> None:
     """Refuse to replace tables that someone else wrote."""
-    for path in (output / name for name in TABLES):
+    for path in (output / name for name in CHANGE_TABLES):
         if path.exists() and not _folder(output).is_dir():
             raise HipposegError("is in the way, and hipposeg did not write it. Move it.", path)
 
 
-def run_longitudinal(
-    output: Path, entries: Sequence[Entry], participants: Collection[str], workers: Workers
-) -> Iterator[Row]:
-    """Measure those of the `participants` who have several sessions, unless that is done.
+def was_measured(output: Path) -> bool:
+    return _folder(output).is_dir()
 
-    `entries` are all of the cohort's, with decisions. Yields each person's course as it is ready.
+
+def measure(
+    records: Records,
+    study: Study,
+    masks: Collection[str] | None,
+    workers: Workers,
+    only_known: bool = False,
+) -> list[Row]:
+    """Measure the people who have several sessions, unless that is done, and give their courses.
+
+    That is those who own one of `masks`, or everyone; or with `only_known`, those measured before.
     """
+    output, entries = records.output, table_of(records.refresh(), study).entries
+    people = {e.row["participant_id"] for e in entries if masks is None or e.record.mask in masks}
+    chosen = [visits for visits in visits_of(entries) if visits.participant in people]
+    known = [visits for visits in chosen if _file(output, visits).exists()]
+    return list(_courses(output, known if only_known else chosen, workers))
+
+
+def _courses(output: Path, people: Sequence[Visits], workers: Workers) -> Iterator[Row]:
     from hipposeg.cohort.change_job import ChangeJob, Session, measure_person
 
-    check_tables(output)
     _folder(output).mkdir(exist_ok=True)
-    jobs: dict[ChangeJob, Series] = {}
-    for series in series_of(entries):
-        if series.participant not in participants:
-            continue
+    jobs: dict[ChangeJob, Visits] = {}
+    for visits in people:
         try:
-            series = _measurable(series)
+            visits = _measurable(visits)
         except HipposegError as error:
-            yield _store(output, series, str(error))
+            yield _store(output, visits, str(error))
             continue
-        record = _record(output, series)
-        if record and record["course"]["percent"] and record["settings"] == _settings(series):
+        record = _record(output, visits)
+        if record and record["course"]["percent"] and record["settings"] == _settings(visits):
             yield record["course"]
             continue
         sessions = [
             Session(
                 entry.row["session"],
-                entry.scan,
-                entry.xform,
+                entry.source,
                 entry.row["contrast"] or "t1",
                 (output / entry.record.mask).read_bytes(),
                 side_statuses(entry),
                 entry.row["message"],
             )
-            for entry in series.entries
+            for entry in visits.entries
         ]
-        jobs[ChangeJob(series.participant, sessions, series.years, series.doubts)] = series
+        jobs[ChangeJob(visits.participant, sessions, visits.years, visits.warnings)] = visits
     for job, found in workers.share_out(measure_person, list(jobs)) if jobs else ():
         yield _store(output, jobs[job], found or DIED)
 
@@ -85,100 +99,102 @@ def publish_change(output: Path, entries: Sequence[Entry]) -> list[Row]:
     A course has `participant`, `status`, `message`, `sessions`, `years` (or None), and for each
     measured side, its `percent` at each session and the `margin` of the last.
     """
-    if not _folder(output).is_dir():
+    if not was_measured(output):
         return []
     records = [
-        _record(output, series) or _described(series, STALE)
-        for series in series_of(entries)
-        if _file(output, series).exists()
+        _record(output, visits) or _described(visits, STALE)
+        for visits in visits_of(entries)
+        if _file(output, visits).exists()
     ]
-    for name, columns in ((TABLE, COLUMNS), (SESSIONS_TABLE, SESSION_COLUMNS)):
-        write_table(output / name, columns, [row for record in records for row in record[name]])
+    for name, columns in ((CHANGE_TABLE, COLUMNS), (SESSIONS_TABLE, SESSION_COLUMNS)):
+        rows = [row | _version_note(record) for record in records for row in record[name]]
+        write_table(output / name, columns, rows)
     return [record["course"] for record in records]
 
 
-def _measurable(series: Series) -> Series:
-    if len(series.entries) < 2:
-        raise HipposegError(" ".join(["Fewer than two sessions are usable.", *series.doubts]))
-    return in_order(series)
+def _version_note(record: Row) -> Row:
+    version = record["settings"]["hipposeg"]
+    return {"checks_message": "" if version == __version__ else OTHER_CHECKS.format(version)}
+
+
+def _measurable(visits: Visits) -> Visits:
+    if len(visits.entries) < 2:
+        raise HipposegError(" ".join(["Fewer than two sessions are usable.", *visits.warnings]))
+    return in_order(visits)
 
 
 def _folder(output: Path) -> Path:
-    return output / FOLDER / "change"
+    return output / RECORDS / "change"
 
 
-def _file(output: Path, series: Series) -> Path:
-    return _folder(output) / f"{digest_of(series.participant.encode(errors='replace'))}.json"
+def _file(output: Path, visits: Visits) -> Path:
+    return _folder(output) / f"{digest_of(visits.participant.encode(errors='replace'))}.json"
 
 
-def _sources(series: Series) -> Row:
+def _sources(visits: Visits) -> Row:
     """What a person's change was measured from, by session."""
     return {
         entry.row["session"]: [entry.record.content, entry.mask_digest, side_statuses(entry)]
-        for entry in series.entries
+        for entry in visits.entries
     }
 
 
-def _settings(series: Series) -> Row:
-    return {"hipposeg": __version__, "years": series.years, "doubts": series.doubts}
+def _settings(visits: Visits) -> Row:
+    return {"hipposeg": __version__, "years": visits.years, "doubts": visits.warnings}
 
 
-def _record(output: Path, series: Series) -> Row | None:
+def _record(output: Path, visits: Visits) -> Row | None:
     """The stored record, if it is of the scans and masks as they are now."""
-    if not (path := _file(output, series)).exists():
-        return None
     try:
-        record = read_json(path, FORMAT_VERSION)
-    except HipposegError as error:
-        if error.__cause__:  # only damaged, so it can be measured again
-            return None
-        raise
-    return record if record.get("sources") == _sources(series) else None
+        record = read_json(_file(output, visits), FORMAT_VERSION)
+    except DamagedError:  # or absent; either way it can be measured again
+        return None
+    return record if record.get("sources") == _sources(visits) else None
 
 
-def _store(output: Path, series: Series, found: Change | str) -> Row:
-    record = _described(series, found)
-    write_json(_file(output, series), record)
+def _store(output: Path, visits: Visits, found: Change | str) -> Row:
+    record = _described(visits, found)
+    write_json(_file(output, visits), record)
     return dict(record["course"])
 
 
-def _described(series: Series, found: Change | str) -> Row:
+def _described(visits: Visits, found: Change | str) -> Row:
     """A person's record, from their change or from the reason why they have none."""
-    person = {"participant_id": series.participant, "format_version": result.FORMAT_VERSION}
+    person = {"participant_id": visits.participant, "format_version": result.FORMAT_VERSION}
     if isinstance(found, str):
         status, message, sides = "failed", found, {}
         rows: list[Row] = [{"side": side, "status": status, "message": message} for side in SIDES]
     else:
         status, message = found.status, " ".join(found.reasons)
         sides = {side: measured for side, measured in sides_of(found).items() if measured}
-        rows = table_rows(found, series.entries[0].row["model"])
+        rows = table_rows(found, visits.entries[0].row["model"])
     points = [
         {
             "side": side,
             "session": entry.row["session"],
             "status": measured.status,
-            "years": series.years and round(series.years[i], 3),
+            "years": visits.years and round(visits.years[i], 3),
             "percent": round(measured.course[i], 3),
             "volume_mm3": round(measured.first_mm3 * (1 + measured.course[i] / 100), 1),
             "scan": entry.name,
         }
         for side, measured in sides.items()
-        for i, entry in enumerate(series.entries)
+        for i, entry in enumerate(visits.entries)
     ]
     course = {
-        "participant": series.participant,
+        "participant": visits.participant,
         "status": status,
         "message": message,
-        "sessions": series.sessions,
-        "years": series.years,
+        "sessions": visits.sessions,
+        "years": visits.years,
         "percent": {side: list(measured.course) for side, measured in sides.items()},
         "margin": {side: m.interval[1] - m.percent for side, m in sides.items()},
     }
     return {
         "format_version": FORMAT_VERSION,
-        "sources": _sources(series),
-        "settings": _settings(series),
+        "sources": _sources(visits),
+        "settings": _settings(visits),
         "course": course,
-        TABLE: [person | row for row in rows],
+        CHANGE_TABLE: [person | row for row in rows],
         SESSIONS_TABLE: [person | point for point in points],
     }

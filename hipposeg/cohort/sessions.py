@@ -6,19 +6,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from hipposeg.change.dates import years_in_bids
-from hipposeg.cohort.entries import Entry
 from hipposeg.core.structures import SIDES
+from hipposeg.store.entries import Entry
 
 FIRST_WORDS = re.compile(r"ses-(scr|sc\b|base|bl\b|pre|init|before)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Series:
+class Visits:
     """One person's usable scans, one for each session, and what the user should know of them."""
 
     participant: str
     entries: list[Entry]
-    doubts: list[str]
+    warnings: list[str]
     years: list[float] | None = None  # since the first; set by `in_order`
 
     @property
@@ -26,7 +26,7 @@ class Series:
         return [entry.row["session"] for entry in self.entries]
 
 
-def series_of(entries: Iterable[Entry]) -> list[Series]:
+def visits_of(entries: Iterable[Entry]) -> list[Visits]:
     """Everyone with several sessions. The entries' rows must have the reviewer's `decision`."""
     people: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
@@ -41,8 +41,6 @@ def side_statuses(entry: Entry) -> dict[str, str]:
     if not entry.mask or entry.problem or row["decision"] == "reject":
         return dict.fromkeys(SIDES, "failed")
     statuses = {side: row[f"{side}_status"] for side in SIDES}
-    if set(statuses.values()) == {"ok"}:  # a doubt about an edit is in the scan's status alone
-        statuses = dict.fromkeys(SIDES, row["status"])
     for side in SIDES:
         is_vouched = row["decision"] == "accept" or (edit and side in edit.changed_sides)
         if not row.get(f"{side}_mm3"):
@@ -52,24 +50,24 @@ def side_statuses(entry: Entry) -> dict[str, str]:
     return statuses
 
 
-def in_order(series: Series) -> Series:
+def in_order(visits: Visits) -> Visits:
     """By date where BIDS gives every date, and else by the sessions' labels."""
-    entries = sorted(series.entries, key=lambda entry: _label_key(entry.row["session"]))
-    if years := years_in_bids([entry.scan for entry in entries]):
+    entries = sorted(visits.entries, key=lambda entry: _label_key(entry.row["session"]))
+    if years := years_in_bids([entry.source.path for entry in entries]):
         order = sorted(range(len(entries)), key=years.__getitem__)
         since_first = [years[i] - min(years) for i in order]
-        return replace(series, entries=[entries[i] for i in order], years=since_first)
-    series = replace(series, entries=entries)
-    if len({re.sub(r"\d+", "0", label) for label in series.sessions}) == 1:
-        return series
+        return replace(visits, entries=[entries[i] for i in order], years=since_first)
+    visits = replace(visits, entries=entries)
+    if len({re.sub(r"\d+", "0", label) for label in visits.sessions}) == 1:
+        return visits
     guess = (
-        f"The order {', '.join(series.sessions)} is a guess from the labels. Give each session an "
-        f"acq_time in {series.participant}_sessions.tsv."
+        f"The order {', '.join(visits.sessions)} is a guess from the labels. Give each session an "
+        f"acq_time in {visits.participant}_sessions.tsv."
     )
-    return replace(series, doubts=[*series.doubts, guess])
+    return replace(visits, warnings=[*visits.warnings, guess])
 
 
-def _chosen(participant: str, sessions: dict[str, list[Entry]]) -> Series:
+def _chosen(participant: str, sessions: dict[str, list[Entry]]) -> Visits:
     """Of a session's scans: the soundest sides, then the protocol that most sessions have."""
     protocols = Counter(kind for scans in sessions.values() for kind in {*map(_protocol, scans)})
 
@@ -78,20 +76,20 @@ def _chosen(participant: str, sessions: dict[str, list[Entry]]) -> Series:
         failed, warned = statuses.count("failed"), statuses.count("warn")
         return failed, -protocols[protocol], protocol, warned, entry.name
 
-    entries, doubts = [], []
+    entries, warnings = [], []
     for label in sorted(sessions, key=_label_key):
         best = min(sessions[label], key=rank)
         if set(side_statuses(best).values()) != {"failed"}:
             entries.append(best)
         else:
             why = "was rejected" if best.row["decision"] == "reject" else "failed"
-            doubts.append(f"{label} is left out, as its scan {why}.")
-    return Series(participant, entries, doubts)
+            warnings.append(f"{label} is left out, as its scan {why}.")
+    return Visits(participant, entries, warnings)
 
 
 def _protocol(entry: Entry) -> str:
     """The file's name without its person, session, run and format: `acq-mprage_T1w`."""
-    return re.sub(r"(sub|ses|run)-[^_]*_", "", entry.scan.name).partition(".")[0]
+    return re.sub(r"(sub|ses|run)-[^_]*_", "", entry.source.path.name).partition(".")[0]
 
 
 def _label_key(label: str) -> tuple[bool, list[str | int]]:

@@ -1,25 +1,26 @@
 """A cohort's full table: its entries, with decisions, the participants' columns and norms."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from hipposeg.cohort.columns import COLUMNS, MESSAGE, Column
-from hipposeg.cohort.decisions import decide
-from hipposeg.cohort.entries import OUT_OF_REACH, Entry, entries_of, open_records
-from hipposeg.cohort.records import Records
-from hipposeg.cohort.study.participants import join
-from hipposeg.cohort.study.remembered import Study, open_study
+from hipposeg.cohort.participants import join
+from hipposeg.cohort.study import Study
 from hipposeg.core.wording import some_of
 from hipposeg.norms import scores
+from hipposeg.store.columns import COLUMNS, MESSAGE, Column
+from hipposeg.store.decisions import Decision, ReviewFile
+from hipposeg.store.entries import OUT_OF_REACH, Entry, entries_of
+from hipposeg.store.records import Records
+from hipposeg.store.strays import NOBODYS, find_strays
 
 JOINED = Column("Joined from the study's own table of participants or sessions")
 UNLISTED = ("decision", "rank")  # what the report keeps beside a row's cells
 
 
 @dataclass(frozen=True)
-class Cohort:
+class CohortTable:
     """Each entry's row has every column that it has a value for, and the reviewer's `decision`."""
 
     entries: list[Entry]
@@ -28,27 +29,22 @@ class Cohort:
     norms: scores.Norms | None
 
 
-def read_cohort(output: Path, participants: Path | None = None) -> Cohort:
-    """The cohort in `output`, with `participants` in place of the table that it remembers."""
-    records = open_records(output)
-    return cohort_of(records, open_study(records, participants))
-
-
-def cohort_of(records: Records, study: Study) -> Cohort:
+def table_of(records: Records, study: Study) -> CohortTable:
     entries = entries_of(records)
-    decisions, remarks = decide(records.output, entries)
+    decisions, remarks = ReviewFile(records.output, entries).read()
     columns = dict(COLUMNS)
     if study.norms:
         columns |= {name: Column(meaning) for name, meaning in scores.COLUMNS.items()}
     joined = join(entries, study.people, [*columns, *MESSAGE, *UNLISTED])
     full = []
     for entry in entries:
-        decision = decisions.get(entry.name)
+        decision = decisions.get(entry.name, Decision()).in_force or None
         include = decision == "accept" if decision else entry.row["status"] == "ok"
+        include = include and bool(entry.row["left_mm3"] or entry.row["right_mm3"])
         row = joined.cells[entry.name] | entry.row | {"decision": decision, "include": include}
         full.append(replace(entry, row=row | (study.norms.score(row) if study.norms else {})))
     notes = [*_notes(records, entries), *remarks, *study.notes, *joined.notes]
-    return Cohort(
+    return CohortTable(
         full, columns | dict.fromkeys(joined.columns, JOINED) | MESSAGE, notes, study.norms
     )
 
@@ -62,6 +58,17 @@ def _notes(records: Records, entries: Sequence[Entry]) -> Iterator[str]:
                 yield f"{records.output / entry.record.mask}: {note}"
     if away := [entry.name for entry in entries if OUT_OF_REACH in entry.notes]:
         yield f"Out of reach, so the earlier results are kept: {some_of(away)}."
+    if unnamed := find_strays(records).get(NOBODYS):
+        yield (
+            f"These images lie among the masks, and are not measured: {some_of(unnamed)}. Save a "
+            "correction under its mask's name."
+        )
+    if older := Counter(e.record.checked_by for e in entries if e.row["checks_message"]):
+        yield (
+            f"{older.total()} of the rows were checked by another version "
+            f"({', '.join(map(str, older))}). This checks them again, and changes no mask: "
+            f"hipposeg recheck {shlex.quote(str(records.output))}"
+        )
     rows = [entry.row for entry in entries if entry.mask]
     models = Counter(f"{row['model_name'] or 'own weights'} {row['model']}" for row in rows)
     if len({row["model"] for row in rows}) > 1:

@@ -5,11 +5,14 @@ import importlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from typing import Any, Protocol, TypeVar
 
@@ -21,6 +24,7 @@ J = TypeVar("J")
 R = TypeVar("R")
 DIED = "The worker died on this scan, perhaps for lack of memory. Rerun it with fewer --jobs."
 CONNECT_SECONDS = 15
+MAX_DEFAULT_JOBS = 8  # each takes a few hundred megabytes
 PRELOADED = "hipposeg.pipeline.run"
 
 
@@ -37,6 +41,22 @@ class Workers(Protocol):
         """
 
     def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """Where a cohort's work runs. Each field is the flag with the same name."""
+
+    device: str = "auto"
+    threads: int | None = None
+    jobs: int | None = None
+    scheduler: str | None = None
+
+    def workers(self) -> AbstractContextManager[Workers]:
+        if self.scheduler:
+            return closing(Cluster(self.scheduler))
+        cores = self.threads or threads.available()
+        return closing(Processes(self.jobs or min(cores, MAX_DEFAULT_JOBS), cores))
 
 
 class Processes:
@@ -96,8 +116,10 @@ class Processes:
     def _spawn(self) -> Connection:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
-        self._processes[ours] = context.Process(target=_serve, args=[theirs], daemon=True)
-        self._processes[ours].start()
+        process = context.Process(target=_serve, args=[theirs], daemon=True)
+        with _ctrl_c_held_back():
+            process.start()
+            self._processes[ours] = process
         theirs.close()
         return ours
 
@@ -106,6 +128,20 @@ class Processes:
         process.kill()
         process.join()
         connection.close()
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A process that starts meanwhile inherits this, so it cannot be caught half started."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # its own start would let the signal through again
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _serve(connection: Connection) -> None:

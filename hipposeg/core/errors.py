@@ -14,3 +14,7 @@ class HipposegError(Exception):
 
 class DeviceError(HipposegError):
     """The GPU is full or has failed. That is no fault of the scan at hand, so a cohort stops."""
+
+
+class DamagedError(HipposegError):
+    """A file that should be in one of hipposeg's own formats is not."""

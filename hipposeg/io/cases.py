@@ -102,6 +102,11 @@ def session(path: Path) -> str:
     return ""
 
 
+def ids_of(path: Path) -> dict[str, str]:
+    """The cells of a cohort's table that a scan's path gives."""
+    return {"participant_id": participant_id(path), "session": session(path)}
+
+
 def bids_case(name: str) -> str:
     """The entities of a BIDS name that tell one scan from another, or "" for any other name."""
     subject = _bids_subject(name) if name.lower().startswith("sub-") else None

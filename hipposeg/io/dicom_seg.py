@@ -1,4 +1,4 @@
-"""Write a mask as a DICOM Segmentation: the one output that carries the patient's identity."""
+"""Encode a mask as a DICOM Segmentation: the one output that carries the patient's identity."""
 
 import io
 from pathlib import Path
@@ -7,7 +7,6 @@ from hipposeg import __version__
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
 from hipposeg.core.structures import LABELS
-from hipposeg.io.files import write_atomic
 from hipposeg.io.quiet import quiet
 from hipposeg.io.recognise import is_dicom, is_zip
 from hipposeg.io.scan import Scan
@@ -32,8 +31,8 @@ def check_source(scan: Path) -> None:
         return
 
 
-def is_our_segmentation(path: Path) -> bool:
-    """Whether hipposeg wrote this file, and so may replace it."""
+def is_signed(path: Path) -> bool:
+    """Whether this file began as a Segmentation of hipposeg's."""
     import pydicom
 
     try:
@@ -44,8 +43,11 @@ def is_our_segmentation(path: Path) -> bool:
         return False
 
 
-def write_segmentation(scan: Scan, mask: Array, path: Path, model: str, status: str = "") -> None:
-    """`mask` is on the scan's grid, with 17 left and 53 right. `status` is the scan's verdict."""
+def encode_segmentation(scan: Scan, mask: Array, path: Path, model: str, status: str = "") -> bytes:
+    """The bytes of the file for `path`.
+
+    `mask` is on the scan's grid, with 17 left and 53 right. `status` is the scan's verdict.
+    """
     from hipposeg.io.dicom.segmentation import segmentation
 
     if not scan.dicom_slices:
@@ -64,4 +66,4 @@ def write_segmentation(scan: Scan, mask: Array, path: Path, model: str, status: 
                 "End the mask's name in .nii.gz instead.",
                 path,
             ) from error
-    write_atomic(path, content.getvalue())
+    return content.getvalue()

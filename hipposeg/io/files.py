@@ -1,30 +1,36 @@
 """Writing files so that nothing is lost: whole or not at all, and never over an input."""
 
-import errno
 import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from hipposeg.core.errors import HipposegError
+from hipposeg.core.errors import DamagedError, HipposegError
 
 UNFINISHED = ".hipposeg-*.part"
-NO_SYSTEM_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
 LEASE_SECONDS = 20.0
+Migrations = Mapping[int, Callable[[dict[str, Any]], dict[str, Any]]]  # from a version to the next
 
 
-def write_atomic(path: Path, content: bytes | str | Iterable[str]) -> None:
-    """Replace `path` in one step, making its folder if need be."""
+def write_atomic(path: Path, content: bytes | str, like: Path | None = None) -> None:
+    """Replace `path` in one step, making its folder if need be.
+
+    It gets the permissions of the file that it is `like`. Files that users see go through
+    `store.owned`.
+    """
     draft = path.parent / UNFINISHED.replace("*", secrets.token_hex(8))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb") as file:
-            for part in [content] if isinstance(content, bytes | str) else content:
-                file.write(part.encode(errors="replace") if isinstance(part, str) else part)
+            if like:
+                with suppress(OSError):
+                    shutil.copymode(like, draft)
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -37,23 +43,41 @@ def write_atomic(path: Path, content: bytes | str | Iterable[str]) -> None:
             draft.unlink()
 
 
+def json_text(content: object) -> str:
+    return json.dumps(content, indent=1, allow_nan=False) + "\n"
+
+
 def write_json(path: Path, content: object) -> None:
-    write_atomic(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
+    write_atomic(path, json_text(content))
 
 
-def read_json(path: Path, version: int) -> dict[str, Any]:
-    """One of our own JSON files, whose `format_version` must be `version` or older."""
+def read_json(
+    path: Path, version: int, migrations: Migrations | None = None, kind: str | None = None
+) -> dict[str, Any]:
+    """The one loader of hipposeg's own JSON files. It refuses those of a later `version`.
+
+    An earlier one goes through each of the `migrations` from its own version on. Where a `kind` is
+    given, the file's `format` must be that. Raises `DamagedError` for any other file.
+    """
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
-        newer = content["format_version"] > version
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise HipposegError("is damaged or not ours. Choose another folder.", path) from error
-    if newer:
-        raise HipposegError("comes from a newer hipposeg. Upgrade to open it.", path)
+        if kind and content["format"] != kind:
+            raise KeyError(kind)
+        check_version(content["format_version"], version, path)
+        for stored in sorted(migrations or {}):
+            if migrations and stored >= content["format_version"]:
+                content = migrations[stored](content) | {"format_version": stored + 1}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise DamagedError("is damaged or not ours. Choose another folder.", path) from error
     return content
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+def check_version(stored: int, version: int, path: Path) -> None:
+    if stored > version:
+        raise HipposegError("comes from a newer hipposeg. Upgrade to open it.", path)
+
+
+def check_distinct(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuse outputs that are folders, that repeat, or that are inputs under any name."""
 
     def identity(path: Path) -> object:
@@ -86,9 +110,9 @@ def exclusive(lock_file: Path, wait: bool = False) -> Iterator[None]:
         lock_file.parent.mkdir(parents=True, exist_ok=True)
         try:
             held = FileLock(lock_file, fallback_to_soft=False).acquire(timeout=-1 if wait else 0)
-        except OSError as error:
-            if error.errno not in NO_SYSTEM_LOCKS:
-                raise
+        except Timeout:
+            raise
+        except OSError:  # file systems say "no locks" with many different error numbers
             lease = SoftFileLease(f"{lock_file}.lease", lease_duration=LEASE_SECONDS)
             held = lease.acquire(timeout=-1 if wait else 1.25 * LEASE_SECONDS)
     except Timeout as error:

@@ -1,14 +1,22 @@
 """Where a scan comes from, and the files that it is read from."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import digest
 from hipposeg.io.formats.text_header import metaimage_header, nrrd_header
-from hipposeg.io.recognise import beside, format_suffix, is_dicom, is_dicomdir, pair_member
+from hipposeg.io.recognise import (
+    beside,
+    format_suffix,
+    is_dicom,
+    is_dicomdir,
+    is_image,
+    is_zip,
+    pair_member,
+)
 from hipposeg.io.walk import visible_files
 
 if TYPE_CHECKING:
@@ -43,6 +51,34 @@ class Source:
             return digest(files) if files else None
         except (OSError, HipposegError):
             return None
+
+
+def is_same_series(one: Source, other: Source) -> bool:
+    """Whether two ways of asking, such as `7` and `auto`, pick the same series of `one.path`."""
+    path = one.path
+    if is_image(path) or one.series == other.series != "auto" or replace(other, path=path) == one:
+        return True
+    from hipposeg.io.dicom.choice import choose
+    from hipposeg.io.dicom.files import list_zip
+    from hipposeg.io.dicom.series import sort_files, sort_paths
+    from hipposeg.io.quiet import quiet
+
+    try:
+        with quiet():
+            if is_zip(path):
+                with list_zip(path) as listing:
+                    found = sort_files(listing).series
+            else:
+                found = sort_paths(visible_files(path)).series
+            chosen = [choose(found, path, s.series, s.contrast)[0] for s in (one, other) if found]
+    except (HipposegError, OSError):
+        return False
+    return bool(chosen) and chosen[0] is chosen[1]
+
+
+def name_with_series(path: Path, series: str | None) -> str:
+    """How a scan is named in a cohort's table."""
+    return f"{path} (series {series})" if series else str(path)
 
 
 def source_files(path: Path, series: str | int | None = None) -> list[Path]:

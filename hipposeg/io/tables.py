@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.files import write_atomic
 
 SEPARATORS = ",\t;|"
 HEADER_SEARCH_LINES = 100
@@ -47,7 +46,7 @@ def read_table(path: Path, required: Headings, optional: Headings | None = None)
     `required` and `optional` name the columns that the caller knows, each with its other headings,
     as in `{"participant_id": ["subject", "id"], "age": []}`. Headings match whatever their letter
     case, spaces and punctuation. Titles above the header, empty rows and repeats of the header are
-    passed over. Cells are trimmed, `n/a` becomes "", and `write_table`'s formula guard is undone.
+    passed over. Cells are trimmed, `n/a` becomes "", and `table_text`'s formula guard is undone.
     """
     known = {**required, **(optional or {})}
     try:
@@ -146,6 +145,12 @@ def _column_names(header: list[str], known: Headings, path: Path) -> list[str]:
     return names
 
 
+def as_read_back(text: str) -> str:
+    """What `read_table` gives for a cell that `table_text` wrote with this text."""
+    written = str(_cell(text)).encode(errors="replace").decode()
+    return _value(re.sub(r"\r\n?", "\n", written).strip())
+
+
 def _value(cell: str) -> str:
     return "" if MISSING.fullmatch(cell) else _unguarded(cell)
 
@@ -154,18 +159,20 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
-def write_table(
-    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]], delimiter: str = ","
-) -> None:
-    """Write a header and the rows. Text that a spreadsheet would run as a formula gets a `'`."""
+def table_text(
+    columns: Sequence[str], rows: Iterable[Mapping[str, object]], delimiter: str = ","
+) -> str:
+    """A header and the rows. Text that a spreadsheet would run as a formula gets a `'`."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    write_atomic(path, text.getvalue())
+    return text.getvalue()
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, float):
         return round(float(value), 6)
     if isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value):

@@ -4,15 +4,20 @@
 tensors of a weights file are fed in. So a user's own model needs no export.
 """
 
+import os
 from pathlib import Path
-
-import onnxruntime
 
 from hipposeg.core import threads
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
 from hipposeg.models.model import CropOutput
 from hipposeg.models.weights import DAMAGED, Weights
+
+# ONNX Runtime's own builds report to their maker from the moment that they load, unless told.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()  # Windows has a channel that the variable does not close
 
 GRAPHS = Path(__file__).parent / "graphs"
 INPUT = "crop"  # (1, X, Y, Z); the outputs are those of `Network.predict`

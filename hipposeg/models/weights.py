@@ -1,6 +1,7 @@
 """The weights file: a network's tensors and their description, as safetensors. No torch here."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -58,6 +59,15 @@ class Weights:
     def warning_levels(self) -> WarningLevels:
         name = name_of(self.digest)
         return CATALOGUE[name].warning_levels if name else WarningLevels()
+
+    def require(self, images: Collection[str], flag: str | None = None) -> None:
+        """Refuse `images` beside the mask that it cannot give. Their flags begin with `flag`."""
+        if lacking := [kind for kind in images if not self.gives(kind)]:
+            fix = f"Leave out {flag}{lacking[0]}" if flag else "Choose another"
+            raise HipposegError(f"The model {self.name} gives no {lacking[0]}. {fix}.")
+
+    def gives(self, image: str) -> bool:
+        return self.description.has_parts if image == "parts" else True
 
 
 def open_weights(model: ModelChoice = None, structure: str = HIPPOCAMPUS) -> Weights:

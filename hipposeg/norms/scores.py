@@ -1,15 +1,14 @@
 """A study's norms: their file, the scores that they give a row, and their centile curves."""
 
-import json
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import NormalDist
 
 from hipposeg import __version__
-from hipposeg.core.errors import HipposegError
+from hipposeg.core.errors import DamagedError, HipposegError
 from hipposeg.core.structures import SIDES, asymmetry
-from hipposeg.io.files import write_json
+from hipposeg.io.files import json_text, read_json
 from hipposeg.models.catalogue import name_of
 from hipposeg.norms.curve import StudyCurve
 from hipposeg.norms.person import (
@@ -153,9 +152,9 @@ def check_norms_name(path: Path) -> None:
         raise HipposegError("is in the way, and holds no norms. Choose another name.", path)
 
 
-def save_norms(norms: Norms, path: Path) -> None:
+def norms_text(norms: Norms) -> str:
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "hipposeg": __version__}
-    write_json(path, header | {"model_name": name_of(norms.model), "norms": asdict(norms)})
+    return json_text(header | {"model_name": name_of(norms.model), "norms": asdict(norms)})
 
 
 def load_norms(path: Path) -> Norms:
@@ -163,15 +162,12 @@ def load_norms(path: Path) -> Norms:
     if not path.is_file():
         raise HipposegError("no such norms file. Make one with `hipposeg norms`.", path)
     try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] == FORMAT and stored["format_version"] > FORMAT_VERSION:
-            raise HipposegError("comes from a newer hipposeg. Upgrade to use it.", path)
-        fields = stored["norms"]
+        fields = read_json(path, FORMAT_VERSION, kind=FORMAT)["norms"]
         sides = {side: StudyCurve(**fields["sides"][side]) for side in SIDES}
         ranges = {name: tuple(fields[name]) for name in ("ages", "head_sizes_mm3")}
         norms = Norms(**fields | ranges | {"sides": sides})
         _try_out(norms)
-    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+    except (DamagedError, ValueError, LookupError, TypeError, ArithmeticError) as error:
         raise HipposegError(
             "is damaged or holds no hipposeg norms. Make it again with `hipposeg norms`.", path
         ) from error

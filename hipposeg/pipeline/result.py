@@ -7,7 +7,8 @@ import nibabel as nib
 import numpy as np
 
 from hipposeg.core.geometry import Array, Volume
-from hipposeg.core.structures import LABELS, PART_LABELS
+from hipposeg.core.measurement import Measurement
+from hipposeg.core.structures import HIPPOCAMPUS, LABELS, PART_LABELS, PARTS, SIDES
 from hipposeg.core.verdict import Finding, Status, verdict
 from hipposeg.io.formats.nifti import image_like
 from hipposeg.io.scan import Scan
@@ -74,14 +75,31 @@ class Result:
         fit = self.registration
         return fit.head_size_mm3 if fit and fit.whole.seen > WHOLE_BRAIN_SEEN else None
 
-    def gets_mask(self, force: bool) -> bool:
-        return bool(self.sides if force else self.kept_sides)
+    @property
+    def is_located(self) -> bool:
+        """Whether a brain of a possible size was found, so that a close view shows no face."""
+        fit = self.registration
+        return bool(fit and fit.contrast and not fit.is_at_scale_limit)
 
     def volume_mm3(self, side: str, part: int | None = None) -> float:
         """The mask's volume, or that of its anterior (0) or posterior (1) part."""
         found = self.sides[side]
         mask = found.mask if part is None else found.mask & (found.parts.argmax(axis=0) == part)
         return int(mask.sum()) * self.scan.voxel_mm3
+
+    def measurement(self) -> Measurement:
+        """The verdict, and the numbers of the sides that are kept."""
+        volumes = {(HIPPOCAMPUS, side): self.volume_mm3(side) for side in self.kept_sides}
+        for side in self.kept_sides if self.has_parts else ():
+            volumes |= {(part, side): self.volume_mm3(side, n) for n, part in enumerate(PARTS)}
+        return Measurement(
+            status=self.status,
+            side_statuses={side: self.side_status(side) for side in SIDES},
+            message=" ".join([*self.reasons, *self.scan.notes]),
+            contrast=self.contrast,
+            quality=self.score,
+            head_size_mm3=self.head_size_mm3 if volumes else None,
+        ).with_volumes(volumes)
 
     def mask(self) -> nib.Nifti1Image:
         return self._image(np.uint8, lambda side, found: found.mask * LABELS[side])
@@ -94,6 +112,10 @@ class Result:
             np.uint8,
             lambda side, found: found.mask * np.take(PART_LABELS[side], found.parts.argmax(0)),
         )
+
+    def extra(self, kind: str) -> nib.Nifti1Image:
+        """One of the images that may be saved beside the mask, by its name."""
+        return {"parts": self.parts, "probabilities": self.probabilities}[kind]()
 
     def _image(self, dtype: type, values: Callable[[str, Hippocampus], Array]) -> nib.Nifti1Image:
         data: Array = np.zeros(self.scan.data.shape, dtype, order="F")

@@ -64,9 +64,9 @@ def run(result: Result, load_model: Callable[[], Model], options: Options) -> Re
     return result
 
 
-def require_mask(result: Result, path: Path | None, force: bool) -> None:
+def require_mask(result: Result, path: Path | None) -> None:
     """Raise with the reasons for failing, unless at least one side gets a mask."""
-    if not result.gets_mask(force):
+    if not result.kept_sides:
         reasons = quality.failures(result.findings)
         reasons += [
             f"--partial keeps the {side} side."

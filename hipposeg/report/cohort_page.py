@@ -9,10 +9,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from hipposeg import __version__
-from hipposeg.io.files import write_atomic
 from hipposeg.norms.scores import Norms
 from hipposeg.report import cohort_plots
 from hipposeg.report.methods import is_true, methods_paragraph
+from hipposeg.store.owned import write_output
 
 STATUSES = ("failed", "warn", "ok")
 # These bound the page's size. The table and `hipposeg review` have every scan.
@@ -28,14 +28,14 @@ def worst_first(row: dict[str, Any]) -> tuple[int, float]:
 def write_report(
     path: Path,
     rows: list[dict[str, Any]],
-    pictures: list[Path],
+    pictures: Sequence[Path | None],
     norms: Norms | None = None,
     courses: Sequence[dict[str, Any]] = (),
 ) -> None:
     """Write the page.
 
     `rows` are the table's, with numbers as numbers. A row may also have `decision` (the reviewer's,
-    if it still holds), `hipposeg` (the version that drew its mask) and `tta`. `pictures` has each
+    if it still holds) and `tta`. `pictures` has each
     row's JPEG file, which need not exist. `courses` has each person's change over their sessions.
     """
     ranked = sorted(zip(rows, pictures, strict=True), key=lambda pair: worst_first(pair[0]))
@@ -47,11 +47,12 @@ def write_report(
         lstrip_blocks=True,
     )
     pages.tests["yes"] = is_true
-    page = pages.get_template("cohort.html").generate(
+    page = pages.get_template("cohort.html").render(
         total=len(scans),
         scans=scans[:MAX_LISTED],
         pictures=list(_encoded([picture for _, picture in ranked[:MAX_LISTED]])),
         statuses=STATUSES,
+        checked_before=sum(bool(row.get("checks_message")) for row in rows),
         counts=Counter(scan["status"] for scan in scans),
         volumes=cohort_plots.left_against_right(scans),
         centiles=cohort_plots.on_centile_curves(scans, norms) if norms else [],
@@ -59,14 +60,14 @@ def write_report(
         methods=methods_paragraph(rows, norms, sum(bool(c["percent"]) for c in courses)),
         version=__version__,
     )
-    write_atomic(path, page)
+    write_output(path, page)
 
 
-def _encoded(pictures: list[Path]) -> Iterator[str]:
+def _encoded(pictures: Sequence[Path | None]) -> Iterator[str]:
     """Each picture in Base64, or "" if it is absent, until MAX_PICTURE_BYTES are spent."""
     spent = 0
     for picture in pictures:
-        content = picture.read_bytes() if picture.exists() else b""
+        content = picture.read_bytes() if picture and picture.exists() else b""
         spent += len(content)
         if spent > MAX_PICTURE_BYTES:
             return

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.files import write_atomic
+from hipposeg.store.owned import write_output
 
 FORMATS = ("png", "pdf", "svg", "jpg")
 
@@ -27,4 +27,4 @@ def check_figure_name(path: Path) -> str:
 def save_figure(figure: Figure, path: Path) -> None:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=check_figure_name(path))
-    write_atomic(path, buffer.getvalue())
+    write_output(path, buffer.getvalue())

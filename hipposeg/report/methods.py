@@ -39,7 +39,7 @@ def methods_paragraph(rows: Rows, norms: Norms | None, people_followed: int) -> 
 
 def _segmentation(rows: Rows) -> Iterator[str]:
     masked = [row for row in rows if row.get("mask")]
-    versions = sorted({row.get("hipposeg") or __version__ for row in rows})
+    versions = sorted({row.get("hipposeg_version") or __version__ for row in rows})
     people = {row.get("participant_id") for row in rows}
     of_whom = f" of {_count(len(people), 'participant')}" if all(people) else ""
     yield (

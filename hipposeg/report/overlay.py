@@ -16,14 +16,13 @@ from hipposeg.core.geometry import (
     centred_grid,
     corners,
     transform,
-    translation,
     turn_of,
 )
+from hipposeg.core.structures import COLOURS
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.result import Result
 from hipposeg.pipeline.template import HIPPOCAMPUS_MM
 
-COLOURS = {"left": (255, 176, 0), "right": (60, 190, 255)}
 X, Y, Z = np.eye(3)
 # The side to centre on, the directions across and up, the width in heights, and the marks.
 PANELS = (
@@ -32,6 +31,9 @@ PANELS = (
     ("left", Y, Z, 1.0, ("P", "left sagittal", "A")),
     ("right", Y, Z, 1.0, ("P", "right sagittal", "A")),
 )
+# Where no brain was found: axial slices at these shares of the scan's height, above any face.
+UPPER_SLICES = (0.62, 0.7, 0.78, 0.86)
+CLOSE_VIEW_MM = 76.0
 OUTLINE_PIXELS = 2
 
 
@@ -40,24 +42,26 @@ class Plane(NamedTuple):
 
     pixel_to_world: Array
     shape: tuple[int, int, int]
+    marks: tuple[str, str, str]
 
 
 def draw(result: Result, height: int, kind: str) -> bytes:
     """A picture `height` pixels high, as the bytes of a file of `kind`, such as PNG or JPEG.
 
-    It is a close view of the hippocampi, or the whole scan if it never reached the network.
+    It is a close view of the hippocampi or, if no brain was found, slices of the scan's upper part.
+    Neither shows a face.
     """
-    planes = _planes(result, height)
+    planes = _close_planes(result, height) if result.is_located else _upper_planes(result, height)
     greys = [_grey(result.scaled, plane) for plane in planes]
     white = max(1.1 * np.percentile(np.hstack(greys)[::2, ::2], 97), 1e-6)
     masks = {side: _mask(result, side) for side, found in result.sides.items() if found.mask.any()}
     panels = []
-    for plane, grey, (*_, marks) in zip(planes, greys, PANELS, strict=True):
+    for plane, grey in zip(planes, greys, strict=True):
         panel = Image.fromarray((255 * np.clip(grey / white, 0, 1)).astype(np.uint8)).convert("RGB")
         for side, mask in masks.items():
             _outline(panel, plane, mask, COLOURS[side])
         panel.paste((0, 0, 0), (0, 0, 1, height))
-        lettering = _lettering(panel.size, marks)
+        lettering = _lettering(panel.size, plane.marks)
         panel.paste(lettering, mask=lettering)
         panels.append(np.asarray(panel))
     buffer = io.BytesIO()
@@ -65,34 +69,44 @@ def draw(result: Result, height: int, kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def _planes(result: Result, height: int) -> list[Plane]:
-    if result.registration and result.sides:
-        axes, height_mm = turn_of(result.registration.whole.template_to_world), 76.0
-        centres = {side: _centre(result, side) for side in result.sides}
-    else:
-        grid = result.scaled.stored
-        edge = corners(grid.voxel_to_world, grid.data.shape)
-        axes, height_mm = np.eye(3), float(np.ptp(edge, axis=0).max())
-        centres = {
-            side: edge.mean(axis=0) + np.sign(at[0]) * X * height_mm / 10
-            for side, at in HIPPOCAMPUS_MM.items()
-        }
-    planes = []
-    for side, across, up, width, _ in PANELS:
+def _close_planes(result: Result, height: int) -> list[Plane]:
+    assert result.registration
+    axes, planes = turn_of(result.registration.whole.template_to_world), []
+    centres = {side: _centre(result, side) for side in HIPPOCAMPUS_MM}
+    for side, across, up, width, marks in PANELS:
         centre = centres[side] if side else np.mean(list(centres.values()), axis=0)
         shape = (height, round(height * width), 1)
-        turn = affine(axes @ np.array([-up, across, np.cross(across, up)]).T)
-        grid_to_world = translation(centre) @ turn @ centred_grid(shape, height_mm / height)
-        planes.append(Plane(grid_to_world, shape))
+        planes.append(_plane(centre, axes @ across, axes @ up, shape, CLOSE_VIEW_MM, marks))
     return planes
 
 
+def _upper_planes(result: Result, height: int) -> list[Plane]:
+    grid = result.scaled.stored
+    edge = corners(grid.voxel_to_world, grid.data.shape)
+    size, shape = np.ptp(edge, axis=0), (height, round(height * 1.2), 1)
+    centres = (edge.mean(axis=0) + Z * size[2] * (share - 0.5) for share in UPPER_SLICES)
+    return [_plane(at, X, Y, shape, float(size[:2].max()), ("L", "axial", "R")) for at in centres]
+
+
+def _plane(
+    centre: Array,
+    across: Array,
+    up: Array,
+    shape: tuple[int, int, int],
+    height_mm: float,
+    marks: tuple[str, str, str],
+) -> Plane:
+    turn = affine(np.array([-up, across, np.cross(across, up)]).T, centre)
+    return Plane(turn @ centred_grid(shape, height_mm / shape[0]), shape, marks)
+
+
 def _centre(result: Result, side: str) -> Array:
-    """The middle of a side's mask in the world, or of its crop if the mask is empty."""
-    if not result.sides[side].mask.any():
-        return result.sides[side].views[0].frame[:3, 3]
-    mask = _mask(result, side)
-    return transform(mask.voxel_to_world, np.argwhere(mask.data).mean(axis=0))
+    """The middle of a side's mask in the world; without one, where registration expects it."""
+    if side in result.sides and result.sides[side].mask.any():
+        mask = _mask(result, side)
+        return transform(mask.voxel_to_world, np.argwhere(mask.data).mean(axis=0))
+    assert result.registration
+    return transform(result.registration.sides[side].template_to_world, HIPPOCAMPUS_MM[side])
 
 
 def _mask(result: Result, side: str) -> Volume:

@@ -16,6 +16,8 @@ from hipposeg.core.structures import LABELS
 LEFT, RIGHT, OTHER = 1, 2, 3  # the values of a block's mask
 LEAST_SIZE_MM = np.array([104.0, 72.0, 66.0])  # of a block round both hippocampi
 MARGIN_MM = 12.0
+FARTHEST_MM = np.array([80.0, 36.0, 36.0])  # from the mask's middle, however far a stray stroke is
+ABOVE_FACE = 0.62  # of a scan's height
 GAMMA = 1.6  # spends more of the screen's range on the border of grey and white matter
 OTHER_SIDE_MM = 52.0  # about the distance between the two hippocampi's centres
 # A larger block is thinned out. Round the hippocampi that begins at voxels of about 0.35 mm.
@@ -56,14 +58,23 @@ class Block:
         }
 
 
-def cut_block(scan: Volume, mask: Volume | None, whole_head: bool) -> Block:
-    """The block round the mask, which may lie on any grid; the whole head if it is empty."""
+def cut_block(
+    scan: Volume, mask: Volume | None, whole_head: bool, is_located: bool = True
+) -> Block:
+    """The `whole_head`, or else a block that shows no face.
+
+    That is the block round the mask, which may lie on any grid. If that is empty, or the scan's
+    brain is not `located`, it is the upper part of the scan.
+    """
     upright, labels = scan.upright(), _drawn_part(mask) if mask else None
     near = upright.part(upright.box_around(_reach_mm(labels), 0)) if labels else None
-    if near and near.data.size and not whole_head:
+    if whole_head:
+        shown = _thinned(upright, MAX_HEAD_VOXELS)
+    elif near and near.data.size and is_located:
         shown = _thinned(near, MAX_VOXELS)
     else:
-        shown = _thinned(upright, MAX_HEAD_VOXELS)
+        above_face = int(ABOVE_FACE * upright.data.shape[2])
+        shown = _thinned(upright.part(np.s_[0:, 0:, above_face:]), MAX_HEAD_VOXELS)
     drawn = np.zeros(shown.data.shape, np.uint8)
     if labels:
         box = shown.box_around(corners(labels.voxel_to_world, labels.data.shape))
@@ -84,6 +95,8 @@ def _drawn_part(mask: Volume) -> Volume | None:
 def _reach_mm(labels: Volume) -> Array:
     """The eight corners (8, 3) of what to show, in the world. A missing side gets room too."""
     points = transform(labels.voxel_to_world, np.argwhere(labels.data))
+    middle = np.median(points, axis=0)
+    points = points.clip(middle - FARTHEST_MM, middle + FARTHEST_MM)
     low, high = points.min(axis=0), points.max(axis=0)
     low[0] -= 0 if LEFT in labels.data else OTHER_SIDE_MM
     high[0] += 0 if RIGHT in labels.data else OTHER_SIDE_MM

@@ -17,7 +17,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.review.sitting import Sitting
+from hipposeg.review.scans import ReviewedScans
 from hipposeg.review.worker import BlockWorker
 
 LOOPBACK = "127.0.0.1"
@@ -40,7 +40,7 @@ class _QuietHandler(WSGIRequestHandler):
 
 @contextmanager
 def listening(
-    sitting: Sitting, worker: BlockWorker, port: int
+    reviewed: ReviewedScans, worker: BlockWorker, port: int
 ) -> Iterator[tuple[BaseWSGIServer, str]]:
     """A server that has yet to `serve_forever`, and its page's address. Port 0 is any free one."""
     try:
@@ -51,7 +51,7 @@ def listening(
         ) from error
     token = secrets.token_urlsafe(24)
     with listener:  # the server takes a copy of it
-        app, port = create_app(sitting, worker, token), listener.getsockname()[1]
+        app, port = create_app(reviewed, worker, token), listener.getsockname()[1]
         server = make_server(
             LOOPBACK, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno()
         )
@@ -59,11 +59,11 @@ def listening(
         yield server, f"http://{LOOPBACK}:{port}/{token}/"
 
 
-def create_app(sitting: Sitting, worker: BlockWorker, token: str) -> Flask:
+def create_app(reviewed: ReviewedScans, worker: BlockWorker, token: str) -> Flask:
     app = Flask(__name__, static_url_path=f"/{token}/static")
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     app.add_url_rule(f"/{token}/", "page", lambda: app.send_static_file("index.html"))
-    app.register_blueprint(_routes(sitting, worker), url_prefix=f"/{token}")
+    app.register_blueprint(_routes(reviewed, worker), url_prefix=f"/{token}")
 
     @app.before_request
     def admit() -> None:
@@ -89,24 +89,24 @@ def create_app(sitting: Sitting, worker: BlockWorker, token: str) -> Flask:
     return app
 
 
-def _routes(sitting: Sitting, worker: BlockWorker) -> Blueprint:
+def _routes(reviewed: ReviewedScans, worker: BlockWorker) -> Blueprint:
     routes = Blueprint("review", __name__)
-    scan = f"/scans/<int(max={len(sitting.entries) - 1}):number>"
+    scan = f"/scans/<int(max={len(reviewed.entries) - 1}):number>"
 
     @routes.get("/scans")
     def scans() -> dict[str, Any]:
-        everyone = [*map(sitting.facts, range(len(sitting.entries)))]
-        return {"folder": str(sitting.output), "scans": everyone}
+        everyone = [*map(reviewed.facts, range(len(reviewed.entries)))]
+        return {"folder": str(reviewed.output), "scans": everyone}
 
     @routes.get("/decisions")
     def decisions() -> dict[str, Any]:
-        by_number, problems = sitting.decisions()
+        by_number, problems = reviewed.decisions()
         return {"decisions": {n: d._asdict() for n, d in by_number.items()}, "problems": problems}
 
     @routes.get(scan)
     def facts(number: int) -> dict[str, Any]:
-        sitting.refresh(number)
-        return sitting.facts(number)
+        reviewed.refresh(number)
+        return reviewed.facts(number)
 
     @routes.post(scan)
     def decide(number: int) -> dict[str, Any]:
@@ -117,12 +117,12 @@ def _routes(sitting: Sitting, worker: BlockWorker) -> Blueprint:
         is_text = all(isinstance(value, str | None) for value in (digest, note))
         if choice not in (None, "", "accept", "reject") or not is_text:
             abort(400, "The choice is accept or reject, and a note is text.")
-        sitting.save(number, digest, choice, note)
+        reviewed.save(number, digest, choice, note)
         return {}
 
     @routes.get(f"{scan}/<any(hippocampi, head):part>")
     def voxels(number: int, part: str) -> Response:
-        entry = sitting.refresh(number)
+        entry = reviewed.refresh(number)
         layout, content = worker.read(entry, whole_head=part == "head")
         described = json.dumps(layout | {"mask_digest": entry.mask_digest})
         return Response(
@@ -133,8 +133,9 @@ def _routes(sitting: Sitting, worker: BlockWorker) -> Blueprint:
 
     @routes.get(f"{scan}/picture")
     def picture(number: int) -> Response:
-        entry = sitting.entries[number]
-        if entry.edited or not entry.picture.is_file():  # it would show the mask before the edit
+        entry = reviewed.entries[number]
+        # An edited mask's picture would show it as it was before.
+        if entry.edited or not (entry.picture and entry.picture.is_file()):
             abort(404, "There is no picture of this mask.")
         return Response(entry.picture.read_bytes(), mimetype="image/jpeg")
 

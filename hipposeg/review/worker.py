@@ -7,9 +7,9 @@ import gzip
 import threading
 from typing import Any
 
-from hipposeg.cohort.entries import Entry
 from hipposeg.cohort.workers import Processes
 from hipposeg.core.errors import HipposegError
+from hipposeg.store.entries import Entry
 
 Packed = tuple[dict[str, Any], bytes]  # a block's layout, and its bytes under gzip
 
@@ -25,7 +25,9 @@ class BlockWorker:
         with self._turn:
             ((_, packed),) = self._process.share_out(_pack, [(entry, whole_head)])
         if packed is None:
-            raise HipposegError("stopped its reader, perhaps for lack of memory.", entry.scan)
+            raise HipposegError(
+                "stopped its reader, perhaps for lack of memory.", entry.source.path
+            )
         return packed
 
     def close(self) -> None:

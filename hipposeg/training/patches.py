@@ -20,7 +20,6 @@ from hipposeg.core.structures import Numbering
 from hipposeg.io.files import digest, write_atomic
 from hipposeg.io.labels.names import declared_names
 from hipposeg.io.labels.read import LabelImage
-from hipposeg.io.read import read_image
 from hipposeg.io.source import source_files
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import crop, quality
@@ -114,6 +113,7 @@ def prepare_case(
 def _choices(pair: Pair, numbering: Numbering | None) -> str:
     """For a cache file's name: all that its patches depend on, besides the images themselves."""
     words = [*pair.labels, *(numbering or ())]
+    words += [pair.contrast] * (pair.contrast != "t1")
     names = [declared_names(label) for label in pair.labels.values()]
     if any(rest := [*names, pair.series, pair.xform, pair.is_reviewed, pair.may_be_turned]):
         words.append(hashlib.sha256(json.dumps(rest).encode()).hexdigest()[:8])
@@ -123,7 +123,7 @@ def _choices(pair: Pair, numbering: Numbering | None) -> str:
 def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
     """The content of a cache file."""
     labels = read_label_images(pair, numbering)
-    scan = read_image(pair.scan, pair.xform, pair.series)
+    scan = pair.source.read()
     scaled = prepare(scan, pair.scan)
     views: dict[str, View] = {}
     if is_crop(scan):

@@ -12,11 +12,11 @@ import torch
 from hipposeg.core.crop_grid import CROP
 from hipposeg.core.errors import HipposegError
 from hipposeg.evaluation.metrics import METRICS
-from hipposeg.io.files import UNFINISHED, exclusive, read_json, write_atomic, write_json
-from hipposeg.io.tables import write_table
+from hipposeg.io.files import UNFINISHED, exclusive, read_json, write_json
 from hipposeg.models.devices import choose_device
 from hipposeg.models.torch_backend import TorchModel, gpu_memory_guard
 from hipposeg.models.weights import EVERY_CONTRAST, T1_ONLY, Weights, open_weights
+from hipposeg.store.owned import write_output, write_table
 from hipposeg.training import splits
 from hipposeg.training.curves import draw_curves
 from hipposeg.training.dataset import Dataset, split
@@ -126,7 +126,7 @@ class Run:
         folder = self.folder / ("final" if self.settings.folds else "fold-0")
         with exclusive(folder / ".lock"):
             self._train(folder, cases, [], on_step)
-            write_atomic(self.weights, (folder / WEIGHTS).read_bytes())
+            write_output(self.weights, (folder / WEIGHTS).read_bytes())
 
     def report(self) -> list[dict[str, Any]]:
         """Write `cv.csv` and `curves.png` from the folds that are done, and return the rows."""

@@ -9,7 +9,6 @@ import torch
 from hipposeg.core.geometry import corners
 from hipposeg.core.structures import Numbering
 from hipposeg.evaluation.metrics import score
-from hipposeg.io.read import read_image
 from hipposeg.models.model import Model
 from hipposeg.models.torch_backend import TorchModel
 from hipposeg.pipeline.intensity import prepare
@@ -25,7 +24,7 @@ def score_cases(
     """A row for each labelled side. Voxels under an ignore label count for nothing."""
     for case in cases:
         pair = case.pair
-        scaled = prepare(read_image(pair.scan, pair.xform, pair.series), pair.scan)
+        scaled = prepare(pair.source.read(), pair.scan)
         grid = scaled.stored
         labels = read_label_images(pair, numbering)
         if case.turn:

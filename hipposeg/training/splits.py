@@ -7,8 +7,9 @@ from typing import Any
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import name_key
 from hipposeg.io.files import read_json, write_json
-from hipposeg.io.tables import read_table, write_table
+from hipposeg.io.tables import read_table
 from hipposeg.io.walk import Skipped
+from hipposeg.store.owned import write_table
 from hipposeg.training.dataset import Dataset
 
 FORMAT_VERSION = 1

@@ -1,14 +1,16 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from helpers import ROOT, assert_refused, rows
 from hipposeg.cohort.publish import publish
-from hipposeg.cohort.records import Records
-from hipposeg.cohort.study.remembered import open_study
+from hipposeg.cohort.study import open_study
+from hipposeg.io.cases import ids_of
 from hipposeg.norms.scores import load_norms
+from hipposeg.store.records import Records
 
 CONTROLS, PATIENTS = 24, 6
 
@@ -21,9 +23,18 @@ def study(tmp_path):
     model, lines = stored.by_mask["a.nii.gz"], ["ID;Age;Sex;Group"]
     for n in range(CONTROLS + PATIENTS):
         name, size = f"p{n:02}.nii.gz", random.normal(4000, 250) * (1 if n < CONTROLS else 0.7)
-        row = model.row | {"left_mm3": size, "right_mm3": size * random.normal(1, 0.04)}
+        sizes = {
+            ("hippocampus", "left"): size,
+            ("hippocampus", "right"): size * random.normal(1, 0.04),
+        }
         (tmp_path / name).touch()
-        records.save(replace(model, mask=name, name=name, source=str(tmp_path / name), row=row))
+        place = {"source": str(tmp_path / name), "home": None, "ids": ids_of(Path(name))}
+        own = {
+            "content": name,
+            "checked_by": None,
+            "measurement": model.measurement.with_volumes(sizes),
+        }
+        records.save(replace(model, mask=name, name=name, **place, **own))
         shutil.copy(stored.output / model.mask, records.output / name)
         age = "n/a" if n == 0 else f"{40 + n % 10},5"
         lines.append(f"p{n:02};{age};{'FM'[n % 2]};{'CN' if n < CONTROLS else 'AD'}")

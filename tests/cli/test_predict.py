@@ -18,11 +18,11 @@ from helpers import EXAMPLE, ROOT, assert_refused, save
 from hipposeg.cli.app import COMMANDS
 from hipposeg.core import threads
 from hipposeg.core.geometry import dice, rotation, transform, translation
+from hipposeg.core.structures import COLOURS
 from hipposeg.models.backends import shared_model
 from hipposeg.models.catalogue import CATALOGUE
 from hipposeg.pipeline import crop
 from hipposeg.pipeline.segment import segment
-from hipposeg.report.overlay import COLOURS
 
 
 def test_the_example_gets_a_mask_on_its_own_grid_and_in_the_right_place(cli):

@@ -9,7 +9,7 @@ from follow_up import later
 from helpers import assert_refused, save
 from hipposeg.models.weights import open_weights
 from hipposeg.norms.curve import StudyCurve
-from hipposeg.norms.scores import Norms, save_norms
+from hipposeg.norms.scores import Norms, norms_text
 
 
 def words_in(svg):
@@ -23,7 +23,7 @@ def write_norms(median_mm3, model=None):
     model = model or open_weights().digest
     sides = {"left": side, "right": side}
     norms = Norms(model, "t1", 40, False, (30, 80), (1.2e6, 2e6), 1.5e6, sides, 0.5, 0.05)
-    save_norms(norms, Path("norms.json"))
+    (Path("norms.json")).write_text(norms_text(norms))
     return "norms.json"
 
 

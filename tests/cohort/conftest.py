@@ -3,9 +3,8 @@ from functools import partial
 
 import pytest
 
-from hipposeg.cli import cohort
-from hipposeg.cohort.job import scan_digest
-from hipposeg.cohort.running.process import process
+from hipposeg.cohort.segmenting import process
+from hipposeg.cohort.workers import Hardware
 
 
 class Inline:
@@ -24,11 +23,10 @@ class Inline:
     def share_out(self, work, jobs):
         for job in jobs:
             self.names.append(job.name)
-            if isinstance(work, partial) and work.func is process and scan_digest(job.scan):
-                asked = [work.keywords[name] for name in ("options", "extras")]
-                key = (scan_digest(job.scan), job.series, *asked)
+            if isinstance(work, partial) and work.func is process and job.source.digest():
+                key = (job.source.digest(), job.options, job.extras, work.keywords["model"].digest)
                 outcome = self.outcomes.get(key) or work(job)
-                if outcome.fingerprint:
+                if outcome.record.content:
                     self.outcomes[key] = outcome
             else:
                 outcome = work(job)
@@ -44,5 +42,5 @@ class Inline:
 @pytest.fixture
 def inline(monkeypatch):
     workers = Inline()
-    monkeypatch.setattr(cohort, "open_workers", lambda *_: nullcontext(workers))
+    monkeypatch.setattr(Hardware, "workers", lambda *_: nullcontext(workers))
     return workers

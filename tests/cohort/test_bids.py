@@ -7,14 +7,14 @@ import pytest
 
 from cohort.folders import copies, erase, table
 from helpers import assert_refused
-from hipposeg.cohort.planning.bids import plan_bids
-from hipposeg.cohort.records import Records
+from hipposeg.cohort.planning.bids import Selection, plan_bids
+from hipposeg.store.records import Records
 
 RUN = ("bids", "raw", "out", "participant")
 
 
 def planned(contrast):
-    return plan_bids(Path("raw"), [], [], contrast, Records(Path("out")))
+    return plan_bids(Path("raw"), Selection(), contrast, Records(Path("out")))
 
 
 def touch(*names):

@@ -8,12 +8,13 @@ import nibabel as nib
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy.ndimage import binary_erosion
 
 from cohort.folders import OTHER_WEIGHTS, copies, erase, table
 from helpers import assert_refused, save
-from hipposeg.cohort.entries import read_entries, refresh
-from hipposeg.cohort.publish import rebuild
+from hipposeg.cohort.cohort import Cohort
 from hipposeg.core.geometry import translation
+from hipposeg.store.entries import read_entries, refresh
 from release.support import STORED
 
 RUN, MASK, SCAN = ("predict", "in", "-o", "out"), Path("out/a.nii.gz"), "in/a.nii.gz"
@@ -46,8 +47,8 @@ def test_an_edit_is_measured_and_outlives_every_option(cli, inline, drawn, keep_
     sidecar = json.loads(Path("out/a.json").read_text())
     assert (sidecar["left_mm3"], sidecar["edited"]) == (left, True)
 
-    assert cli(*RUN, "--replace-edited").code == 0
-    assert table()[SCAN] == drawn
+    assert f"kept as {MASK}.bak" in cli(*RUN, "--replace-edited").err
+    assert (table()[SCAN], Path(f"{MASK}.bak").read_bytes()) == (drawn, edited)
 
 
 def test_an_edit_made_while_its_scan_is_at_work_stays(cli, inline, drawn):
@@ -71,7 +72,7 @@ def test_saving_again_is_no_edit_in_any_axis_order_or_type(drawn):
     (before,) = read_entries(Path("out"))
     sitk.WriteImage(sitk.Cast(sitk.ReadImage(MASK), sitk.sitkFloat32), MASK)
     nib.save(nib.load(MASK).as_reoriented([[2, -1], [0, 1], [1, -1]]), MASK)
-    (after,) = rebuild(Path("out")).entries
+    (after,) = Cohort(Path("out")).rebuild().entries
     assert (table()[SCAN], after.mask_digest) == (drawn, before.mask_digest)
     erase(MASK, 3)
     again = refresh(Path("out"), after)
@@ -97,14 +98,72 @@ def test_an_edit_that_cannot_be_measured_is_named_and_kept(cli, head, drawn, fau
     assert (row["left_mm3"], row["right_anterior_mm3"], row["include"]) == ("", "", "false")
 
 
-def test_painting_with_the_other_sides_label_warns(head, drawn):
-    slip = head.mask.copy()
-    slip[tuple(np.argwhere(slip == 53)[100:107].T)] = 17
-    swapped = np.where(head.mask, 70 - head.mask, 0).astype(np.uint8)
-    for data, words in ((slip, "7 voxels with the left label"), (swapped, "lies to the right")):
-        save(MASK, data, head.grid)
-        (entry,) = read_entries(Path("out"))
-        assert (entry.row["status"], words in entry.row["message"]) == ("warn", True)
+def repaint(head, where, value):
+    mask = head.mask.copy()
+    mask[where] = value
+    return mask
+
+
+IMPOSSIBLE = {
+    "is empty": lambda head: 0 * head.mask,
+    "far from that hippocampus": lambda head: np.uint8(17) * binary_erosion(head.mask > 0),
+    "left voxels far from": lambda head: repaint(head, np.s_[0, 0, 0], 17),
+    "no hippocampus does": lambda head: repaint(head, np.s_[32], 17),
+    "7 voxels with the left label": lambda head: repaint(
+        head, tuple(np.argwhere(head.mask == 53)[100:107].T), 17
+    ),
+    "to the right of 53": lambda head: np.where(head.mask, 70 - head.mask, 0).astype(np.uint8),
+    "away from the left hippocampus": lambda head: np.roll(head.mask, 10, axis=2),
+    "away from the right hippocampus": lambda head: (head.mask == 17) * np.uint8(53),
+    "has only 40 mm³": lambda head: repaint(head, tuple(np.argwhere(head.mask == 17)[5:].T), 0),
+}
+
+
+@pytest.mark.parametrize("words", IMPOSSIBLE)
+def test_an_impossible_edit_has_no_volumes_and_cannot_be_accepted(head, drawn, words):
+    save(MASK, IMPOSSIBLE[words](head), head.grid)
+    Path("out/review.csv").write_text(f"scan,decision\n{SCAN},accept\n")
+    Cohort(Path("out")).rebuild()
+    row = table()[SCAN]
+    assert words in row["message"]
+    assert (row["status"], row["include"], row["left_mm3"], row["right_mm3"]) == (
+        "failed",
+        "false",
+        "",
+        "",
+    )
+
+
+def test_an_erased_side_is_empty_and_the_other_may_be_accepted(head, drawn):
+    save(MASK, repaint(head, head.mask == 53, 0), head.grid)
+    Cohort(Path("out")).rebuild()
+    row = table()[SCAN]
+    assert [row[c] for c in ("right_mm3", "total_mm3", "asymmetry", "include")] == [
+        *("", "", "", "false")
+    ]
+    assert (row["left_mm3"], row["left_status"], row["right_status"]) == (
+        drawn["left_mm3"],
+        "ok",
+        "failed",
+    )
+    Path("out/review.csv").write_text(f"scan,decision\n{SCAN},accept\n")
+    assert Cohort(Path("out")).rebuild().entries[0].row["include"]
+
+
+def test_a_possible_edit_gets_the_checks_of_a_mask(head, drawn):
+    middle = int(np.argwhere(head.mask == 17)[:, 1].mean())
+    save(MASK, repaint(head, np.s_[:45, middle - 2 : middle + 2], 0), head.grid)
+    (entry,) = read_entries(Path("out"))
+    assert (entry.row["left_status"], entry.row["right_status"]) == ("warn", "ok")
+    assert "separate pieces" in entry.row["message"]
+    assert "Part of the left hippocampus is missing" in entry.row["message"]
+
+
+@pytest.mark.parametrize("name", ["a.seg.nrrd", "A.nii", "a_fixed.mgz", "a (1).mha", "Seg.nrrd"])
+def test_a_correction_under_another_name_is_named(cli, drawn, name):
+    Path("out", name).write_bytes(b"an image")
+    assert name in cli(*RUN).err
+    assert (name in table()[SCAN]["message"]) == (name != "Seg.nrrd")
 
 
 def test_a_failed_scan_may_be_drawn_by_hand(cli, inline, head):

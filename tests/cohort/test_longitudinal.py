@@ -8,7 +8,8 @@ import pytest
 from follow_up import MOVE, later
 from helpers import assert_refused, rows, save
 from hipposeg.cohort import change_job
-from hipposeg.cohort.sessions import in_order, series_of
+from hipposeg.cohort.sessions import in_order, visits_of
+from hipposeg.io.source import Source
 
 COMMAND = ("bids", "raw", "out", "participant", "--longitudinal")
 
@@ -72,7 +73,7 @@ def entry(session, rest="T1w", status="ok", decision=None):
     row |= {"left_mm3": 3000, "right_mm3": 3000}
     record = SimpleNamespace(edit=None)
     return SimpleNamespace(
-        name=name, scan=Path(name), mask=name, problem=None, row=row, record=record
+        name=name, source=Source(Path(name)), mask=name, problem=None, row=row, record=record
     )
 
 
@@ -80,15 +81,15 @@ def entry(session, rest="T1w", status="ok", decision=None):
     ("labels", "is_guess"), [(["2", "10"], False), (["pre", "post"], True), (["bl", "6m"], True)]
 )
 def test_undated_sessions_are_ordered_by_their_labels(labels, is_guess):
-    (series,) = map(in_order, series_of(map(entry, reversed(labels))))
-    assert series.sessions == [f"ses-{label}" for label in labels]
-    assert bool(series.doubts) == is_guess
+    (visits,) = map(in_order, visits_of(map(entry, reversed(labels))))
+    assert visits.sessions == [f"ses-{label}" for label in labels]
+    assert bool(visits.warnings) == is_guess
 
 
 def test_each_session_gives_its_soundest_scan_of_the_common_protocol():
     wanted = [entry(1, "run-2_T1w"), entry(2), entry(3, status="failed", decision="accept")]
     others = [entry(1, "run-1_T1w", decision="reject"), entry(2, "acq-fast_T1w")]
-    (series,) = series_of([*others, *wanted, entry(4, status="failed")])
-    assert series.entries == wanted
-    assert series.doubts == ["ses-4 is left out, as its scan failed."]
-    assert series_of([entry(1, "run-1_T1w"), entry(1, "run-2_T1w")]) == []
+    (visits,) = visits_of([*others, *wanted, entry(4, status="failed")])
+    assert visits.entries == wanted
+    assert visits.warnings == ["ses-4 is left out, as its scan failed."]
+    assert visits_of([entry(1, "run-1_T1w"), entry(1, "run-2_T1w")]) == []

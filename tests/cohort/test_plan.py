@@ -94,8 +94,20 @@ def test_other_peoples_files_are_never_replaced(cli, inline, head):
     Path("out").mkdir()
     for path in theirs:
         path.write_text("{}")
-    assert cli("predict", "in", "-o", "out").code == 0
+    ran = cli("predict", "in", "-o", "out")
+    theirs[1] = Path("out/volumes.json.bak")
+    assert (ran.code, str(theirs[1]) in ran.err) == (0, True)
     assert [path.read_text() for path in theirs] == ["{}"] * 3
+
+
+@pytest.mark.parametrize("number", [errno.EIO, 524])
+def test_any_refusal_to_lock_is_taken_for_no_locks(tmp_path, monkeypatch, number):
+    def no_locks(*_):
+        raise OSError(number, "no")
+
+    monkeypatch.setattr(fcntl, "flock", no_locks)
+    with files.exclusive(tmp_path / "lock"):
+        assert (tmp_path / "lock.lease").exists()
 
 
 def test_a_file_system_without_locks_still_keeps_others_out(cli, inline, head, monkeypatch):

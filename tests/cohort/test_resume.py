@@ -10,10 +10,10 @@ import pytest
 
 from cohort.folders import OTHER_WEIGHTS, copies, erase, stamps, table
 from helpers import assert_refused, save
-from hipposeg.cohort import records
-from hipposeg.cohort.entries import read_entries
-from hipposeg.cohort.publish import rebuild
-from hipposeg.cohort.running import triage
+from hipposeg.cohort.cohort import Cohort
+from hipposeg.cohort.planning import triage
+from hipposeg.store import records
+from hipposeg.store.entries import read_entries
 from release.support import STORED, WEIGHTS_DIGEST
 
 RUN = ("predict", "in", "-o", "out")
@@ -24,7 +24,7 @@ def test_a_rerun_does_only_what_changed(cli, inline, head):
     assert cli("predict", "in", "-o", "in/out").code == 0
     before = stamps("in/out")
     Path("in/a.nii.gz").touch()
-    save("in/b.nii.gz", head.data * 2, head.grid)
+    save("in/b.nii.gz", head.data[::-1], head.grid)
     Path("in/out/c.nii.gz").unlink()
     Path("in/d.nii.gz").write_text("now broken")
     record = next(Path("in/out/.hipposeg").glob("*.json"))
@@ -64,7 +64,7 @@ def test_a_copied_or_moved_study_keeps_its_rows(cli, inline, head, how, released
         inline.segmented()
     erase("old/out/site/b.nii.gz")
     how("old", "new")
-    scans = {entry.scan for entry in read_entries(Path("new/out")) if entry.mask}
+    scans = {entry.source.path for entry in read_entries(Path("new/out")) if entry.mask}
     assert scans == {Path("new/in", name).absolute() for name in ("a.nii.gz", "site/b.nii.gz")}
     cli("predict", Path("new/in").absolute(), "-o", "new/out")
     found = [(row["mask"], row["edited"]) for row in table("new/out").values()]
@@ -176,7 +176,7 @@ def test_each_record_is_read_once_in_a_call(cli, inline, head, monkeypatch):
     cli(*RUN)
     copies(head, "in", "c.nii.gz")
     parsed, parse = [], records._parse
-    monkeypatch.setattr(records, "_parse", lambda path: parsed.append(path) or parse(path))
+    monkeypatch.setattr(records, "_parse", lambda *given: parsed.append(given) or parse(*given))
     cli(*RUN)
     assert (len(parsed), len(table())) == (2, 3)
 
@@ -193,7 +193,7 @@ def test_rebuilding_gives_the_same_table(cli, inline, head):
     cli("predict", "in", "absent.nii", "-o", "out")
     before = table()
     Path("out/volumes.csv").unlink()
-    rebuild(Path("out"))
+    Cohort(Path("out")).rebuild()
     assert (table(), len(before)) == (before, 2)
 
 
@@ -213,6 +213,8 @@ def test_a_dicom_series_keeps_its_row_however_it_is_asked_for(cli, inline):
     cli(*RUN, "--series", "repeat")
     assert inline.segmented() == ["in/p1"]
     cli(*RUN)
+    assert inline.segmented() == []
+    cli(*RUN, "--series", "")
     assert inline.segmented() == ["in/p1 (series 4)"]
     cli(*RUN, "--series", 7)
     assert (inline.segmented(), list(table())) == ([], ["in/p1", "in/p1 (series 4)"])

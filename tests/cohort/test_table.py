@@ -11,10 +11,10 @@ import pytest
 
 from cohort.folders import copies, erase, table
 from helpers import assert_refused, save
-from hipposeg.cohort import records
-from hipposeg.cohort.publish import rebuild
+from hipposeg.cohort.cohort import Cohort
 from hipposeg.core.verdict import Finding
 from hipposeg.pipeline import run as pipeline
+from hipposeg.store import records
 
 RUN = ("predict", "in", "-o", "out")
 
@@ -23,11 +23,12 @@ def test_every_column_is_there_and_explained(cli, inline, head):
     copies(head, "in", "IXI014_T1w.nii.gz")
     printed = json.loads(cli(*RUN, "--json").out)
     (row,) = table().values()
-    assert ",".join(row) == (
+    assert list(row)[-1] == "message"
+    assert ",".join(row).startswith(
         "scan,status,left_mm3,right_mm3,left_anterior_mm3,left_posterior_mm3,right_anterior_mm3,"
         "right_posterior_mm3,asymmetry,head_size_mm3,quality,model,mask,format_version,"
         "participant_id,session,total_mm3,edited,include,contrast,left_status,right_status,"
-        "model_name,hipposeg_version,message"
+        "model_name,hipposeg_version,checks_message,"
     )
     assert list(row.values())[14:22] == [
         *("IXI014", "", str(8.0 * np.count_nonzero(head.mask))),
@@ -73,7 +74,7 @@ def test_participants_are_joined_by_id_and_remembered(cli, inline, head):
     people.write_text(people.read_text("utf-8-sig").replace("70", "71"))
     cli(*RUN)
     people.unlink()
-    assert "out of reach" in " ".join(rebuild(Path("out")).notes)
+    assert "out of reach" in " ".join(Cohort(Path("out")).rebuild().notes)
     assert joined()[0][0] == "71"
     assert_refused(cli(*RUN, "--participants", people), people)
 
@@ -88,9 +89,9 @@ def test_an_id_never_takes_the_row_of_another_that_looks_alike(cli, inline, head
 def test_mixed_contrasts_are_warned_of(cli, inline, head):
     copies(head, "in", "a.nii.gz", "b.nii.gz")
     assert "mixes" not in cli(*RUN).err
-    path = Path("out/.hipposeg", records.file_stem("b.nii.gz") + ".json")
+    path = records.Records(Path("out")).file("b.nii.gz", ".json")
     record = json.loads(path.read_text())
-    record["row"]["contrast"] = "flair"
+    record["measurement"]["contrast"] = "flair"
     path.write_text(json.dumps(record))
     assert "mixes contrasts (t1: 1, flair: 1)" in cli("predict", "in/a.nii.gz", "-o", "out").err
 
@@ -106,7 +107,13 @@ def test_parts_and_probabilities_are_added_to_a_finished_cohort(cli, inline, hea
     soft = nib.load("out/probabilities/x/a_probabilities.nii.gz").get_fdata()
     assert soft[head.mask > 0].mean() > 0.7 > 0.01 > soft[head.mask == 0].mean()
     assert "Left-Hippocampus-Anterior" in Path("out/colours/parts_slicer.ctbl").read_text()
-    save("in/x/a.nii.gz", head.data * 2, head.grid)
+    save("in/x/a.nii.gz", head.data[::-1], head.grid)
+    cli(*RUN)
+    parts, mask = (
+        nib.load(f"out/{name}.nii.gz").get_fdata() for name in ("parts/x/a_parts", "x/a")
+    )
+    np.testing.assert_array_equal(parts > 0, mask > 0)
+    Path("in/x/a.nii.gz").write_text("now broken")
     cli(*RUN)
     assert list(Path("out").glob("p*/x/*")) == []
 

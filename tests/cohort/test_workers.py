@@ -2,20 +2,23 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import nibabel as nib
 import psutil
+import pytest
 from distributed import Client
 
 from cohort.folders import copies, stamps
 from helpers import COMMAND, rows, wait_for
-from hipposeg.cohort import model_source, workers
+from hipposeg.cohort import segmenting, workers
 from hipposeg.core.errors import DeviceError
 from hipposeg.models.backends import shared_model
 
@@ -39,6 +42,38 @@ def test_kill_9_leaves_whole_files_and_no_workers(cli, head, tmp_path):
         True,
         [],
     )
+
+
+def test_a_worker_is_deaf_to_ctrl_c_from_its_very_start(capfd):
+    with closing(workers.Processes(1, 1)) as processes:
+        processes.start(1)
+        (process,) = processes._processes.values()
+        for _ in range(20):
+            os.kill(process.pid, signal.SIGINT)
+            time.sleep(0.01)
+        assert list(processes.share_out(abs, [-1])) == [(-1, 1)]
+        assert process.is_alive()
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("turned_into", ["KeyboardInterrupt", "ImportError"])
+def test_ctrl_c_during_an_import_prints_nothing(turned_into):
+    program = f"""
+import signal, sys
+class Stop:
+    def find_spec(self, name, *_):
+        if name == "typer":
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt:
+                raise {turned_into}
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Stop())
+from hipposeg.__main__ import main
+main()
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (ran.returncode, ran.stderr) == (130, b"")
 
 
 class Deadly:
@@ -66,8 +101,8 @@ def test_on_a_gpu_the_parent_runs_the_model_for_every_worker(cli, head, monkeypa
         return model.run(batch)
 
     stand_in = SimpleNamespace(description=model.description, run=run)
-    monkeypatch.setattr(model_source, "choose_device", lambda name: name)
-    monkeypatch.setattr(model_source, "_load", lambda *_: stand_in)
+    monkeypatch.setattr(segmenting, "choose_device", lambda name: name)
+    monkeypatch.setattr(segmenting, "_load", lambda *_: stand_in)
     copies(head, "in", "a.nii.gz", "b.nii.gz")
     ran = cli("predict", "in", "-o", "out", "--device", "cuda:7", "--jobs", 1)
     assert (ran.code, ran.err.splitlines()[-1]) == (1, "error: The GPU is out of memory.")

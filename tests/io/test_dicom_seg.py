@@ -10,13 +10,17 @@ from helpers import save
 from hipposeg import HipposegError
 from hipposeg.core.geometry import affine, transform
 from hipposeg.core.structures import COLOURS
-from hipposeg.io.dicom_seg import check_source, is_our_segmentation, write_segmentation
+from hipposeg.io.dicom_seg import check_source, encode_segmentation, is_signed
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import LPS_TO_RAS
 
 SIDES = {"7771000": 17, "24028007": 53}  # SNOMED CT's left and right
 STUDY = {"StudyInstanceUID": "1.7", "FrameOfReferenceUID": "1.8"}
 STUDY |= {"SpecificCharacterSet": "ISO_IR 192", "PatientName": "Müller^Zoë"}
+
+
+def write_segmentation(scan, mask, path, *about):
+    path.write_bytes(encode_segmentation(scan, mask, path, *about))
 
 
 def some_mask(scan):
@@ -81,7 +85,7 @@ def test_a_stripped_and_tilted_series_with_one_side_gets_one_segment(tmp_path):
     seg, mask = read_back(tmp_path / "seg.dcm", scan)
     np.testing.assert_array_equal(mask, right)
     assert [segment.SegmentLabel for segment in seg.SegmentSequence] == ["Right hippocampus"]
-    assert [is_our_segmentation(tmp_path / name) for name in ("seg.dcm", "IM1_0")] == [True, False]
+    assert [is_signed(tmp_path / name) for name in ("seg.dcm", "IM1_0")] == [True, False]
     np.testing.assert_array_equal(read_image(tmp_path).data, scan.data)  # it is no slice
 
 

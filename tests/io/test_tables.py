@@ -1,7 +1,8 @@
 import pytest
 
 from hipposeg import HipposegError
-from hipposeg.io.tables import number, read_table, write_table
+from hipposeg.io.tables import number, read_table
+from hipposeg.store.owned import write_table
 
 ID = {"participant_id": ["subject", "id"]}
 

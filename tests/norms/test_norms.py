@@ -9,7 +9,7 @@ from hipposeg.models.catalogue import CATALOGUE
 from hipposeg.norms import fit
 from hipposeg.norms.person import Person
 from hipposeg.norms.reference import bundled_reference
-from hipposeg.norms.scores import check_norms_name, load_norms, save_norms
+from hipposeg.norms.scores import check_norms_name, load_norms, norms_text
 
 SPREAD = 0.08
 
@@ -151,10 +151,10 @@ def test_a_control_with_a_bad_mask_is_named(reference):
 
 def test_the_file_opens_whole_or_is_refused(norms, tmp_path):
     path = tmp_path / "norms.json"
-    save_norms(norms, path)
+    path.write_text(norms_text(norms))
     check_norms_name(path)
     assert load_norms(path) == norms
-    stored = json.loads(path.read_text())
+    stored = json.loads(path.read_text()).write_text(norms_text(norms))
     for content, words in (
         (stored | {"format_version": 3}, "newer hipposeg"),
         (stored | {"norms": stored["norms"] | {"asymmetry_sd": 0}}, "damaged"),
@@ -180,8 +180,10 @@ def with_icv(rows):
 
 
 def test_new_norms_adjust_by_intracranial_volume_and_their_file_says_so(tmp_path):
-    save_norms(fit.fit_norms(controls(with_icv(population(400, 6))), None), tmp_path / "n.json")
-    stored = json.loads((tmp_path / "n.json").read_text())
+    (tmp_path / "n.json")
+    stored = json.loads((tmp_path / "n.json").read_text()).write_text(
+        norms_text(fit.fit_norms(controls(with_icv(population(400, 6))), None))
+    )
     assert (stored["format_version"], stored["norms"]["adjusted_by"]) == (2, "icv_mm3")
     norms = load_norms(tmp_path / "n.json")
     usual = ROW | {"icv_mm3": 1.8e6, "left_mm3": expected_mm3(60, 1.8e6, 1)}

@@ -113,7 +113,7 @@ def test_a_large_tumour_costs_only_its_own_side(head, intact, tmp_path, level):
     assert not np.asarray(result.probabilities().dataobj)[45:].any()
     assert replace(result, options=Options(force=True)).kept_sides == SIDES
     with pytest.raises(HipposegError, match="--partial keeps the left side"):
-        pipeline.require_mask(replace(result, options=Options()), path, force=False)
+        pipeline.require_mask(replace(result, options=Options()), path)
 
 
 @needs_real_scans

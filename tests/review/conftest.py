@@ -7,8 +7,8 @@ import pytest
 
 from helpers import save
 from hipposeg.cli.app import app
+from hipposeg.review.scans import ReviewedScans
 from hipposeg.review.server import listening
-from hipposeg.review.sitting import Sitting
 from hipposeg.review.worker import BlockWorker
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;"
@@ -45,8 +45,8 @@ def serving(worker):
 
     @contextmanager
     def serve(folder):
-        sitting = Sitting(folder)
-        with listening(sitting, worker, 0) as (server, address), sitting.table:
+        reviewed = ReviewedScans(folder)
+        with listening(reviewed, worker, 0) as (server, address), reviewed.table:
             threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
             try:
                 yield address

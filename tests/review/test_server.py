@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from helpers import COMMAND, ROOT, assert_refused, rows, save
+from hipposeg.review.scans import ReviewedScans
 from hipposeg.review.server import create_app
-from hipposeg.review.sitting import Sitting
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def client_of(worker):
     """Gives a client for a cohort, and the path of each scan by its file's name."""
 
     def made(folder):
-        client = create_app(Sitting(folder), worker, "token").test_client()
+        client = create_app(ReviewedScans(folder), worker, "token").test_client()
         scans = client.get("/token/scans").json["scans"]
         return client, {s["scan"].split("/")[-1]: f"/token/scans/{s['id']}" for s in scans}
 

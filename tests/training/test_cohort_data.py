@@ -7,9 +7,9 @@ import nibabel as nib
 import numpy as np
 
 from helpers import assert_refused, rows, save
-from hipposeg.cohort.decisions import Decision
-from hipposeg.cohort.entries import read_entries
 from hipposeg.models.weights import open_weights
+from hipposeg.store.decisions import Decision
+from hipposeg.store.entries import read_entries
 from hipposeg.training.layouts import cohort, discover
 
 

@@ -1,26 +1,21 @@
-"""A BIDS data set's scans, and the files that make the output a BIDS derivative."""
+"""A BIDS data set's scans, and their masks' names."""
 
-import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from hipposeg import __version__
-from hipposeg.cohort.colours import COLOUR_FOLDER, MASK_LABELS
-from hipposeg.cohort.decisions import REVIEW_FILE
 from hipposeg.cohort.job import Job
-from hipposeg.cohort.longitudinal import TABLES
-from hipposeg.cohort.planning.names import DICTIONARY, EXTRAS, REPORT, SUFFIX, TABLE
 from hipposeg.cohort.planning.plan import Plan
-from hipposeg.cohort.records import Records
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import NOT_MAGNITUDE
-from hipposeg.io.files import absolute, write_atomic, write_json
+from hipposeg.io.files import absolute
 from hipposeg.io.recognise import NO_SCAN, is_image, stem
-from hipposeg.io.tables import write_table
 from hipposeg.io.walk import Skipped, why_unreachable
+from hipposeg.store.layout import SUFFIX
+from hipposeg.store.records import Records
 
 # What --contrast asks for. Under t1, a UNIT1 is taken only where its session has no T1w.
 SUFFIXES = {
@@ -31,22 +26,25 @@ SUFFIXES = {
 }
 SCAN_NAME = re.compile(r"(sub-.+)_(T1w|UNIT1|T2w|FLAIR)(\..+)", re.IGNORECASE)
 AFTER_SEG = re.compile(r"_(scale|res|den|label|desc)-")  # the entities that follow `seg` in BIDS
-DESCRIPTION = "dataset_description.json"
-NOT_BIDS = (TABLE, DICTIONARY, REPORT, REVIEW_FILE, *TABLES, COLOUR_FOLDER, *EXTRAS)
 
 
-def plan_bids(
-    root: Path, participants: list[str], sessions: list[str], contrast: str, records: Records
-) -> Plan:
+class Selection(NamedTuple):
+    """The labels of the participants and the sessions to segment; none means all."""
+
+    participants: Sequence[str] = ()
+    sessions: Sequence[str] = ()
+
+
+def plan_bids(root: Path, selection: Selection, contrast: str, records: Records) -> Plan:
     """A job for each scan of this contrast, and a failed one for each subject that has none."""
     subjects = {p.name: p for p in sorted(root.glob("sub-*")) if not os.path.isfile(p)}  # noqa: PTH113
     if not subjects:
         raise HipposegError("has no sub-*/[ses-*/]anat/*_T1w.nii[.gz]. Give a BIDS root.", root)
-    wanted = [f"sub-{label.removeprefix('sub-')}" for label in participants]
+    wanted = [f"sub-{label.removeprefix('sub-')}" for label in selection.participants]
     if absent := sorted({*wanted} - {*subjects}):
         raise HipposegError(f"has no {', '.join(absent)}. Check --participant-label.", root)
     folders = [folder for name, folder in subjects.items() if not wanted or name in wanted]
-    visits = {f"ses-{label.removeprefix('ses-')}" for label in sessions}
+    visits = {f"ses-{label.removeprefix('ses-')}" for label in selection.sessions}
     if absent := [v for v in sorted(visits) if not any(os.path.lexists(f / v) for f in folders)]:
         raise HipposegError(f"has no {', '.join(absent)}. Check --session-label.", root)
     planned = Plan([], [absolute(folder) for folder in folders])
@@ -135,38 +133,3 @@ def _with_unique_masks(jobs: list[Job], records: Records) -> Iterator[Job]:
         else:
             problem = f"{job.scan.name}: is also there as {Path(owner).name}. Keep one of the two."
             yield replace(job, mask=job.name + SUFFIX, problem=problem)
-
-
-def check_derivative(output: Path, root: Path) -> None:
-    if not root.is_dir():
-        raise HipposegError("no such folder. Give the root of a BIDS data set.", root)
-    if output.resolve() == root.resolve() or _belongs_to_another(output / DESCRIPTION):
-        raise HipposegError(
-            "is another data set's folder. Give a new one, such as derivatives/hipposeg.", output
-        )
-
-
-def describe_derivative(output: Path) -> None:
-    """What a user has added to the description or to `.bidsignore` stays."""
-    path, ignore = output / DESCRIPTION, output / ".bidsignore"
-    description = {
-        "Name": "hipposeg hippocampus masks",
-        "BIDSVersion": "1.10.0",
-        "DatasetType": "derivative",
-        **(json.loads(path.read_bytes()) if path.exists() else {"GeneratedBy": [{}]}),
-    }
-    description["GeneratedBy"][0] |= {"Name": "hipposeg", "Version": __version__}
-    write_json(path, description)
-    sides = [{"index": label, "name": name} for label, name, _ in MASK_LABELS]
-    write_table(output / "dseg.tsv", ("index", "name"), sides, delimiter="\t")
-    ignored = ignore.read_text(errors="replace").splitlines() if ignore.exists() else []
-    write_atomic(ignore, [f"{line}\n" for line in dict.fromkeys([*ignored, *NOT_BIDS])])
-
-
-def _belongs_to_another(description: Path) -> bool:
-    try:
-        return bool(json.loads(description.read_bytes())["GeneratedBy"][0]["Name"] != "hipposeg")
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    except (ValueError, LookupError, TypeError):
-        return True

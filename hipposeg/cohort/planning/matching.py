@@ -5,71 +5,85 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from hipposeg.cohort.job import Job, scan_digest
-from hipposeg.cohort.planning.series import is_same_series
-from hipposeg.cohort.records import Record, Records
-from hipposeg.pipeline.options import Options
+from hipposeg.cohort.job import Job
+from hipposeg.io.source import Source, is_same_series
+from hipposeg.store.records import Record, Records
 
 
-def earlier_masks(jobs: Sequence[Job], records: Records, options: Options) -> dict[Job, str]:
+class Rule(NamedTuple):
+    """A job and a record are one scan's if their keys are equal and not None, and they `fit`."""
+
+    job_key: Callable[[Job], Hashable]
+    record_key: Callable[[Record], Hashable]
+    fit: Callable[[Job, Record], bool] = lambda _job, _record: True
+
+
+def earlier_masks(jobs: Sequence[Job], records: Records) -> dict[Job, str]:
     """The mask's name for each job that has a record. No record goes to two jobs."""
     matched: dict[Job, str] = {}
     free = dict(records.by_mask)
-    real_folder = cache(os.path.realpath)
+    for rule in _rules(records).values():
+        candidates = defaultdict(list)
+        for record in free.values() if len(matched) < len(jobs) else ():
+            if (key := rule.record_key(record)) is not None:
+                candidates[key].append(record)
+        for job in (job for job in jobs if candidates and job not in matched):
+            for record in candidates.get(rule.job_key(job), ()):
+                if record.mask in free and rule.fit(job, record):
+                    matched[job] = free.pop(record.mask).mask
+                    break
+    return matched
+
+
+def _rules(records: Records) -> dict[str, Rule]:
+    """By what each recognises, with the surest first."""
+    real_folder, content = cache(os.path.realpath), cache(Source.digest)
 
     def place(path: Path) -> Hashable:
         """A linked folder is the folder that it leads to, but a linked scan keeps its own name."""
         return real_folder(path.parent), path.name
 
-    def match(
-        of_job: Callable[[Job], Hashable],
-        of_record: Callable[[Record], Hashable],
-        fits: Callable[[Job, Record], bool] = lambda _job, _record: True,
-    ) -> None:
-        """Pair the jobs and records that are left, where their keys are equal and not None."""
-        candidates = defaultdict(list)
-        for record in free.values() if len(matched) < len(jobs) else ():
-            if (key := of_record(record)) is not None:
-                candidates[key].append(record)
-        for job in (job for job in jobs if candidates and job not in matched):
-            for record in candidates.get(of_job(job), ()):
-                if record.mask in free and fits(job, record):
-                    matched[job] = free.pop(record.mask).mask
-                    break
-
-    def job_key(job: Job) -> Hashable:
-        return place(job.scan), job.series
+    def place_of(record: Record) -> Hashable:
+        return place(records.source_of(record).path)
 
     def lost_content(record: Record) -> str | None:
-        """A record that began in format 1 cannot always tell that its folder is a copy."""
-        is_lost = not os.path.lexists(records.scan_of(record))
-        return record.content if is_lost or not record.added else None
+        return None if os.path.lexists(records.source_of(record).path) else record.content
 
-    def has_moved(job: Job, record: Record) -> bool:
-        was = records.scan_of(record)
-        if os.path.lexists(was):
-            return job.name == record.name
-        return job.scan.name == was.name or os.access(was.parent, os.R_OK)  # moved, or renamed
-
-    match(
-        lambda j: place(j.scan),
-        lambda r: place(records.scan_of(r)),
-        lambda j, r: (j.series or options.series) == r.option("series"),
-    )
-    match(
-        lambda j: place(j.scan),
-        lambda r: place(records.scan_of(r)) if r.fingerprint else None,
-        lambda j, r: is_same_series(j.scan, r, j.options(options)),
-    )
-    match(job_key, lambda r: (place(records.scan_of(r)), r.series))
-    match(job_key, lambda r: (place(Path(r.source)), r.series))
-    # A DICOM folder that held one series and has gained others.
-    match(lambda j: place(j.scan), lambda r: None if r.series else place(records.scan_of(r)))
-    content = cache(lambda job: scan_digest(job.scan, job.series or options.series))
-    # Scans that are byte for byte alike keep their own masks if they kept their names.
-    match(
-        content, lost_content, lambda j, r: has_moved(j, r) and Path(r.source).name == j.scan.name
-    )
-    match(content, lost_content, has_moved)
-    return matched
+    return {
+        "the same place and series": Rule(
+            lambda job: (place(job.scan), job.options.series),
+            lambda record: (place_of(record), record.options.series),
+        ),
+        "the same series, asked for in another way": Rule(
+            lambda job: place(job.scan),
+            lambda record: place_of(record) if record.content else None,
+            lambda job, record: is_same_series(job.source, records.source_of(record)),
+        ),
+        "the same place, with another --series": Rule(
+            lambda job: (place(job.scan), job.series),
+            lambda record: (place_of(record), record.series),
+        ),
+        "the place that it had before its study was copied": Rule(
+            lambda job: (place(job.scan), job.series),
+            lambda record: (place(Path(record.source)), record.series),
+        ),
+        "a DICOM folder that held one series, and has gained others": Rule(
+            lambda job: place(job.scan), lambda record: None if record.series else place_of(record)
+        ),
+        "the same content and name, in a folder that was copied": Rule(
+            lambda job: job.name,
+            lambda record: record.name if record.home != str(records.home) else None,
+            lambda job, record: bool(record.content) and record.content == content(job.source),
+        ),
+        # This comes first so that scans which are byte for byte alike keep their own masks.
+        "moved": Rule(
+            lambda job: (content(job.source), job.series, job.scan.name),
+            lambda r: (found := lost_content(r)) and (found, r.series, Path(r.source).name),
+        ),
+        "renamed": Rule(
+            lambda job: (content(job.source), job.series),
+            lambda record: (found := lost_content(record)) and (found, record.series),
+        ),
+    }

@@ -1,4 +1,4 @@
-"""The names of the files in a cohort's folder. No two scans get the same mask, in any case."""
+"""Name the masks in a cohort's folder. No two scans get the same mask, in any case."""
 
 import itertools
 from collections import Counter
@@ -9,10 +9,7 @@ from pathlib import Path
 from hipposeg.cohort.job import Job
 from hipposeg.io.cases import name_key
 from hipposeg.io.recognise import stem
-
-TABLE, DICTIONARY, REPORT = "volumes.csv", "volumes.json", "report.html"
-EXTRAS = ("parts", "probabilities")
-SUFFIX = ".nii.gz"
+from hipposeg.store.layout import SUFFIX
 
 
 def with_masks(jobs: Sequence[Job], known: Mapping[Job, str], taken: Iterable[str]) -> list[Job]:
@@ -27,11 +24,6 @@ def with_masks(jobs: Sequence[Job], known: Mapping[Job, str], taken: Iterable[st
         masks[job] = next(name for name in choices if name_key(name) not in used)
         used.add(name_key(masks[job]))
     return [replace(job, mask=masks[job]) for job in jobs]
-
-
-def extra_name(mask: str, kind: str) -> str:
-    """The path, within the cohort's folder, of one of a mask's EXTRAS."""
-    return f"{kind}/{mask.removesuffix(SUFFIX)}_{kind}{SUFFIX}"
 
 
 def _candidates(job: Job) -> Iterator[str]:

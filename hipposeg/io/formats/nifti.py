@@ -1,4 +1,4 @@
-"""Write NIfTI images that lie on a scan's own grid."""
+"""Make NIfTI images that lie on a scan's own grid."""
 
 import gzip
 from pathlib import Path
@@ -7,7 +7,6 @@ import nibabel as nib
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, largest_gap_mm
-from hipposeg.io.files import write_atomic
 from hipposeg.io.formats.nifti_header import AGREEMENT_MM
 from hipposeg.io.quiet import quiet
 from hipposeg.io.scan import Scan
@@ -43,8 +42,8 @@ def is_nifti_name(path: Path) -> bool:
     return path.name.lower().endswith((".nii", ".nii.gz"))
 
 
-def is_ours(path: Path) -> bool:
-    """Whether hipposeg wrote this image, and so may replace it."""
+def is_signed(path: Path) -> bool:
+    """Whether this image began as hipposeg's. An editor may have changed it and kept the header."""
     try:
         with quiet():
             return bool(nib.load(path).header["descrip"] == SIGNATURE)  # type: ignore[index]
@@ -61,8 +60,3 @@ def encode(image: nib.Nifti1Image, compressed: bool = True) -> bytes:
 def check_image_name(path: Path) -> None:
     if not is_nifti_name(path):
         raise HipposegError("images are written as NIfTI. End the name in .nii.gz or .nii.", path)
-
-
-def write_image(image: nib.Nifti1Image, path: Path) -> None:
-    check_image_name(path)
-    write_atomic(path, encode(image, compressed=path.suffix.lower() == ".gz"))

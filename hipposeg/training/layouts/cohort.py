@@ -4,14 +4,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from hipposeg.cohort.decisions import Decision, ReviewFile
-from hipposeg.cohort.entries import Entry, is_cohort, open_records, read_entries
-from hipposeg.cohort.job import scan_digest
-from hipposeg.cohort.model_source import choose_model
+from hipposeg.cohort.choices import choose_model
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import bids_case, person
 from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
+from hipposeg.store.decisions import Decision, ReviewFile
+from hipposeg.store.entries import Entry, read_entries
+from hipposeg.store.layout import is_cohort
+from hipposeg.store.records import open_records
 from hipposeg.training.layouts.pair import Pair
 
 
@@ -48,18 +49,19 @@ def model_of_cohorts(sources: Sequence[Path]) -> str | None:
 
 def _pair_of(entry: Entry, decision: Decision) -> Pair | Skipped:
     if entry.mask is None:
-        return Skipped(entry.scan, "it has no mask")
+        return Skipped(entry.source.path, "it has no mask")
     if fault := _fault(entry, decision):
         return Skipped(entry.mask, fault)
     inner = Path(entry.record.mask)
     return Pair(
         bids_case(stem(inner)) or inner.with_name(stem(inner)).as_posix(),
         person(entry.row["participant_id"]),  # the table's id keeps a visit, as in p7_visit2
-        entry.scan,
+        entry.source.path,
         {None: entry.mask},
         is_reviewed=True,
-        series=entry.series,
-        xform=entry.xform,
+        series=entry.source.series,
+        contrast=entry.source.contrast,
+        xform=entry.source.xform,
     )
 
 
@@ -73,8 +75,8 @@ def _fault(entry: Entry, decision: Decision) -> str | None:
         return "it is neither accepted nor edited"
     if not entry.edited and decision.stale:
         return "it has changed since it was accepted"
-    if not os.path.exists(entry.scan):  # noqa: PTH110 - unlike Path's, it never raises
-        return f"its scan, {entry.scan}, is out of reach"
-    if entry.record.scan_changed or entry.record.content not in (None, scan_digest(entry.scan)):
+    if not os.path.exists(entry.source.path):  # noqa: PTH110 - unlike Path's, it never raises
+        return f"its scan, {entry.source.path}, is out of reach"
+    if entry.record.scan_changed or entry.record.content not in (None, entry.source.digest()):
         return "its scan has changed since it was segmented"
     return None

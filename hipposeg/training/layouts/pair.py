@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipposeg.io.cases import side_of
+from hipposeg.io.source import Source
 from hipposeg.io.walk import Skipped
 
 OWN_PREDICTION = (
@@ -24,8 +25,13 @@ class Pair:
     is_subject_given: bool = False  # by the user; otherwise it is read from the case's name
     is_reviewed: bool = False  # a person has seen this label on this scan
     may_be_turned: bool = False  # its data set is known to store labels in another axis order
-    series: str | None = None  # with `xform`, how to read the scan: see `read_image`
+    series: str | None = None  # this and the next two are those of its `source`
     xform: str | None = None
+    contrast: str = "t1"
+
+    @property
+    def source(self) -> Source:
+        return Source(self.scan, self.series, self.contrast, self.xform)
 
     @property
     def files(self) -> list[Path]:

@@ -9,10 +9,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hipposeg.cohort.records import Records
-from hipposeg.cohort.study.participants import People, read_bids_people, read_people
-from hipposeg.io.files import absolute, read_json, write_json
-from hipposeg.norms.scores import Norms, load_norms, save_norms
+from hipposeg.cohort.participants import People, read_bids_people, read_people
+from hipposeg.io.files import absolute, read_json, write_atomic, write_json
+from hipposeg.norms.scores import Norms, load_norms, norms_text
+from hipposeg.store.records import Records
 
 FORMAT_VERSION = 1
 SOURCES = ("bids", "participants")  # a BIDS root, then the file of --participants, which wins
@@ -31,7 +31,7 @@ class Study:
             content = {"format_version": FORMAT_VERSION, "sources": self.sources}
             write_json(_folder(records) / "participants.json", content)
         if self.norms and self.norms != _norms(_folder(records) / "norms.json"):
-            save_norms(self.norms, _folder(records) / "norms.json")
+            write_atomic(_folder(records) / "norms.json", norms_text(self.norms))
 
 
 def open_study(

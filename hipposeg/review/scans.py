@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-from hipposeg.cohort.decisions import Decision, ReviewFile
-from hipposeg.cohort.entries import Entry, read_entries, refresh
 from hipposeg.core.errors import HipposegError
 from hipposeg.report.cohort_page import worst_first
-from hipposeg.review.table_keeper import TableKeeper
+from hipposeg.review.rebuilder import Rebuilder
+from hipposeg.store.decisions import Decision, ReviewFile
+from hipposeg.store.entries import Entry, read_entries, refresh
 
 SHOWN_COLUMNS = ("scan", "status", "message", "left_mm3", "right_mm3", "asymmetry", "quality")
 
 
-class Sitting:
+class ReviewedScans:
     """One run of `hipposeg review`. Scans are numbered worst first, and keep their numbers."""
 
     def __init__(self, output: Path) -> None:
@@ -20,7 +20,7 @@ class Sitting:
         self.entries = sorted(read_entries(output), key=lambda entry: worst_first(entry.row))
         if not self.entries:
             raise HipposegError("holds no scans yet. Run predict or bids first.", output)
-        self.table = TableKeeper(output, len(self.entries))
+        self.table = Rebuilder(output, len(self.entries))
         self._file = ReviewFile(output, self.entries)
 
     def facts(self, number: int) -> dict[str, Any]:

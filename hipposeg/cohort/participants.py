@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipposeg.cohort.entries import Entry
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.wording import some_of
 from hipposeg.io.cases import name_key
 from hipposeg.io.recognise import stem
 from hipposeg.io.tables import Table, heading_key, read_table
+from hipposeg.store.entries import Entry
 
 ID, SESSION = "participant_id", "session_id"
 ID_HEADINGS = ["participant", "subject", "subject_id", "id", "ptid", "sub", "case", "case_id"]
@@ -94,7 +94,7 @@ def _match(entries: Sequence[Entry], people: People) -> tuple[dict[str, dict[str
     matched, used, absent, twice = {}, set(), list[str](), list[str]()
     for entry in entries:
         person, visit = entry.row[ID], entry.row["session"] or ""
-        names = (stem(entry.scan), entry.scan.name, entry.name, person)
+        names = (stem(entry.source.path), entry.source.path.name, entry.name, person)
         rows = next(filter(None, (exact.get(_key(name, "sub-")) for name in names)), [])
         if not rows and len(owners[_loose(person, "sub-")]) == 1:  # a spreadsheet turns 01 into 1
             rows = loose.get(_loose(person, "sub-"), [])

@@ -3,14 +3,14 @@
 import threading
 from pathlib import Path
 
-from hipposeg.cohort.publish import rebuild
+from hipposeg.cohort.cohort import Cohort
 from hipposeg.core.errors import HipposegError
 
 LEAST_PAUSE_SECONDS = 1.0
 PAUSE_PER_SCAN_SECONDS = 0.005  # about ten times what a rebuild takes, so the page stays quick
 
 
-class TableKeeper:
+class Rebuilder:
     """A `with` block that rebuilds as it starts, soon after each `mark_outdated`, and as it ends.
 
     For a large cohort the first rebuild is put off too, so that the page opens at once.
@@ -23,7 +23,7 @@ class TableKeeper:
         self._thread = threading.Thread(target=self._keep, daemon=True)
         self.problem: str | None = None  # why the last rebuild failed
 
-    def __enter__(self) -> "TableKeeper":
+    def __enter__(self) -> "Rebuilder":
         if self._pause > LEAST_PAUSE_SECONDS:
             self.mark_outdated()
         else:
@@ -43,7 +43,7 @@ class TableKeeper:
         """A table that cannot be written, such as one open in Excel, does not stop the review."""
         self._outdated.clear()
         try:
-            rebuild(self._output)
+            Cohort(self._output).rebuild()
             self.problem = None
         except (HipposegError, OSError) as error:
             self.problem = f"The table is not up to date: {error}"

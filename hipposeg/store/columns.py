@@ -40,10 +40,11 @@ COLUMNS = {
     "session": Column("The session that the scan's path names"),
     "total_mm3": Column("The left and the right volume together", "mm^3"),
     "edited": Column("true if the mask was changed after hipposeg drew it"),
-    "include": Column("true if a reviewer accepted the scan or, with no decision, if it is ok"),
+    "include": Column("true if a reviewer accepted the mask or, with no decision, if it is ok"),
     "contrast": Column("t1, t2 or flair"),
     **{f"{side}_status": Column(f"The verdict on the {side} side alone") for side in SIDES},
     "model_name": Column("The name of the model"),
     "hipposeg_version": Column("The version of hipposeg that segmented the scan"),
+    "checks_message": Column("Says so if the verdict comes from another version's checks"),
 }
 MESSAGE = {"message": Column("The reasons for warn or failed, and any note on the scan or mask")}

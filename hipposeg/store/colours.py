@@ -2,17 +2,10 @@
 
 from pathlib import Path
 
+from hipposeg.core.structures import HIPPOCAMPUS, LABEL_TABLE, PARTS, Label
 from hipposeg.io.files import write_atomic
+from hipposeg.store.layout import COLOURS
 
-COLOUR_FOLDER = "colours"
-# The label, its name, and red, green and blue from 0 to 255.
-MASK_LABELS = [(17, "Left-Hippocampus", "255 176 0"), (53, "Right-Hippocampus", "60 190 255")]
-PART_LABELS = [
-    (1, "Left-Hippocampus-Anterior", "255 176 0"),
-    (2, "Left-Hippocampus-Posterior", "215 90 0"),
-    (3, "Right-Hippocampus-Anterior", "60 190 255"),
-    (4, "Right-Hippocampus-Posterior", "60 100 235"),
-]
 # Each file's opening lines, and its line for a label. The number after blue is an opacity from 0
 # to 1 in ITK-SNAP, an opacity from 0 to 255 in Slicer, and a transparency in Freeview.
 FILES = {
@@ -25,12 +18,21 @@ FILES = {
 }
 
 
+def labels_of(*structures: str) -> list[Label]:
+    return sorted(label for (structure, _), label in LABEL_TABLE.items() if structure in structures)
+
+
 def write_colour_tables(output: Path) -> None:
     """Write those that are missing, so that a user's own colours stay."""
-    sets = {"": MASK_LABELS} | ({"parts_": PART_LABELS} if (output / "parts").is_dir() else {})
+    sets = {"": labels_of(HIPPOCAMPUS)}
+    if (output / "parts").is_dir():
+        sets["parts_"] = labels_of(*PARTS)
     for prefix, labels in sets.items():
         for file_name, (opening, line) in FILES.items():
-            path = output / COLOUR_FOLDER / (prefix + file_name)
+            path = output / COLOURS / (prefix + file_name)
             if not path.exists():
-                lines = (line.format(label=n, name=name, colour=rgb) for n, name, rgb in labels)
+                lines = (
+                    line.format(label=number, name=name, colour=" ".join(map(str, colour)))
+                    for number, name, colour in labels
+                )
                 write_atomic(path, "\n".join([opening, *lines, ""]))

@@ -1,0 +1,107 @@
+"""The model and the options of a call: those that it names, and else those that the cohort has."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hipposeg.cohort.job import Job
+from hipposeg.core.errors import HipposegError
+from hipposeg.io.files import absolute, digest
+from hipposeg.models.catalogue import ModelChoice, locate, name_of
+from hipposeg.pipeline.options import SETTINGS, Options
+from hipposeg.store.layout import EXTRAS
+from hipposeg.store.records import Record, Records
+
+
+@dataclass(frozen=True)
+class Call:
+    """What one call says. A setting that it leaves out is absent or None."""
+
+    model: ModelChoice = None
+    settings: Mapping[str, Any] = field(default_factory=dict)  # of `options.SETTINGS`
+    extras: tuple[str, ...] = ()  # of `layout.EXTRAS`
+    replace_edited: bool = False
+    participants: Path | None = None
+    norms: Path | None = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The settings that it names. An empty `series` asks for every series."""
+        named = {name: value for name, value in self.settings.items() if value is not None}
+        return {name: None if value == "" else value for name, value in named.items()}
+
+
+class CohortModel(NamedTuple):
+    digest: str
+    choice: str | None  # a name or an absolute path; None if the weights cannot be found
+    is_named: bool = False  # whether the user asked for it in this call
+
+    def require(self, output: Path) -> str:
+        if self.choice is None:
+            raise HipposegError(
+                f"was segmented with your own weights (digest {self.digest}), which cannot be "
+                "found. Give them with --model FILE, or name another model to segment it again.",
+                output,
+            )
+        return self.choice
+
+
+class Choices:
+    """A scan keeps the options that it had. A new scan gets those that all the masks share."""
+
+    def __init__(self, call: Call, records: Records) -> None:
+        self.call, self.model = call, choose_model(call.model, records)
+        judged = [record for record in records.by_mask.values() if record.content]
+        # An edited mask is never drawn again, so it keeps whatever options it began with.
+        usual = [r for r in judged if r.mask_digest and not r.real_edit] or judged
+        shared: dict[str, Any] = {}
+        for name in SETTINGS:
+            values = {getattr(r.options, name) for r in usual if name != "series" or not r.series}
+            shared |= {name: values.pop()} if len(values) == 1 else {}
+        self.options = Options(**shared | call.given)
+        drawn = [record for record in usual if record.mask_digest]
+        self._extras = {kind for kind in EXTRAS if drawn and all(kind in r.extras for r in drawn)}
+
+    def settle(self, job: Job, record: Record | None) -> Job:
+        """The job with its own options and extra images."""
+        kept = record.options if record and record.content else self.options
+        own = {"series": job.series} if job.series else dict[str, Any]()
+        had = record.extras if record and record.mask_digest else self._extras
+        options = Options(**kept.settings() | self.call.given | own)
+        return replace(job, options=options, extras=tuple(sorted({*self.call.extras, *had})))
+
+    def remembered_flags(self) -> list[str]:
+        """The options that new scans get although the call left them out."""
+        usual = Options().settings()
+        return [
+            f"--{name}" if value is True else f"--{name} {value}"
+            for name, value in self.options.settings().items()
+            if name not in self.call.given and value != usual[name]
+        ] + [f"--save-{kind}" for kind in sorted(self._extras - {*self.call.extras})]
+
+
+def choose_model(named: ModelChoice, records: Records) -> CohortModel:
+    """The model that the user names, else the one behind most of the masks, else the default."""
+    drawn = sorted((r for r in records.by_mask.values() if r.mask_digest), key=lambda r: r.added)
+    if named or not drawn:
+        path = absolute(locate(named))
+        found = digest([path])
+        return CohortModel(found, name_of(found) or str(path), bool(named))
+    ((found, _),) = Counter(record.model for record in drawn).most_common(1)
+    return find_model(found, records)
+
+
+def find_model(wanted: str, records: Records) -> CohortModel:
+    """The weights with this digest: shipped ones, or a file that a record names."""
+    if name := name_of(wanted):
+        return CohortModel(wanted, name)
+    places = {(r.options.model, r.home) for r in records.by_mask.values() if r.model == wanted}
+    for file, home in places:
+        for path in (records.follow(str(file), home), Path(file)) if file else ():
+            with suppress(OSError):
+                if digest([path]) == wanted:
+                    return CohortModel(wanted, str(path))
+    return CohortModel(wanted, None)

@@ -1,1 +1,0 @@
-"""What the study adds to the table: its participants and its norms."""

@@ -1,0 +1,88 @@
+"""What is known of one scan. A row of the table, a sidecar and a `Prediction` are views of it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from hipposeg.core.structures import HIPPOCAMPUS, PARTS, SIDES, asymmetry
+from hipposeg.core.verdict import Finding, Status, verdict
+
+Row = dict[str, Any]  # a table's cells by column; an empty one is absent or None
+Volumes = Mapping[tuple[str, str], float]  # in mm³, by structure and side
+VOLUME_COLUMNS = {
+    (structure, side): f"{side}_mm3" if structure == HIPPOCAMPUS else f"{side}_{structure}_mm3"
+    for structure in (HIPPOCAMPUS, *PARTS)
+    for side in SIDES
+}
+# The fields that are cells under their own names, with the decimals of those that are numbers.
+PLAIN_FIELDS = {
+    "status": None,
+    "message": None,
+    "contrast": None,
+    "quality": 3,
+    "asymmetry": 4,
+    "head_size_mm3": 0,
+}
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The verdict on a scan, and its numbers. What was not measured is absent or None."""
+
+    status: Status = "failed"
+    side_statuses: Mapping[str, Status] = field(
+        default_factory=lambda: dict.fromkeys(SIDES, "failed")
+    )
+    message: str = ""
+    contrast: str | None = None
+    quality: float = 0.0
+    volumes_mm3: Volumes = field(default_factory=dict)
+    asymmetry: float | None = None
+    head_size_mm3: float | None = None
+
+    def volume_mm3(self, side: str, structure: str = HIPPOCAMPUS) -> float | None:
+        return self.volumes_mm3.get((structure, side))
+
+    def with_volumes(self, volumes_mm3: Volumes) -> Self:
+        """The same with these volumes in place of all its own, and their asymmetry."""
+        left, right = (volumes_mm3.get((HIPPOCAMPUS, side)) for side in SIDES)
+        has_both = left is not None and right is not None and left + right > 0
+        return replace(
+            self,
+            volumes_mm3=volumes_mm3,
+            asymmetry=asymmetry(left or 0, right or 0) if has_both else None,
+        )
+
+    def with_findings(self, findings: Iterable[Finding]) -> Self:
+        """The same with further findings, which can only make a verdict worse."""
+        found = list(findings)
+        return replace(
+            self,
+            status=verdict([self.status, *(f.status for f in found)]),
+            side_statuses={
+                side: verdict([own, *(f.status for f in found if f.side in (None, side))])
+                for side, own in self.side_statuses.items()
+            },
+            message=" ".join(filter(None, [self.message, *(f.reason for f in found)])),
+        )
+
+    def cells(self) -> Row:
+        """Its cells in the table, rounded."""
+        cells = {name: _rounded(getattr(self, name), n) for name, n in PLAIN_FIELDS.items()}
+        cells |= {f"{side}_status": status for side, status in self.side_statuses.items()}
+        cells |= {name: _rounded(self.volumes_mm3.get(k), 1) for k, name in VOLUME_COLUMNS.items()}
+        both = [cells[VOLUME_COLUMNS[HIPPOCAMPUS, side]] for side in SIDES]
+        return cells | {"total_mm3": None if None in both else round(sum(both), 1)}
+
+    @classmethod
+    def from_cells(cls, cells: Row) -> Self:
+        volumes = {key: cells.get(column) for key, column in VOLUME_COLUMNS.items()}
+        return cls(
+            side_statuses={side: cells[f"{side}_status"] for side in SIDES},
+            volumes_mm3={key: mm3 for key, mm3 in volumes.items() if mm3 is not None},
+            **{name: cells[name] for name in PLAIN_FIELDS if name in cells},
+        )
+
+
+def _rounded(value: Any, decimals: int | None) -> Any:  # noqa: ANN401
+    return value if value is None or decimals is None else round(float(value), decimals or None)

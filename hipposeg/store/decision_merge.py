@@ -1,0 +1,279 @@
+"""Merge `review.csv`, as it is now, with what hipposeg remembers of it. Nothing here writes.
+
+The file names scans, and names change. So each row is tied, when it is first read, to the scan's
+content and to the mask that it was about. A row that is missing is put back, and one that hipposeg
+has since replaced does not count, because a spreadsheet that is saved late gives both.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from hipposeg.io.cases import name_key
+from hipposeg.io.recognise import stem
+from hipposeg.io.tables import Row, as_read_back
+from hipposeg.store.entries import Entry
+
+COLUMNS = ("scan", "decision", "note")
+CHOICES = {"accept": "accept", "accepted": "accept", "reject": "reject", "rejected": "reject"}
+Cells = dict[str, str]
+
+
+@dataclass(eq=False)
+class TiedRow:
+    """A row of the file, and what it is about."""
+
+    cells: Cells
+    mask_digest: str | None  # of the mask that was judged
+    mask: str | None = None  # the name of the scan's mask, which identifies its record
+    content: str | None = None  # the scan's, unless another scan of the cohort had the same
+    replaced: list[str] = field(default_factory=list)  # the signatures of rows that it replaced
+    from_page: bool = False
+    is_listed: bool = True  # whether the file had it when it was last read or written
+
+    @property
+    def choice(self) -> str:
+        return choice_of(self.cells)
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(text for column, text in self.cells.items() if column != "scan")
+
+    def reword(self, cells: Cells) -> None:
+        """Change the row, and remember what a spreadsheet that is still open may say instead."""
+        self.replaced = list(dict.fromkeys([*self.replaced, signature(self.cells)]))
+        self.cells = self.cells | cells
+
+
+class ScanIndex:
+    """A cohort's entries, by each thing that a row may know them by."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries = entries
+        self._by_mask = {entry.record.mask: entry for entry in entries}
+        self._by_name, self.by_content = defaultdict(list), defaultdict(list)
+        for entry in entries:
+            self._by_name[name_in_table(entry)].append(entry)
+            self.by_content[content_of(entry)].append(entry)
+        self.by_content.pop(None, None)
+
+    def named(self, name: str) -> list[Entry]:
+        """The entries that a `scan` cell may mean: by the table's name, else by a shorter one."""
+        return self._by_name.get(name) or self._by_other_name.get(_loosely(name), [])
+
+    def tie(self, row: TiedRow, entry: Entry) -> TiedRow:
+        is_unique = len(self.by_content.get(content_of(entry), ())) == 1
+        row.mask, row.content = entry.record.mask, content_of(entry) if is_unique else None
+        return row
+
+    def owners(self, rows: Sequence[TiedRow]) -> dict[TiedRow, Entry]:
+        """The scan that each row is about now, if that is in the cohort.
+
+        Where its content is nowhere, it stays with what took that content's place, which may be the
+        same scan converted again; but not if that has a row of its own.
+        """
+        owners, in_place = {}, {}
+        for row in rows:
+            own, alike = self._by_mask.get(row.mask or ""), self.by_content.get(row.content, [])
+            if not (row.mask or row.content) and len(named := self.named(row.cells["scan"])) == 1:
+                own = named[0]
+            if alike:
+                owners[row] = next((entry for entry in alike if entry is own), alike[0])
+            elif own and (not row.content or row.mask_digest == (own.mask_digest or "none")):
+                owners[row] = own
+            elif own:
+                in_place[row] = own
+        for row, entry in owners.items():
+            if row.mask != entry.record.mask or row.content not in (None, content_of(entry)):
+                self.tie(row, entry)
+        taken = {entry.name for row, entry in owners.items() if not row.is_blank}
+        return owners | {row: entry for row, entry in in_place.items() if entry.name not in taken}
+
+    @cached_property
+    def _by_other_name(self) -> dict[str, list[Entry]]:
+        paths, short = defaultdict(list), defaultdict(list)
+        for entry in self._entries:
+            scan = entry.source.path
+            for name in {*map(_loosely, [entry.name, *entry.record.former_names, str(scan)])}:
+                paths[name].append(entry)
+            others = [scan.name, stem(scan), entry.row["mask"], entry.row["participant_id"]]
+            for name in {*map(_loosely, filter(None, others))}:
+                short[name].append(entry)
+        return short | paths
+
+
+class Merge:
+    """`lines` are what the file should hold, and `rows` what should be remembered.
+
+    `faults` are about rows that are of no use as they stand, and `events` about what the merge
+    changed. Each maps the start of a sentence to the names that end it.
+    """
+
+    def __init__(
+        self,
+        file_rows: Sequence[Row],
+        rows: list[TiedRow],
+        index: ScanIndex,
+        judged_mask: Callable[[Entry], str | None],
+    ) -> None:
+        """`judged_mask` gives the digest of the mask that a new row is about."""
+        self.rows, self.index, self.owners = rows, index, index.owners(rows)
+        self.faults: dict[str, list[str]] = defaultdict(list)
+        self.events: dict[str, list[str]] = defaultdict(list)
+        known = self._recognise(file_rows)
+        found = set(known.values())
+        self._missing = {row: None for row in rows if row not in found}
+        self._missing_of = defaultdict(list)
+        for row in filter(self.owners.__contains__, self._missing):
+            self._missing_of[self.owners[row].name].append(row)
+        self.lines: list[TiedRow | Cells] = [
+            known.get(line.line) or self._take_in(line, judged_mask) for line in file_rows
+        ]
+        self._put_back()
+        self._make_names_true()
+
+    def rows_of(self) -> dict[str, list[TiedRow]]:
+        """The rows that count, in the file's order, by their scan's name."""
+        found = defaultdict(list)
+        for line in self.lines:
+            if isinstance(line, TiedRow) and line in self.owners:
+                found[self.owners[line].name].append(line)
+        return found
+
+    def _recognise(self, file_rows: Sequence[Row]) -> dict[int, TiedRow]:
+        """The remembered row for each line of the file that has one, by the line's number."""
+        current = {signature(row.cells): row for row in self.rows if row.is_listed}
+        replaced = {text: row for row in self.rows for text in row.replaced}
+        known = {}
+        for line in file_rows:
+            if row := current.get(text := signature(line.cells)):
+                row.cells = line.cells
+            elif row := replaced.get(text):
+                row.cells = line.cells | {column: row.cells.get(column, "") for column in COLUMNS}
+                self.events[OUT_OF_DATE].append(f"line {line.line} ({line.cells['scan']})")
+            if row:
+                known[line.line] = row
+        return known
+
+    def _take_in(self, line: Row, judged_mask: Callable[[Entry], str | None]) -> TiedRow | Cells:
+        """A line that someone has written or changed. It replaces its scan's missing rows."""
+        named, where = (
+            self.index.named(line.cells["scan"]),
+            f"line {line.line} ({line.cells['scan']})",
+        )
+        if len(named) != 1:
+            self.faults["several scans match" if named else "no scan matches"].append(where)
+            return line.cells
+        if line.cells["decision"] and not choice_of(line.cells):
+            self.faults["the decision is neither accept nor reject on"].append(where)
+            return line.cells
+        if moved := self._moved_by_hand(line, entry := named[0]):
+            del self._missing[moved]
+            moved.cells = line.cells
+            return moved
+        row = self.index.tie(TiedRow(line.cells, judged_mask(entry)), entry)
+        for old in self._missing_of.pop(entry.name, []):
+            if old in self._missing and not self._has_moved_on(old, entry):
+                del self._missing[old]
+                if old.from_page and old.choice not in ("", row.choice):
+                    self.events[f"the page's {old.choice} is overruled by"].append(where)
+                self.retire(old, row)
+        self.rows.append(row)
+        self.owners[row] = entry
+        return row
+
+    def _moved_by_hand(self, line: Row, entry: Entry) -> TiedRow | None:
+        """The missing row that `line` repeats under the name that its scan's file now has."""
+        said = choice_of(line.cells), line.cells.get("note", "")
+        if not self._missing or (found := _content_now(entry)) == content_of(entry):
+            return None
+        alike = (row for row in self._missing if row.content and row.content == found)
+        return next((row for row in alike if (row.choice, row.cells.get("note", "")) == said), None)
+
+    def _has_moved_on(self, row: TiedRow, entry: Entry) -> bool:
+        """Whether the file at this row's scan's name is another of the cohort's scans by now."""
+        found = _content_now(entry)
+        return bool(row.content) and found != row.content and found in self.index.by_content
+
+    def retire(self, old: TiedRow, new: TiedRow) -> None:
+        """`new` takes the place of `old`, which is kept only if its own scan may come back."""
+        new.replaced += old.replaced
+        if old.content in (None, content_of(self.owners.pop(old))):
+            self.rows.remove(old)
+        else:
+            old.mask, old.replaced, old.is_listed = None, [], False
+
+    def _put_back(self) -> None:
+        for row in self._missing:
+            if row in self.owners and (row.choice or row.cells.get("note")):
+                self.lines.append(row)
+                self.events[PUT_BACK].append(self.owners[row].name)
+            else:
+                row.is_listed = False
+
+    def _make_names_true(self) -> None:
+        """Each row must name its own scan, and no other."""
+        lines, seen = [], set()
+        for line in self.lines:
+            if isinstance(line, TiedRow):
+                if line in seen:
+                    continue
+                seen.add(line)
+                entry, name = self.owners.get(line), line.cells["scan"]
+                named = self.index.named(name)
+                line.is_listed = not (line.is_blank and line.from_page) and bool(entry or not named)
+                if not line.is_listed:
+                    line.reword({})
+                    continue
+                if not entry:
+                    self.faults["no scan matches"].append(name)
+                elif [one.name for one in named] != [entry.name] and _is_settled(entry):
+                    line.reword({"scan": name_in_table(entry)})
+                    self.events["a row follows its scan:"].append(f"{name} is now {entry.name}")
+            lines.append(line)
+        self.lines = lines
+
+
+PUT_BACK = "to withdraw a decision, empty its cell. These had lost their rows, and have them back:"
+OUT_OF_DATE = (
+    "a spreadsheet may have been saved late. To make such a row count, give it a new note. "
+    "A later change holds over"
+)
+
+
+def choice_of(cells: Cells) -> str:
+    return CHOICES.get(cells["decision"].lower(), "")
+
+
+def signature(cells: Cells) -> str:
+    """A row counts as the same decision for as long as this is unchanged."""
+    return "\n".join([cells.get("scan", ""), cells["decision"].lower(), cells.get("note", "")])
+
+
+def name_in_table(entry: Entry) -> str:
+    """An entry's name as it reads back from a table."""
+    return as_read_back(entry.name)
+
+
+def content_of(entry: Entry) -> str | None:
+    """What identifies the scan under an entry's mask. A DICOM folder's series share their files."""
+    record = entry.record
+    return (
+        None if record.scan_changed else record.content and record.content + (record.series or "")
+    )
+
+
+def _content_now(entry: Entry) -> str | None:
+    found = entry.source.digest()
+    return found and found + (entry.record.series or "")
+
+
+def _is_settled(entry: Entry) -> bool:
+    """False between a scan's replacement and its segmenting, when its name is no longer true."""
+    return entry.record.scan_changed or _content_now(entry) in (None, content_of(entry))
+
+
+def _loosely(name: str) -> str:
+    return name_key(str(PurePosixPath(name.replace("\\", "/"))))

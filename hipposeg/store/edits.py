@@ -1,0 +1,149 @@
+"""Check and measure a mask whose file has changed since hipposeg wrote it."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from nibabel import orientations
+
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Array, Volume, bounding_box, largest_gap_mm
+from hipposeg.core.measurement import Measurement, Row
+from hipposeg.core.structures import HIPPOCAMPUS, LABELS, SIDES
+from hipposeg.core.verdict import Finding
+from hipposeg.io.files import digest_of
+from hipposeg.io.read import read_image
+from hipposeg.io.scan import Scan
+from hipposeg.io.source import Source
+from hipposeg.pipeline.checks.edit import impossibility, of_edited_side
+from hipposeg.pipeline.intensity import prepare
+from hipposeg.pipeline.registration import Registration, register
+from hipposeg.store.records import Edit, Record
+
+SAME_GRID_MM = 0.4  # editors round the header, which can move a corner by 0.2 mm
+
+
+def grid_of(scan: Scan) -> Row:
+    """A scan's shape and its voxel-to-world transforms, as JSON.
+
+    The first transform is the one that hipposeg follows. An editor may follow a NIfTI's other.
+    """
+    transforms = [scan.voxel_to_world]
+    if scan.header is not None:
+        forms = (scan.header.get_sform, "sform_code"), (scan.header.get_qform, "qform_code")
+        for get, code in forms:
+            try:
+                other = get()
+            except ValueError:  # an impossible quaternion
+                continue
+            usable = scan.header[code] > 0 and np.isfinite(other).all() and np.linalg.det(other)
+            if usable and not np.allclose(other, transforms[0], atol=1e-3):
+                transforms.append(other)
+    return {"shape": list(scan.data.shape), "transforms": [t.tolist() for t in transforms]}
+
+
+def on_scan_grid(image: Volume, grid: Row) -> Volume | None:
+    """The mask in the scan's axis order, or None if its voxels are not the scan's."""
+    transforms = [np.array(matrix) for matrix in grid["transforms"]]
+    for voxel_to_world in transforms:
+        order = orientations.ornt_transform(
+            orientations.io_orientation(image.voxel_to_world),
+            orientations.io_orientation(voxel_to_world),
+        )
+        data = orientations.apply_orientation(image.data, order)
+        placed = image.voxel_to_world @ orientations.inv_ornt_aff(order, image.data.shape)
+        if (
+            list(data.shape) == grid["shape"]
+            and largest_gap_mm(placed, voxel_to_world, data.shape) < SAME_GRID_MM
+        ):
+            return Volume(data, transforms[0])
+    return None
+
+
+def side_digests(mask: Array, drawn: Collection[str]) -> dict[str, str]:
+    """A digest of the voxels of each side that a mask (X, Y, Z) has, or that was `drawn`."""
+    box = bounding_box(mask)
+    corner = [edge.start for edge in box]
+    voxels = {side: np.argwhere(mask[box] == label) + corner for side, label in LABELS.items()}
+    return {
+        side: digest_of(at.astype("<i4").tobytes())
+        for side, at in voxels.items()
+        if len(at) or side in drawn
+    }
+
+
+def examine(record: Record, mask: Path, file_digest: str, source: Source) -> Edit:
+    """What the file at `mask` holds. If its scan is out of reach, fewer checks can be made."""
+    drawn = record.measurement
+    try:
+        image = read_image(mask, source.xform)
+    except HipposegError as error:
+        return Edit(file_digest, *_refused(drawn, f"cannot be read: {error.cause.rstrip('.')}"))
+    found = source.digest()
+    scan = _scan(source) if found and record.content in (None, found) else None
+    grid = record.grid or (grid_of(scan) if scan else None)
+    labels = on_scan_grid(image, grid) if grid else image
+    if labels is None:
+        size = " × ".join(map(str, image.data.shape))
+        why = f"is on another grid than its scan ({size} voxels). Save it with the scan as the "
+        return Edit(file_digest, *_refused(drawn, f"{why}reference image"), is_final=True)
+    sides = [side for side in SIDES if drawn.volume_mm3(side) is not None]
+    now = side_digests(labels.data, sides)
+    changed = [side for side in SIDES if now.get(side) != record.sides.get(side)]
+    if not changed and np.isin(labels.data[labels.data != 0], list(LABELS.values())).all():
+        return Edit(file_digest, drawn, is_final=True)  # it was only saved again
+    registration = _registration(scan, source) if scan else None
+    return Edit(
+        file_digest,
+        *measure_edited(drawn, labels, changed, scan, registration),
+        changed_sides=changed,
+        is_final=found is not None and record.content in (None, found),
+    )
+
+
+def measure_edited(
+    drawn: Measurement,
+    labels: Volume,
+    changed: Collection[str],
+    scan: Scan | None,
+    registration: Registration | None,
+) -> tuple[Measurement, list[str], bool]:
+    """Measure a corrected mask on the scan's grid, where `drawn` is of the network's mask.
+
+    Returns the measurement, the reasons that the edit added to it, and whether it is impossible.
+    A mask holds no parts, so a side that has `changed` has none.
+    """
+    if why := impossibility(labels, registration):
+        return _refused(drawn, why)
+    volumes = {key: mm3 for key, mm3 in drawn.volumes_mm3.items() if key[1] not in changed}
+    findings: list[Finding] = []
+    for side in changed:
+        if voxels := np.count_nonzero(labels.data == LABELS[side]):
+            volumes[HIPPOCAMPUS, side] = voxels * labels.voxel_mm3
+        findings += of_edited_side(
+            side, labels, drawn.volume_mm3(side), scan.upright() if scan else None, registration
+        )
+    findings = [finding for finding in findings if finding.reason not in drawn.message]
+    measured = drawn.with_volumes(volumes).with_findings(findings)
+    return measured, [finding.reason for finding in findings], False
+
+
+def _refused(drawn: Measurement, why: str) -> tuple[Measurement, list[str], bool]:
+    reason = f"The edited mask {why}. It is not measured until then."
+    empty = replace(drawn.with_volumes({}), message="")
+    return empty.with_findings([Finding("failed", reason)]), [reason], True
+
+
+def _scan(source: Source) -> Scan | None:
+    try:
+        return source.read()
+    except HipposegError:
+        return None
+
+
+def _registration(scan: Scan, source: Source) -> Registration | None:
+    try:
+        return register(prepare(scan, source.path), source.contrast)
+    except HipposegError:  # a person may draw on what the pipeline refuses
+        return None

@@ -1,0 +1,163 @@
+"""A cohort's scans as they are now: each record, checked against the mask that is on the disk."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from pathlib import Path
+
+from hipposeg import __version__
+from hipposeg.core.measurement import Row
+from hipposeg.core.structures import SIDES
+from hipposeg.core.verdict import verdict
+from hipposeg.core.wording import some_of
+from hipposeg.io.files import digest
+from hipposeg.io.source import Source, name_with_series
+from hipposeg.store.columns import TABLE_VERSION
+from hipposeg.store.records import Edit, Record, Records, open_records
+from hipposeg.store.sidecar import drawn_digest
+from hipposeg.store.strays import find_strays
+
+OUT_OF_REACH = "The scan is out of reach, so its earlier result is kept."
+SCAN_CHANGED = "The scan has changed since its mask was edited. Check that the two still fit."
+OTHER_CHECKS = "Checked by hipposeg {}, not by this version. Run hipposeg recheck on the folder."
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One scan of a cohort."""
+
+    name: str  # its `scan` cell, which no other row has
+    source: Source  # it may be out of reach
+    record: Record
+    mask: Path | None
+    picture: Path | None  # a JPEG of the mask as hipposeg drew it; the file may be absent
+    row: Row
+    notes: tuple[str, ...]  # what has happened since it was segmented; also in the row's message
+    strays: Sequence[str] = ()  # the images beside its mask that may be corrections of it
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.record.real_edit)
+
+    @property
+    def mask_digest(self) -> str | None:
+        """It changes with the mask or the scan under it, and not if that is only saved again."""
+        if not self.mask:
+            return None
+        edit = self.record.real_edit
+        return f"{edit.digest if edit else self.record.mask_digest}{'*' * self.record.scan_changed}"
+
+    @property
+    def problem(self) -> str | None:
+        """Why an edited mask has no volumes."""
+        edit = self.record.edit
+        return " ".join(edit.reasons) if edit and edit.is_impossible else None
+
+
+class MaskState(Enum):
+    AS_DRAWN = auto()  # also where there is no mask, and none was drawn
+    GONE = auto()  # deleted, or replaced by a run that was stopped before it wrote the record
+    EDITED = auto()
+    UNREADABLE = auto()
+
+
+def read_entries(output: Path) -> list[Entry]:
+    """Every scan of the cohort in `output`, in the table's order. This writes nothing."""
+    return entries_of(open_records(output))
+
+
+def refresh(output: Path, entry: Entry) -> Entry:
+    """One entry again, since its mask may have been edited. One that has gone has no mask."""
+    records = Records(output)
+    record = records.on_disk(entry.record.mask) or entry.record
+    if replace(record, edit=entry.record.edit) == entry.record:  # then its edit is known already
+        record = entry.record
+    state, record = check_mask(records, record)
+    if state is MaskState.GONE:
+        return replace(entry, mask=None)
+    return _entry(records, record, entry.name, state, entry.strays)
+
+
+def entries_of(records: Records) -> list[Entry]:
+    """A scan whose mask was deleted has no entry."""
+    entries, taken, strays = [], set(), find_strays(records)
+    for stored in sorted(records.by_mask.values(), key=lambda r: (r.added, r.mask)):
+        state, record = check_mask(records, stored)
+        if state is not MaskState.GONE:
+            name = record.name
+            if name in taken:  # calls from two folders can give two scans by one relative path
+                name = name_with_series(records.source_of(record).path, record.series)
+            taken.add(name)
+            entries.append(_entry(records, record, name, state, strays.get(record.mask, ())))
+    return sorted(entries, key=lambda entry: entry.name)
+
+
+def check_mask(records: Records, record: Record) -> tuple[MaskState, Record]:
+    """The state of a record's mask, and the record with what that file holds now."""
+    mask = records.output / record.mask
+    try:
+        file_digest = digest([mask])
+    except OSError:
+        if os.path.lexists(mask) or not _may_look_into(mask.parent):
+            return MaskState.UNREADABLE, record
+        return MaskState.GONE if record.mask_digest else MaskState.AS_DRAWN, _with(record, None)
+    if file_digest == record.mask_digest:
+        return MaskState.AS_DRAWN, _with(record, None)
+    if file_digest == drawn_digest(mask):
+        return MaskState.GONE, _with(record, None)
+    edit = record.edit
+    if not (edit and edit.digest == file_digest and edit.is_final):
+        from hipposeg.store.edits import examine  # it brings NumPy and SciPy
+
+        edit = examine(record, mask, file_digest, records.source_of(record))
+    return MaskState.EDITED if edit.is_real else MaskState.AS_DRAWN, _with(record, edit)
+
+
+def _with(record: Record, edit: Edit | None) -> Record:
+    return record if edit == record.edit else replace(record, edit=edit)
+
+
+def _entry(
+    records: Records, record: Record, name: str, state: MaskState, strays: Sequence[str]
+) -> Entry:
+    source, row, notes = records.source_of(record), record.cells(), list[str]()
+    edit = record.real_edit
+    if record.scan_changed:
+        notes.append(SCAN_CHANGED)
+        for column in ("status", *(f"{side}_status" for side in SIDES)):
+            row[column] = verdict([row[column], "warn"])
+    if state is MaskState.UNREADABLE:
+        notes.append("The mask is out of reach, so its last known volumes are kept.")
+    if record.content and not os.access(source.path, os.R_OK):
+        notes.append(OUT_OF_REACH)
+    if strays:
+        notes.append(
+            f"Not measured, though beside the mask: {some_of(strays)}. Save a correction as "
+            f"{Path(record.mask).name}, on the scan's grid."
+        )
+    has_mask, is_current = (
+        bool(record.mask_digest or edit),
+        record.checked_by in (None, __version__),
+    )
+    row |= {
+        "scan": name,
+        "mask": record.mask if has_mask else None,
+        "format_version": TABLE_VERSION,
+        "checks_message": "" if is_current else OTHER_CHECKS.format(record.checked_by),
+        "message": " ".join(filter(None, [row["message"], *notes])),
+    }
+    return Entry(
+        name,
+        source,
+        record,
+        records.output / record.mask if has_mask else None,
+        None if record.is_located is None else records.file(record.mask, ".jpg"),
+        row,
+        (*(edit.reasons if edit else ()), *notes),
+        strays,
+    )
+
+
+def _may_look_into(folder: Path) -> bool:
+    return not os.path.lexists(folder) or os.access(folder, os.X_OK)

@@ -1,0 +1,153 @@
+"""Write, move and remove one scan's files in a cohort's folder. The caller holds its lock."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import HIPPOCAMPUS, PARTS
+from hipposeg.io.files import digest, write_atomic
+from hipposeg.store.entries import MaskState, check_mask
+from hipposeg.store.layout import EXTRAS, TABLE, extra_name
+from hipposeg.store.outcome import Outcome
+from hipposeg.store.owned import Origin, origin_of, remove_output, write_output
+from hipposeg.store.records import Record, Records
+from hipposeg.store.sidecar import drawn_digest, remove_sidecar, write_sidecar
+from hipposeg.store.tables import mark_unfinished
+
+
+class MaskWriter:
+    """One call's writes. `at_stake` are the masks that it may replace or remove."""
+
+    def __init__(self, records: Records, at_stake: Collection[str] = ()) -> None:
+        self._records, self._at_stake = records, set(at_stake)
+        self._marked_table: str | None = None
+
+    def save(self, outcome: Outcome, replace_edited: bool = False) -> bool:
+        """Returns False, and writes nothing, where that would lose an edit or a sound mask.
+
+        The sidecar goes first and the record last, so a mask that a kill leaves without its record
+        is still known to be hipposeg's own.
+        """
+        records, record = self._records, outcome.record
+        mask, earlier = records.output / record.mask, records.on_disk(record.mask)
+        if earlier and self._must_stay(earlier, outcome, replace_edited):
+            return False
+        if not earlier and is_in_the_way(mask):
+            if not outcome.mask:
+                return False
+            raise HipposegError("is in the way, and may hold someone's work. Move it.", mask)
+        if earlier and (earlier.edit or earlier.mask_digest not in (None, record.mask_digest)):
+            self._mark(record.mask)
+        written = _written(mask, earlier)
+        for kind in EXTRAS:
+            path, ours = self._extra(record.mask, kind, earlier)
+            if kind in outcome.extras:
+                write_output(path, outcome.extras[kind], ours, stamp=False)
+            elif ours:  # it showed the earlier mask
+                remove_output(path, ours)
+        if outcome.mask:
+            write_sidecar(mask, record, earlier)
+            write_output(mask, outcome.mask, written, stamp=False)
+        elif os.path.lexists(mask):  # of the scan or the options that were here before
+            remove_output(mask, written)
+            remove_sidecar(mask, earlier)
+        if outcome.picture:
+            write_atomic(records.file(record.mask, ".jpg"), outcome.picture)
+        else:
+            records.file(record.mask, ".jpg").unlink(missing_ok=True)
+        records.save(record)
+        return True
+
+    def update(self, record: Record) -> None:
+        """Store what has become known of a mask that stays as it is, and keep its sidecar true."""
+        earlier, mask = self._records.by_mask[record.mask], self._records.output / record.mask
+        if self._records.on_disk(record.mask) is not earlier:  # another call has been here since
+            return
+        if os.path.exists(mask) and (record != earlier or drawn_digest(mask) != record.mask_digest):  # noqa: PTH110
+            write_sidecar(mask, record, earlier)
+        if record != earlier:
+            self._records.save(record)
+
+    def recheck(self, record: Record, outcome: Outcome) -> None:
+        """Take a newer version's verdict and measures of a scan. Its mask and volumes stay."""
+        new, old = outcome.record, record.measurement
+        kept = {key: mm3 for key, mm3 in old.volumes_mm3.items() if key[0] in (HIPPOCAMPUS, *PARTS)}
+        measurement = replace(
+            new.measurement,
+            volumes_mm3={**new.measurement.volumes_mm3, **kept}
+            if new.sides == record.sides
+            else kept,
+            asymmetry=old.asymmetry,
+        )
+        if outcome.picture:
+            write_atomic(self._records.file(record.mask, ".jpg"), outcome.picture)
+        checked = replace(record, measurement=measurement, checked_by=new.checked_by, edit=None)
+        self.update(replace(checked, is_located=new.is_located, grid=new.grid))
+
+    def remove(self, record: Record) -> None:
+        """Forget a scan. A copy of an edited mask is kept, and named."""
+        mask = self._records.output / record.mask
+        if os.path.lexists(mask):
+            self._mark(record.mask)
+            remove_output(mask, _written(mask, record))
+        remove_sidecar(mask, record)
+        for kind in record.extras:
+            remove_output(*self._extra(record.mask, kind, record))
+        self._records.remove(record)
+
+    def move(self, moves: Collection[tuple[Record, Record]]) -> None:
+        """Give each record's mask, with its edit, the place of the record that it is paired with.
+
+        Two masks may swap places, so all are read and removed before any is written.
+        """
+        records = self._records
+        files = [
+            [_read(records.output / old.mask), _read(records.file(old.mask, ".jpg"))]
+            for old, _ in moves
+        ]
+        for mask in {record.mask for pair in moves for record in pair}:
+            if record := records.on_disk(mask):
+                self.remove(record)
+        for (_, new), (content, picture) in zip(moves, files, strict=True):
+            if picture:
+                write_atomic(records.file(new.mask, ".jpg"), picture)
+            records.save(replace(new, extras={}))
+            write_output(records.output / new.mask, content, stamp=False)
+
+    def _must_stay(self, earlier: Record, outcome: Outcome, replace_edited: bool) -> bool:
+        """The mask is looked at again, since it may have been edited while its scan was at work."""
+        state, _ = check_mask(self._records, earlier)
+        if state is MaskState.EDITED:
+            return not (replace_edited and outcome.mask)
+        if state is MaskState.AS_DRAWN and earlier.mask_digest and not outcome.record.content:
+            # No verdict came, so the fault may be a worker's, the network's or an option's.
+            return self._records.source_of(earlier).digest() in (None, earlier.content)
+        return state is MaskState.UNREADABLE
+
+    def _mark(self, mask: str) -> None:
+        """Mark all the rows at stake at once, and again only if another call writes the table."""
+        table = self._records.output / TABLE
+        if table.exists() and (digest([table]) != self._marked_table or mask not in self._at_stake):
+            self._at_stake.add(mask)
+            mark_unfinished(self._records.output, self._at_stake)
+            self._marked_table = digest([table]) if table.exists() else None
+
+    def _extra(self, mask: str, kind: str, record: Record | None) -> tuple[Path, list[str]]:
+        """An extra image's path, and its digest if the record has one."""
+        known = [record.extras[kind]] if record and kind in record.extras else []
+        return self._records.output / extra_name(mask, kind), known
+
+
+def is_in_the_way(mask: Path) -> bool:
+    """Whether a file that has no record must not be replaced. Its sidecar can vouch for it."""
+    return origin_of(mask, [drawn_digest(mask)]) not in (Origin.NOTHING, Origin.OURS)
+
+
+def _written(mask: Path, record: Record | None) -> list[str | None]:
+    return [drawn_digest(mask), record.mask_digest if record else None]
+
+
+def _read(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""

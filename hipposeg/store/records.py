@@ -1,0 +1,188 @@
+"""What a cohort's folder remembers of each scan: one JSON file and one picture in `.hipposeg/`."""
+
+import hashlib
+import os
+import re
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from hipposeg import __version__
+from hipposeg.core.errors import DamagedError, HipposegError
+from hipposeg.core.measurement import Measurement, Row
+from hipposeg.io.files import absolute, exclusive, read_json, write_json
+from hipposeg.io.source import Source
+from hipposeg.pipeline.options import Options
+from hipposeg.store import migrations
+from hipposeg.store.layout import RECORDS, is_cohort
+
+FORMAT_VERSION = 3
+RECORD_NAME = re.compile(r"[0-9a-f]{20}\.json")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What was found in a mask's file after it changed. It holds for the file with `digest`."""
+
+    digest: str
+    measurement: Measurement
+    reasons: list[str] = field(default_factory=list)  # what the checks of the edit found
+    is_impossible: bool = False  # then it has no volumes, and nobody can include it
+    changed_sides: list[str] = field(default_factory=list)  # none, if it was only saved again
+    is_final: bool = False  # whether every check could be made, so that it may be remembered
+
+    @property
+    def is_real(self) -> bool:
+        return bool(self.changed_sides or self.is_impossible)
+
+
+@dataclass(frozen=True)
+class Record:
+    """One scan's result, and all that it depends on."""
+
+    measurement: Measurement  # of the mask as hipposeg drew it
+    options: Options  # `model` is the absolute path of a user's own weights, or else None
+    model: str  # the digest of the weights
+    model_name: str | None = None
+    content: str | None = None  # the scan's digest; None without a verdict, so a rerun tries again
+    drawn_by: str | None = __version__
+    checked_by: str | None = __version__
+    # Whether a close view of the hippocampi shows no face; None if even its picture may show one.
+    is_located: bool | None = False
+    grid: Row | None = None  # see `edits.grid_of`
+    # The files, by their digests as hipposeg wrote them
+    mask: str = ""  # a path within the cohort's folder; the scan owns it even if it has no mask
+    mask_digest: str | None = None
+    sides: dict[str, str] = field(default_factory=dict)  # see `edits.side_digests`
+    extras: dict[str, str] = field(default_factory=dict)  # by their kind
+    edit: Edit | None = None
+    # The scan's place
+    source: str = ""  # its absolute path
+    home: str | None = None  # the absolute path of the cohort's folder when that was true, if known
+    series: str | None = None  # singles out a DICOM series, where the path holds several
+    name: str = ""  # as the user gave it
+    former_names: list[str] = field(default_factory=list)
+    ids: Row = field(default_factory=dict)  # the cells that its path gives
+    added: float = 0.0  # when it joined the cohort, in seconds since 1970
+    scan_changed: bool = False  # whether it was replaced after its mask was edited
+
+    @property
+    def real_edit(self) -> Edit | None:
+        return self.edit if self.edit and self.edit.is_real else None
+
+    def cells(self) -> Row:
+        """The table's cells that follow from the record, with any edit."""
+        edit = self.real_edit
+        return (edit.measurement if edit else self.measurement).cells() | {
+            **self.ids,
+            "model": self.model,
+            "model_name": self.model_name,
+            "hipposeg_version": self.drawn_by,
+            "edited": bool(edit),
+        }
+
+
+class Records:
+    """A folder's records. Each file is read once, and again only if another call changes it."""
+
+    def __init__(self, output: Path) -> None:
+        self.output, self.folder, self.home = output, output / RECORDS, absolute(output)
+        self.by_mask: dict[str, Record] = {}
+        self.damaged: list[Path] = []
+        self._read: dict[str, tuple[tuple[int, ...], Record]] = {}
+        self._scans: dict[tuple[str, str | None], Path] = {}
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Hold this to write, since several calls may work in one folder."""
+        return exclusive(self.folder / "lock", wait=True)
+
+    def refresh(self) -> Self:
+        """Bring `by_mask` and `damaged` up to date with the disk."""
+        names = sorted(os.listdir(self.folder)) if self.folder.is_dir() else []  # noqa: PTH208
+        self.damaged = []
+        found = (self._load(name) for name in names if RECORD_NAME.fullmatch(name))
+        self.by_mask = {record.mask: record for record in found if record}
+        return self
+
+    def on_disk(self, mask: str) -> Record | None:
+        """The record as it is now, whichever call wrote it."""
+        return self._load(self.file(mask, ".json").name)
+
+    def save(self, record: Record) -> None:
+        path = self.file(record.mask, ".json")
+        write_json(path, {"format_version": FORMAT_VERSION} | _as_json(record))
+        self._read[path.name] = _stamp(path), record
+        self.by_mask[record.mask] = record
+
+    def remove(self, record: Record) -> None:
+        for suffix in (".json", ".jpg"):
+            self.file(record.mask, suffix).unlink(missing_ok=True)
+        self.by_mask.pop(record.mask, None)
+
+    def file(self, mask: str, suffix: str) -> Path:
+        """A scan's record (.json), or its picture (.jpg)."""
+        return self.folder / (hashlib.sha256(os.fsencode(mask)).hexdigest()[:20] + suffix)
+
+    def source_of(self, record: Record) -> Source:
+        """A record's scan as it was read, though the study may have been moved or copied since."""
+        key = record.source, record.home
+        if key not in self._scans:
+            self._scans[key] = self.follow(*key)
+        return record.options.source(self._scans[key])
+
+    def follow(self, path: str, home: str | None) -> Path:
+        """Where a file is now that was at `path` when this folder was at `home`."""
+        if home and home != str(self.home) and Path(path).anchor == Path(home).anchor:
+            moved = absolute(self.home / os.path.relpath(path, home))
+            if os.path.lexists(moved):
+                return moved
+        return Path(path)
+
+    def _load(self, name: str) -> Record | None:
+        path = self.folder / name
+        try:
+            stamp = _stamp(path)
+            if name not in self._read or self._read[name][0] != stamp:
+                self._read[name] = stamp, _parse(path, self.home)
+        except FileNotFoundError:
+            return None
+        except (DamagedError, ValueError, LookupError, TypeError):
+            self.damaged.append(path)
+            return None
+        return self._read[name][1]
+
+
+def open_records(output: Path) -> Records:
+    if not is_cohort(output):
+        raise HipposegError("holds no cohort. Give the output folder of predict or bids.", output)
+    return Records(output).refresh()
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    found = path.stat()
+    return found.st_ino, found.st_mtime_ns, found.st_size
+
+
+def _as_json(record: Record) -> Row:
+    edit = record.edit
+    return vars(record) | {
+        "measurement": record.measurement.cells(),
+        "options": record.options.settings() | {"model": record.options.model},
+        "edit": edit and vars(edit) | {"measurement": edit.measurement.cells()},
+    }
+
+
+def _parse(path: Path, home: Path) -> Record:
+    steps = {1: partial(migrations.record_1, home=home), 2: migrations.record_2}
+    fields = read_json(path, FORMAT_VERSION, steps)  # type: ignore[arg-type]
+    del fields["format_version"]
+    for part in filter(None, (fields, fields["edit"])):
+        part["measurement"] = Measurement.from_cells(part["measurement"])
+    fields["edit"] = fields["edit"] and Edit(**fields["edit"])
+    fields["options"] = Options(**fields["options"])
+    record = Record(**fields)
+    if (mask := Path(record.mask)).is_absolute() or ".." in mask.parts:
+        raise ValueError
+    return record

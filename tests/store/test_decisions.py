@@ -1,0 +1,204 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from helpers import rows
+from hipposeg import HipposegError
+from hipposeg.core.measurement import Measurement
+from hipposeg.io.source import Source
+from hipposeg.pipeline.options import Options
+from hipposeg.store.decisions import Decision, ReviewFile
+from hipposeg.store.entries import Entry
+from hipposeg.store.records import Edit, Record
+
+
+def entry(folder, name, content=None, digest="first", edited=False):
+    """`content` is the scan's bytes, which are its name unless given."""
+    mask, scan = folder / name.replace("/", "_"), folder / "scans" / name
+    mask.touch()
+    scan.parent.mkdir(parents=True, exist_ok=True)
+    scan.write_text(content or name, encoding="utf-8")
+    edit = Edit(digest, Measurement(), changed_sides=["left"]) if edited else None
+    files = {"mask": mask.name, "mask_digest": digest, "edit": edit}
+    record = Record(Measurement(), Options(), "model", content=Source(scan).digest(), **files)
+    row = {"mask": mask.name, "participant_id": name.split("_")[0]}
+    return Entry(name, Source(scan), record, mask, None, row, ())
+
+
+@pytest.fixture
+def entries(tmp_path):
+    names = ["in/a.nii", "in/b.nii", "=c é.nii", "x/T1.nii", "y/T1.nii"]
+    return [entry(tmp_path, name) for name in names]
+
+
+def decide(folder, entries):
+    decisions, problems = ReviewFile(folder, entries).read()
+    return {name: d.in_force for name, d in decisions.items() if d.in_force}, problems
+
+
+def lines(folder):
+    return [",".join(row.values()) for row in rows(folder / "review.csv")]
+
+
+def by_hand(folder, *written):
+    (folder / "review.csv").write_text("\n".join(["scan,decision,note", *written]))
+
+
+def test_decisions_are_saved_changed_and_withdrawn(tmp_path, entries):
+    file, (a, b, c, *_) = ReviewFile(tmp_path, entries), entries
+    file.save(a, "first", "accept", "fine")
+    file.save(b, "first", "reject", None)
+    file.save(c, "first", "reject", '=1+1, "so"')
+    file.save(a, "first", "reject", None)
+    file.save(b, "first", "", None)
+    assert rows(file.path) == [
+        {"scan": "in/a.nii", "decision": "reject", "note": "fine"},
+        {"scan": "'=c é.nii", "decision": "reject", "note": '\'=1+1, "so"'},
+    ]
+    assert ReviewFile(tmp_path, entries).read() == (
+        {a.name: Decision("reject", "fine"), c.name: Decision("reject", '=1+1, "so"')},
+        [],
+    )
+
+
+def test_a_changed_mask_ends_an_acceptance_but_not_a_rejection(tmp_path, entries):
+    file, (a, b, *_) = ReviewFile(tmp_path, entries), entries
+    file.save(a, "first", "accept", "n/a")
+    file.save(b, "first", "reject", None)
+    a, b = entries[:2] = [entry(tmp_path, one.name, digest="second") for one in (a, b)]
+    file = ReviewFile(tmp_path, entries)
+    file.save(a, "second", None, "a note is no new decision")
+    choices, (message,) = decide(tmp_path, entries)
+    assert choices == {b.name: "reject"}
+    assert "stale" in message and "in/a.nii, in/b.nii" in message
+    file.save(a, "second", "accept", None)
+    assert decide(tmp_path, entries)[0] == {a.name: "accept", b.name: "reject"}
+
+
+def test_rows_written_by_hand_go_stale_too(tmp_path, entries):
+    file, (a, b, c, *_) = ReviewFile(tmp_path, entries), entries
+    file.path.write_text(f"scan,decision\na,accept\nb,accept\n{c.name},accept\n", encoding="utf-8")
+    entries[:2] = [entry(tmp_path, one.name, edited=True) for one in (a, b)]
+    file = ReviewFile(tmp_path, entries)
+    for one, seconds in ((a, 60), (b, -60), (c, 60)):  # c is newer only from being copied
+        os.utime(one.mask, (0, file.path.stat().st_mtime + seconds))
+    assert [d.stale for d in file.read().decisions.values()] == [True, False, False]
+    entries[2] = entry(tmp_path, c.name, digest="second")
+    file = ReviewFile(tmp_path, entries)
+    file.save(entries[3], "first", "accept", None)
+    assert [d.stale for d in file.read().decisions.values()] == [True, False, True, False]
+
+
+def test_a_spreadsheets_file_is_understood_and_nothing_in_it_is_lost(tmp_path, entries):
+    text = (
+        "\ufeffOur review;;;\r\nRater;Scan;Decision;Notes\r\nJ;in\\A.nii; Accepted ;\r\n;;;\r\n"
+        "K;b;maybe;ask\r\nK;gone.nii;reject;lost\r\nK;T1.nii;accept;\r\n"
+        "J;x/T1.nii;reject;\r\nK;x/T1.nii;accept;\r\nK;y/T1.nii;;\r\n"
+    )
+    file = ReviewFile(tmp_path, entries)
+    file.path.write_bytes(text.encode())
+    choices, problems = decide(tmp_path, entries)
+    assert choices == {"in/a.nii": "accept", "x/T1.nii": "reject"}
+    assert [problem.split(": ")[1] for problem in problems] == [
+        "the decision is neither accept nor reject on line 5 (b).",
+        "no scan matches line 6 (gone.nii).",
+        "several scans match line 7 (T1.nii).",
+        "rows disagree, so reject holds, for x/T1.nii.",
+    ]
+    file.save(entries[0], "first", "reject", None)
+    saved = [tuple(row.values()) for row in rows(file.path)]
+    assert saved[:3] == [
+        ("J", "in/a.nii", "reject", ""),
+        ("K", "b", "maybe", "ask"),
+        ("K", "gone.nii", "reject", "lost"),
+    ]
+    assert len(saved) == 7
+    assert (tmp_path / "review.csv.bak").read_bytes() == text.encode()
+
+
+def test_a_file_that_is_no_table_of_decisions_is_refused_and_left_alone(tmp_path, entries):
+    file = ReviewFile(tmp_path, entries)
+    file.path.write_text("an hour of notes\n")
+    for act in (file.read, lambda: file.save(entries[0], "first", "accept", None)):
+        with pytest.raises(HipposegError, match="no header row with scan and decision"):
+            act()
+    assert file.path.read_text() == "an hour of notes\n"
+
+
+def test_writers_at_once_lose_nothing(tmp_path, entries):
+    def save(entry):
+        ReviewFile(tmp_path, entries).save(entry, "first", "accept", None)
+
+    with ThreadPoolExecutor(len(entries)) as pool:
+        list(pool.map(save, entries))
+    assert decide(tmp_path, entries) == ({entry.name: "accept" for entry in entries}, [])
+
+
+@pytest.mark.parametrize("left", [None, b"", b"\xef\xbb\xbf,,\r\n", b"scan,decision,note\n"])
+def test_a_file_that_loses_its_rows_gets_them_back(tmp_path, entries, caplog, left):
+    (tmp_path / "review.csv").write_text("scan,decision,rater\nin/a.nii,reject,J\n")
+    decide(tmp_path, entries)
+    (tmp_path / "review.csv").unlink()
+    if left is not None:
+        (tmp_path / "review.csv").write_bytes(left)
+    assert decide(tmp_path, entries) == ({"in/a.nii": "reject"}, [])
+    assert (lines(tmp_path), "in/a.nii" in caplog.text) == (["in/a.nii,reject,,J"], True)
+    by_hand(tmp_path, "in/a.nii,,")
+    assert decide(tmp_path, entries) == ({}, [])
+
+
+def test_a_spreadsheet_that_is_saved_late_undoes_nothing(tmp_path, entries, caplog):
+    opened = ["in/a.nii,accept,", "in/b.nii,,", "x/T1.nii,reject,"]
+    by_hand(tmp_path, *opened)
+    file = ReviewFile(tmp_path, entries)
+    for number, choice in ((0, "reject"), (1, "reject"), (3, ""), (4, "accept")):
+        file.save(entries[number], "first", choice, None)
+    wanted = {"in/a.nii": "reject", "in/b.nii": "reject", "y/T1.nii": "accept"}
+    for _ in range(2):
+        by_hand(tmp_path, *opened, "c é,,only a note")
+        assert decide(tmp_path, entries)[0] == wanted
+    assert "saved late" in caplog.text and "c é,,only a note" in lines(tmp_path)
+    by_hand(tmp_path, "in/a.nii,accept,on second thoughts")
+    assert decide(tmp_path, entries)[0] == wanted | {"in/a.nii": "accept"}
+    assert "the page's reject is overruled" in caplog.text
+
+
+@pytest.mark.parametrize("user_follows", [False, True])
+def test_decisions_follow_scans_that_swap_names(tmp_path, user_follows):
+    before = [entry(tmp_path, "a.nii", "X", "x"), entry(tmp_path, "b.nii", "Y", "y")]
+    by_hand(tmp_path, "a.nii,reject,motion", "b.nii,accept,")
+    decide(tmp_path, before)
+    after = [entry(tmp_path, "a.nii", "Y", "y"), entry(tmp_path, "b.nii", "X", "x")]
+    if user_follows:
+        by_hand(tmp_path, "b.nii,reject,motion", "a.nii,accept,")
+    for stage in (before, [before[0], after[1]]):  # as the call segments one and then the other
+        decide(tmp_path, stage)
+    assert decide(tmp_path, after) == ({"a.nii": "accept", "b.nii": "reject"}, [])
+    assert lines(tmp_path) == ["b.nii,reject,motion", "a.nii,accept,"]
+
+
+def test_a_decision_waits_for_a_scan_that_has_left(tmp_path):
+    by_hand(tmp_path, "a.nii,reject,")
+    decide(tmp_path, [entry(tmp_path, "a.nii", "X", "x")])
+    other = entry(tmp_path, "a.nii", "Y", "y")
+    assert ReviewFile(tmp_path, [other]).read().decisions["a.nii"] == ("reject", "", True)
+    ReviewFile(tmp_path, [other]).save(other, "y", "accept", None)
+    both = [other, entry(tmp_path, "c.nii", "X", "x")]
+    assert decide(tmp_path, both) == ({"a.nii": "accept", "c.nii": "reject"}, [])
+
+
+def test_a_row_by_id_stays_with_its_visit(tmp_path):
+    first, second = entry(tmp_path, "p1_ses-1.nii"), entry(tmp_path, "p1_ses-2.nii")
+    by_hand(tmp_path, "p1,reject,")
+    decide(tmp_path, [first])
+    assert decide(tmp_path, [first, second]) == ({first.name: "reject"}, [])
+    assert lines(tmp_path) == ["p1_ses-1.nii,reject,"]
+
+
+def test_a_copy_is_decided_apart_and_is_named(tmp_path):
+    copies = [entry(tmp_path, name, "X") for name in ("a.nii", "b.nii")]
+    by_hand(tmp_path, "a.nii,reject,")
+    choices, (problem,) = decide(tmp_path, copies)
+    assert (choices, problem.endswith("has no decision: b.nii.")) == ({"a.nii": "reject"}, True)
+    assert decide(tmp_path, copies[1:])[0] == {}
