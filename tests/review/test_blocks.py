@@ -43,11 +43,11 @@ def test_a_mask_on_another_grid_or_with_other_labels_is_drawn_where_it_lies(head
     assert np.array_equal(block.mask == RIGHT, head.mask == 53)
 
 
-def test_without_a_mask_in_view_the_whole_head_is_shown_at_a_bounded_size(head, monkeypatch):
+def test_the_whole_head_is_shown_at_a_bounded_size(head, monkeypatch):
     monkeypatch.setattr(blocks, "MAX_HEAD_VOXELS", 200_000)
     scan = Volume(np.where(head.mask, np.nan, head.data), head.grid)
     far_away = Volume(head.mask, affine(np.eye(3), [900, 0, 0]))
     for mask in (None, Volume(0 * head.mask, head.grid), far_away):
-        block = cut_block(scan, mask, whole_head=False)
+        block = cut_block(scan, mask, whole_head=True)
         assert (block.grey.shape, block.spacing_mm.tolist()) == ((45, 54, 45), [4, 4, 4])
         assert block.grey.max() > 200 and not block.mask.any()
