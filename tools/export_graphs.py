@@ -18,8 +18,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hipposeg.core.crop_grid import SHAPE
+from hipposeg.core.structures import HIPPOCAMPUS, NEIGHBOURS
+from hipposeg.models.architectures import RECIPES
 from hipposeg.models.onnx_backend import GRAPHS, INPUT, WEIGHT_PREFIX
-from hipposeg.models.torch_backend import BUILDERS
+from hipposeg.models.torch_backend import build
+from hipposeg.models.weights import Description
 from hipposeg.nn.base import Network
 from hipposeg.nn.compact import Decoder
 
@@ -80,8 +83,8 @@ def softmax(logits: FLOAT, dim: int, dtype: int = -1) -> FLOAT:
     return op.Div(powers, op.ReduceSum(powers, [dim]))
 
 
-def export(arch: str) -> None:
-    network = BUILDERS[arch]().eval()
+def export(description: Description) -> None:
+    network = build(description).eval()
     for block in network.modules():
         if isinstance(block, Decoder):
             block.__class__ = ChannelsFirstDecoder
@@ -111,14 +114,16 @@ def export(arch: str) -> None:
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         del part.metadata_props[:]  # they hold stack traces
     model.ir_version = 8  # the oldest that holds this opset
-    (GRAPHS / f"{arch}.onnx").write_bytes(model.SerializeToString())
+    (GRAPHS / f"{description.layers}.onnx").write_bytes(model.SerializeToString())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("archs", nargs="*", metavar="ARCH", default=list(BUILDERS))
+    parser.add_argument("archs", nargs="*", metavar="ARCH", default=list(RECIPES))
     for arch in parser.parse_args().archs:
-        export(arch)
+        export(Description(arch))
+        if RECIPES[arch].can_draw_neighbours:
+            export(Description(arch, structures=(HIPPOCAMPUS, *NEIGHBOURS)))
 
 
 if __name__ == "__main__":

@@ -140,11 +140,12 @@ def train(
         raise typer.BadParameter("must be above 0", param_hint="--learning-rate")
     cores.limit(threads)
     cores.reuse_freed_memory()
+    from hipposeg.models import catalogue
     from hipposeg.models.devices import choose_device
     from hipposeg.models.weights import open_weights
     from hipposeg.training.dataset import gather
     from hipposeg.training.layouts.cohort import model_of_cohorts
-    from hipposeg.training.run import Run
+    from hipposeg.training.run import Run, stored_settings
     from hipposeg.training.settings import Settings
     from hipposeg.training.splits import as_begun
 
@@ -155,6 +156,14 @@ def train(
     name = start.description.arch if start else str(arch or DEFAULT_ARCH)
     if arch and arch != name:
         raise HipposegError(f"holds a {name} network, not {arch}. Leave out --arch.", init)
+    folder = output or Path("runs", f"{data[0].resolve().stem}-{name}")
+    if start and (begun := stored_settings(folder).get("init")):
+        start = open_weights(catalogue.as_begun(init, begun))
+        if start.digest == begun and (newer := catalogue.newer_edition(begun)):
+            say(
+                f"This run goes on from {catalogue.edition_of(begun)}, which it began with. There "
+                f"are newer weights: to start from those, give --init {newer} and another -o."
+            )
     recipe = RECIPES[name]
     settings = Settings(
         name,
@@ -169,7 +178,6 @@ def train(
         str(contrast or ("any" if start and "t2" in start.description.contrasts else "t1")),
         borrow_parts,
     )
-    folder = output or Path("runs", f"{data[0].resolve().stem}-{name}")
     run = Run(folder, settings, data, start, device)
     if not dry_run:
         run.check_folder()
@@ -186,6 +194,8 @@ def train(
     show_dataset(dataset, in_full=dry_run)
     if not dataset.cases:
         raise HipposegError("No pair is usable. Put right the faults that are listed above.")
+    if neighbours := run.neighbours(dataset.cases):
+        say(f"The model will draw the {' and the '.join(neighbours)} too.")
     if not dry_run:
         _carry_out(run, dataset, fold)
 

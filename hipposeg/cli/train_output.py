@@ -57,6 +57,7 @@ def _warn(lines: list[str], in_full: bool) -> None:
 def show_scores(rows: list[dict[str, Any]]) -> None:
     """The mean of each metric over the rows of `cv.csv`, and its SD where there are several."""
     from hipposeg.evaluation.metrics import METRICS, mean_and_sd
+    from hipposeg.training.scoring import NEIGHBOUR_COLUMNS
 
     def show(name: str, values: list[float]) -> None:
         digits = 0 if name.endswith("mm3") else 4
@@ -69,6 +70,9 @@ def show_scores(rows: list[dict[str, Any]]) -> None:
     say(f"Held out: {len(rows)} hippocampi of {len(people)} people, {len(folds)} fold(s){kind}")
     for metric in METRICS:
         show(metric, [row[metric] for row in rows])
+    for column in NEIGHBOUR_COLUMNS.values():
+        if scores := [row[column] for row in rows if column in row]:
+            show(column, scores)
     if len(folds) > 1:
         means = [mean_and_sd([r["dice"] for r in rows if r["fold"] == k])[0] for k in folds]
         show("dice, across fold means", means)

@@ -12,6 +12,7 @@ class CropOutput(NamedTuple):
     probabilities: Array  # (K, X, Y, Z), summing to 1 over K
     lengths: Array | None = None  # (K, Z): each axial slice's class capsules; None for a U-Net
     traceback: Array | None = None  # (K, x, y, Z), on the primary capsules' coarser grid
+    neighbours: Array | None = None  # (2, X, Y, Z): amygdala and horn, if a voxel is no hippocampus
 
 
 class Model(Protocol):

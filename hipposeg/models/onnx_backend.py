@@ -44,8 +44,8 @@ class OnnxModel:
             if not name.endswith("num_batches_tracked")  # only training counts batches
         }
         options.add_external_initializers(list(self._tensors), list(self._tensors.values()))
-        graph = (GRAPHS / f"{self.description.arch}.onnx").read_bytes()
         try:
+            graph = (GRAPHS / f"{self.description.layers}.onnx").read_bytes()
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # a missing, extra or misshapen tensor; it has no common type
             raise HipposegError(DAMAGED, weights.path) from error

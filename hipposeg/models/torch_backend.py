@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -30,6 +30,14 @@ BUILDERS: dict[str, Callable[[], Network]] = {
 }
 
 
+def build(description: Description) -> Network:
+    """An untrained network with the layers that `description` asks for."""
+    network = BUILDERS[description.arch]()
+    if isinstance(network, CompactTrCapsNet):
+        network.draw_neighbours(bool(description.neighbours))
+    return network
+
+
 @dataclass
 class TorchModel:
     """A network that can be run, trained and saved."""
@@ -46,13 +54,19 @@ class TorchModel:
     @classmethod
     def load(cls, weights: Weights, device: str = "cpu") -> "TorchModel":
         """A copy of the stored weights on `device`, which is a name from `choose_device`."""
-        network = BUILDERS[weights.description.arch]()
+        network = build(weights.description)
         try:
             network.load_state_dict({k: torch.from_numpy(t) for k, t in weights.tensors.items()})
         except RuntimeError as error:
             raise HipposegError(DAMAGED, weights.path) from error
         with gpu_memory_guard():
             return cls(network.to(device).eval(), weights.description)
+
+    def draw_only(self, structures: tuple[str, ...]) -> None:
+        """Prepare to learn these structures: the neighbours' head comes or goes with them."""
+        self.description = replace(self.description, structures=structures)
+        if isinstance(self.network, CompactTrCapsNet):
+            self.network.draw_neighbours(bool(self.description.neighbours))
 
     @property
     def device(self) -> torch.device:

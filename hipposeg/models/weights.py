@@ -14,10 +14,17 @@ import safetensors.numpy
 from hipposeg.core import crop_grid
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
-from hipposeg.core.structures import HIPPOCAMPUS
+from hipposeg.core.structures import HIPPOCAMPUS, NEIGHBOURS
 from hipposeg.io.files import digest, write_atomic
 from hipposeg.models.architectures import RECIPES
-from hipposeg.models.catalogue import CATALOGUE, ModelChoice, WarningLevels, locate, name_of
+from hipposeg.models.catalogue import (
+    CATALOGUE,
+    ModelChoice,
+    WarningLevels,
+    entry_of,
+    locate,
+    name_of,
+)
 
 FORMAT_VERSION = 2
 T1_ONLY, EVERY_CONTRAST = ("t1",), ("t1", "t2", "flair")
@@ -39,6 +46,16 @@ class Description:
     structures: tuple[str, ...] = (HIPPOCAMPUS,)  # those that it draws
     spacing_mm: tuple[float, ...] = crop_grid.SPACING_MM  # of the crop's voxels
 
+    @property
+    def neighbours(self) -> tuple[str, ...]:
+        """The hippocampus's neighbours that it draws."""
+        return tuple(name for name in NEIGHBOURS if name in self.structures)
+
+    @property
+    def layers(self) -> str:
+        """The name of the network's layers, which the neighbours add a head to."""
+        return f"{self.arch}-neighbours" if self.neighbours else self.arch
+
 
 @dataclass(frozen=True, eq=False)
 class Weights:
@@ -57,8 +74,8 @@ class Weights:
 
     @property
     def warning_levels(self) -> WarningLevels:
-        name = name_of(self.digest)
-        return CATALOGUE[name].warning_levels if name else WarningLevels()
+        edition = entry_of(self.digest)
+        return edition.warning_levels if edition else WarningLevels()
 
     def require(self, images: Collection[str], flag: str | None = None) -> None:
         """Refuse `images` beside the mask that it cannot give. Their flags begin with `flag`."""

@@ -20,6 +20,7 @@ class Output(NamedTuple):
     logits: Tensor
     lengths: Tensor | None = None
     traceback: Tensor | None = None
+    neighbours: Tensor | None = None  # logits for what is not hippocampus: other, amygdala, horn
 
 
 class Network(nn.Module):
@@ -37,10 +38,15 @@ class Network(nn.Module):
     def predict(self, crops: Tensor) -> list[Tensor]:
         """From unscaled crops (B, X, Y, Z) to class probabilities (B, K, X, Y, Z).
 
-        A network with capsules adds their lengths and the traceback map to the list.
+        A network with capsules adds their lengths and the traceback map to the list. One that draws
+        the neighbours then adds their probabilities (B, 2, X, Y, Z), given that a voxel is not
+        hippocampus.
         """
-        logits, *capsules = self.on_crops(standardise(crops[:, None]))
-        return [logits.contiguous().softmax(dim=1), *(t for t in capsules if t is not None)]
+        logits, lengths, traceback, neighbours = self.on_crops(standardise(crops[:, None]))
+        if neighbours is not None:
+            neighbours = neighbours.contiguous().softmax(dim=1)[:, 1:]
+        outputs = (logits.contiguous().softmax(dim=1), lengths, traceback, neighbours)
+        return [output for output in outputs if output is not None]
 
     def on_crops(self, crops: Tensor) -> Output:
         """Run on crops (B, 1, X, Y, Z), slice by slice if need be, and restack."""

@@ -7,6 +7,7 @@ the child's and the parent's dimensions. Routing always runs in float32.
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -21,6 +22,12 @@ class Routed(NamedTuple):
 
     capsules: Tensor
     couplings: Tensor
+
+
+def _in_float32(device: torch.device) -> AbstractContextManager[object]:
+    if not torch.amp.is_autocast_available(device.type):
+        return nullcontext()
+    return torch.autocast(device.type, enabled=False)
 
 
 def length(capsules: Tensor, dim: int = -1) -> Tensor:
@@ -80,7 +87,7 @@ class ClassCapsules(nn.Module):
     def forward(self, grid: Tensor) -> Routed:
         """A grid gives capsules (B, J, D) and couplings (B, T, J, H, W)."""
         batch, types, dims, height, width = grid.shape
-        with torch.autocast(grid.device.type, enabled=False):
+        with _in_float32(grid.device):
             children = grid.movedim(2, -1).reshape(batch, -1, dims)
             votes = torch.einsum("bnd,ndje->bjne", children, self.weight).contiguous()
             capsules, couplings = route(votes)
@@ -107,7 +114,7 @@ class SharedClassCapsules(nn.Module):
         children = grid.flatten(3)  # (B, T, d, H·W)
         couplings = grid.new_full((batch, types, classes, height * width), 1 / classes)
         earlier: Tensor | float = 0.0  # the sum of the parents of the rounds so far
-        with torch.autocast(grid.device.type, enabled=False):
+        with _in_float32(grid.device):
             for remaining in reversed(range(self.rounds)):
                 pooled = couplings @ children.mT / math.sqrt(types * height * width)
                 capsules = squash(torch.einsum("btjd,tjde->bje", pooled, self.weight))
@@ -135,7 +142,7 @@ class ConvCapsules(nn.Module):
         windows = grid.unfold(3, self.kernel, self.stride).unfold(4, self.kernel, self.stride)
         windows = windows.permute(0, 3, 4, 1, 5, 6, 2)  # (B, H', W', T, kernel, kernel, d)
         places, members = windows.shape[:3], windows.shape[3:6]
-        with torch.autocast(grid.device.type, enabled=False):
+        with _in_float32(grid.device):
             children = windows.flatten(3, 5).flatten(0, 2)
             votes = torch.einsum("bnd,ndje->bjne", children, self.weight).contiguous()
             capsules, couplings = route(votes)
@@ -173,7 +180,7 @@ class CapsuleStack(nn.Module):
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The class capsules' lengths (B, K) and the traceback map (B, K, H, W)."""
         grid = primary = self.primary(features)
-        with torch.autocast(features.device.type, enabled=False):
+        with _in_float32(features.device):
             climbed = []
             for layer in self.between:
                 assert isinstance(layer, ConvCapsules)

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from hipposeg.nn.base import Network, Output, restack
 from hipposeg.nn.capsules import ROUNDS, CapsuleStack, PrimaryCapsules, SharedClassCapsules
@@ -11,8 +12,33 @@ Triple = tuple[int, int, int]
 IN_PLANE: Triple = (1, 2, 2)  # inside these networks the axes are z, x, y, so a slice is contiguous
 
 
+class Block(nn.Sequential):
+    """A convolution, batch norm and ReLU.
+
+    While it trains with the norm's statistics frozen, the norm is folded into the kernel, which
+    saves two passes over the output.
+    """
+
+    def forward(self, volume: Tensor) -> Tensor:
+        conv, norm, _ = self
+        assert isinstance(conv, nn.Conv3d | nn.ConvTranspose3d)
+        assert isinstance(norm, nn.BatchNorm3d)
+        if norm.training or not self.training:
+            return F.relu(norm(conv(volume)), inplace=True)
+        assert norm.running_mean is not None
+        assert norm.running_var is not None
+        gain = norm.weight / (norm.running_var + norm.eps).sqrt()
+        bias = norm.bias - norm.running_mean * gain
+        gain = gain.view(-1, 1, 1, 1)
+        if conv.transposed:
+            return F.conv_transpose3d(volume, conv.weight * gain, bias, conv.stride).relu_()
+        return F.conv3d(
+            volume, conv.weight * gain[:, None], bias, conv.stride, conv.padding
+        ).relu_()
+
+
 def _block(conv: nn.Conv3d | nn.ConvTranspose3d) -> nn.Sequential:
-    return nn.Sequential(conv, nn.BatchNorm3d(conv.out_channels), nn.ReLU(inplace=True))
+    return Block(conv, nn.BatchNorm3d(conv.out_channels), nn.ReLU(inplace=True))
 
 
 def _conv(channels: int, out: int, stride: Triple | int = 1) -> nn.Sequential:
@@ -64,8 +90,24 @@ class Decoder(nn.Module):
         return logits.permute(0, 4, 2, 3, 1)
 
 
+class NeighboursHead(nn.Sequential):
+    """Half-size slices of features to full-size logits for other tissue, amygdala and horn."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        last = nn.Conv2d(width, 3 * 4, 1)
+        super().__init__(
+            nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(), last, nn.PixelShuffle(2)
+        )
+        assert last.bias is not None
+        nn.init.constant_(last.bias[:4], 3.0)  # most of a crop is other tissue
+
+
 class CompactTrCapsNet(Network):
-    """With no deep skip connection, the traceback map is the only way for "where" to get out."""
+    """With no deep skip connection, the traceback map is the only way for "where" to get out.
+
+    The neighbours have a head of their own, beside the capsules, so they cannot move the
+    hippocampus's border.
+    """
 
     planar = False
 
@@ -78,14 +120,27 @@ class CompactTrCapsNet(Network):
             SharedClassCapsules(types, dims, classes, rounds=rounds),
         )
         self.decoder = Decoder(classes, width, classes)
+        self.neighbours: NeighboursHead | None = None
+
+    def draw_neighbours(self, wanted: bool) -> None:
+        """Add an untrained head for the neighbours if there is none, or take it away."""
+        if not wanted:
+            self.neighbours = None
+        elif self.neighbours is None:
+            width = self.decoder.classify.in_features
+            self.neighbours = NeighboursHead(2 * width, width).to(
+                self.decoder.classify.weight.device
+            )
 
     def forward(self, crops: Tensor) -> Output:
         batch = len(crops)
         first, features = self.features(crops)
-        lengths, traceback = self.capsules(features.transpose(1, 2).flatten(0, 1))
+        slices = features.transpose(1, 2).flatten(0, 1)
+        lengths, traceback = self.capsules(slices)
         traceback = restack(self.ablated(traceback), batch)
         logits = self.decoder(_slices_first(traceback), first)
-        return Output(logits, restack(lengths, batch), traceback)
+        neighbours = restack(self.neighbours(slices), batch) if self.neighbours else None
+        return Output(logits, restack(lengths, batch), traceback, neighbours)
 
 
 class UNet3d(Network):

@@ -1,7 +1,8 @@
 """Run a model on each side's crop, and restore its probabilities to the scan's grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -11,12 +12,14 @@ from hipposeg.core.geometry import (
     Array,
     Box,
     Volume,
+    bounding_box,
     corners,
     dice,
     rotation,
     transform,
     translation,
 )
+from hipposeg.core.structures import AMYGDALA, NEIGHBOURS
 from hipposeg.models.model import CropOutput, Model
 from hipposeg.pipeline import crop
 from hipposeg.pipeline.intensity import ScaledScan
@@ -37,6 +40,8 @@ TTA_VIEWS = [
     (0, 0, -7),
 ]
 CUT_VOXELS = 25  # a mask with more voxels on a crop's faces than this runs past them
+NEIGHBOUR_LEVEL = 0.4  # a voxel is in a neighbour's mask above this probability
+CUT_NEIGHBOUR_SHARE = 0.05  # a neighbour runs past what is seen if more of it lies on the edge
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class View:
     output: CropOutput
     parts: Array  # (K - 1, *SHAPE): the classes other than background
     threshold: float  # the model's: a voxel is in the mask above this probability
+    neighbours: dict[str, Array] = field(default_factory=dict)  # probabilities on the crop grid
 
     @cached_property
     def mask(self) -> Array:
@@ -56,6 +62,21 @@ class View:
     @property
     def is_cut(self) -> bool:
         return bool(self.mask.sum() - self.mask[1:-1, 1:-1, 1:-1].sum() > CUT_VOXELS)
+
+    def cuts(self, neighbour: str) -> bool:
+        """Whether the crop's faces or the scan's field of view cut this neighbour off."""
+        mask, is_seen = self.neighbours[neighbour] > NEIGHBOUR_LEVEL, np.isfinite(self.image)
+        is_inner = is_seen if is_seen.all() else ndimage.binary_erosion(is_seen)
+        on_edge = mask.sum() - (mask & is_inner)[1:-1, 1:-1, 1:-1].sum()
+        return bool(on_edge > max(CUT_NEIGHBOUR_SHARE * mask.sum(), CUT_VOXELS / 2))
+
+
+class Neighbour(NamedTuple):
+    """The amygdala or the temporal horn. Its mask overlaps no other structure's on its side."""
+
+    box: Box  # of the scan's grid
+    mask: Array  # boolean, within `box`; a horn may be in several pieces
+    is_cut: bool  # in every view, so that its volume would be too small
 
 
 @dataclass(frozen=True)
@@ -66,6 +87,7 @@ class Hippocampus:
     parts: Array
     views: list[View]  # those that were averaged
     agreement: float  # the Dice between the first view's mask and the second's
+    neighbours: dict[str, Neighbour] = field(default_factory=dict)  # those that the model draws
 
     @property
     def threshold(self) -> float:
@@ -100,8 +122,22 @@ def infer(scaled: ScaledScan, frames: list[Array], model: Model) -> list[View]:
     views = []
     for frame, image, output in zip(frames, images, model.run(images), strict=True):
         parts = _largest_piece(output.probabilities[1:] * np.isfinite(image))
-        views.append(View(frame, image, output, parts, model.description.threshold))
+        neighbours = _neighbours(output, np.isfinite(image), model.description.neighbours)
+        views.append(View(frame, image, output, parts, model.description.threshold, neighbours))
     return views
+
+
+def _neighbours(output: CropOutput, is_seen: Array, drawn: tuple[str, ...]) -> dict[str, Array]:
+    """They share what the hippocampus leaves. The amygdala is one piece."""
+    if output.neighbours is None:
+        return {}
+    found = dict(
+        zip(NEIGHBOURS, output.neighbours * (output.probabilities[0] * is_seen), strict=True)
+    )
+    box = bounding_box(found[AMYGDALA] > PIECE_LEVEL, margin=1)
+    if found[AMYGDALA][box].size:
+        found[AMYGDALA][box] = _largest_piece(found[AMYGDALA][None, *box])[0]
+    return {name: found[name] for name in drawn}
 
 
 def _largest_piece(parts: Array) -> Array:
@@ -143,6 +179,33 @@ def _restore(views: list[View], grid: Volume) -> Hippocampus:
     )
     first, second = restored[:2].sum(axis=1) > views[0].threshold
     kept = [i for i, view in enumerate(views) if not view.is_cut] or list(range(len(views)))
-    return Hippocampus(
+    hippocampus = Hippocampus(
         box, restored[kept].mean(axis=0), [views[i] for i in kept], dice(first, second)
     )
+    taken = [(box, hippocampus.mask)]
+    for name in views[0].neighbours:
+        neighbour = hippocampus.neighbours[name] = _restore_neighbour(name, views, grid, taken)
+        taken.append((neighbour.box, neighbour.mask))
+    return hippocampus
+
+
+def _restore_neighbour(
+    name: str, views: list[View], grid: Volume, taken: list[tuple[Box, Array]]
+) -> Neighbour:
+    """The mean of the views that hold it whole, less the masks that are `taken`."""
+    whole = [view for view in views if not view.cuts(name)]
+    crops = [Volume(v.neighbours[name], v.frame @ crop.CROP_TO_FRAME) for v in whole or views]
+    found = [transform(c.voxel_to_world, np.argwhere(c.data > NEIGHBOUR_LEVEL)) for c in crops]
+    points = np.concatenate(found)
+    box = grid.box_around(points) if len(points) else (slice(0, 0),) * 3
+    target = grid.part(box)
+    mask = np.zeros(target.data.shape, bool)
+    if mask.size:
+        restored = [one.on_grid(target.voxel_to_world, mask.shape) for one in crops]
+        mask = np.mean(restored, axis=0) > NEIGHBOUR_LEVEL
+    for other_box, other in taken:
+        voxels = np.argwhere(other) + [
+            a.start - b.start for a, b in zip(other_box, box, strict=True)
+        ]
+        mask[*voxels[((voxels >= 0) & (voxels < mask.shape)).all(axis=1)].T] = False
+    return Neighbour(box, mask, is_cut=not whole)

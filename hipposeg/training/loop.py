@@ -1,30 +1,28 @@
 """Fit one network to patches. Each step draws from its own seed, so a resumed run ends the same."""
 
-import json
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import safetensors
-import safetensors.torch
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from hipposeg.core.crop_grid import SHAPE
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import dice
-from hipposeg.io.files import write_atomic
 from hipposeg.nn.base import Network
-from hipposeg.training.augment import draw as augment
-from hipposeg.training.augment.recipe import AUGMENTATIONS, Augmentation
+from hipposeg.training import checkpoint
+from hipposeg.training.augment import channels
+from hipposeg.training.augment.draw import Batch, centred, draw
+from hipposeg.training.augment.recipe import AUGMENTATIONS
+from hipposeg.training.augment.stock import Stock
+from hipposeg.training.checkpoint import History
 from hipposeg.training.loss import segmentation_loss
 from hipposeg.training.optimise import Optimiser
-from hipposeg.training.patches import Patch
+from hipposeg.training.patches import Patch, Voxels
 from hipposeg.training.settings import Settings
 
 # In a small batch of mixed contrasts, batch norm's statistics swing from step to step, whereas
@@ -32,18 +30,9 @@ from hipposeg.training.settings import Settings
 FROZEN_NORM_SHARE = 0.35
 SLICES = 8  # that a planar network sees of each crop
 CHECKPOINT_SECONDS = 20
-CHECKPOINT_VERSION = 1
-RESIDENT_PATCHES = 600  # stay on the device: half a gigabyte at most
+RESIDENT_PATCHES = 1000  # stay on the device, in 1.6 GB
+TURNS = 4  # of a larger set, each patch is on the device about this many times in a run
 VALIDATION_PATCHES, VALIDATIONS = 6, 8  # held-out patches for the learning curve, and its points
-
-
-@dataclass
-class History:
-    """The loss at each step, the held-out Dice as (step, Dice), and the processor time used."""
-
-    losses: list[float] = field(default_factory=list)
-    held_out: list[tuple[int, float]] = field(default_factory=list)
-    seconds: float = 0.0
 
 
 def fit(
@@ -51,79 +40,93 @@ def fit(
     patches: Sequence[Patch],
     validation: Sequence[Patch],
     settings: Settings,
-    checkpoint: Path,
+    checkpoint_file: Path,
     on_step: Callable[[int], None],
+    load: Callable[[Patch], Voxels] = Patch.load,
+    source_shares: Sequence[float] | None = None,
+    frozen_norm_share: float = FROZEN_NORM_SHARE,
 ) -> History:
-    """Train in place. `validation` only draws the curve: the last step's weights are kept."""
+    """Train in place. `validation` only draws the curve: the last step's weights are kept.
+
+    Each source gives as many crops as another, unless `source_shares` says otherwise.
+    """
     device = next(network.parameters()).device
     optimiser = Optimiser(network, settings.learning_rate, settings.steps)
-    history = _resume(checkpoint, network, optimiser) if checkpoint.exists() else History()
-    recipe = AUGMENTATIONS[settings.contrast]
-    per_source = Counter(patch.source for patch in patches)
-    odds = np.array([1 / (per_source[patch.source] * len(per_source)) for patch in patches])
+    history = History()
+    if checkpoint_file.exists():
+        history = checkpoint.resume(checkpoint_file, network, optimiser)
+    turns = 1 if len(patches) <= RESIDENT_PATCHES else TURNS * len(patches) // RESIDENT_PATCHES
 
-    @lru_cache(RESIDENT_PATCHES)
-    def resident(patch: Patch) -> list[Tensor]:
-        return [torch.from_numpy(array).to(device) for array in patch.load()]
+    @lru_cache(maxsize=1)
+    def resident(turn: int) -> tuple[Stock, Tensor]:
+        """The patches that are on the device for one turn, and the odds of drawing each."""
+        numbers = np.random.default_rng(turn).permutation(len(patches))[:RESIDENT_PATCHES]
+        kept = [patches[number] for number in sorted(numbers)]
+        counts = Counter(patch.source for patch in kept)
+        odds = [(source_shares[p.source] if source_shares else 1) / counts[p.source] for p in kept]
+        return Stock.of(map(load, kept), device), torch.tensor(odds, device=device)
 
-    def tensors(patch: Patch) -> tuple[Tensor, Tensor]:
-        image, labels = resident(patch)
-        return image.float(), labels / 255
-
+    shown = validation[:: max(1, len(validation) // VALIDATION_PATCHES)][:VALIDATION_PATCHES]
+    held_out = [centred(Stock.of([patch.load()], device)) for patch in shown]
+    losses: list[Tensor] = []  # of the steps that the host has not waited for yet
     saved_at = time.monotonic()
     for step in range(len(history.losses), settings.steps):
         started = time.process_time()
-        rng = np.random.default_rng([settings.seed, step])
-        torch.manual_seed(rng.integers(2**62))
-        chosen = [patches[i] for i in rng.choice(len(patches), settings.batch_size, p=odds)]
-        crops, target = _batch([tensors(patch) for patch in chosen], recipe, rng)
-        if network.planar:  # one slice from each stretch of the crop
-            stride = SHAPE[2] // SLICES
-            slices = slice(int(rng.integers(stride)), None, stride)
-            crops, target = crops[..., slices], target[..., slices]
         network.train()
-        if recipe.looks and step >= (1 - FROZEN_NORM_SHARE) * settings.steps:
+        if settings.contrast == "any" and step >= (1 - frozen_norm_share) * settings.steps:
             _freeze_batch_norm(network)
-        with torch.autocast(device.type, torch.bfloat16, optimiser.dtype == torch.bfloat16):
-            output = network.on_crops(crops)
-        has_parts = torch.tensor([patch.has_parts for patch in chosen], device=device)
-        loss = segmentation_loss(output, target, has_parts, settings.margin_weight)
-        if not np.isfinite(value := loss.item()):
-            raise HipposegError(
-                f"The loss became NaN or infinite at step {step + 1}. Start a new run with a lower "
-                "--learning-rate or --margin-weight."
-            )
-        optimiser.step(loss, step)
-        history.losses.append(round(value, 4))
+        stock, odds = resident(step * turns // settings.steps)
+        losses.append(take_step(network, optimiser, stock, odds, settings, step))
         history.seconds += time.process_time() - started
-        if validation and (settings.steps - step - 1) % max(settings.steps // VALIDATIONS, 25) == 0:
-            some = validation[:: max(1, len(validation) // VALIDATION_PATCHES)][:VALIDATION_PATCHES]
-            scores = [_dice(network, *augment.centred(*tensors(patch))) for patch in some]
-            history.held_out.append((step + 1, float(np.mean(scores))))
+        if held_out and (settings.steps - step - 1) % max(settings.steps // VALIDATIONS, 25) == 0:
+            history.held_out.append(
+                (step + 1, float(np.mean([_dice(network, b) for b in held_out])))
+            )
         if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-            _save(checkpoint, network, optimiser, history)
+            _collect(losses, history)
+            checkpoint.save(checkpoint_file, network, optimiser, history)
             saved_at = time.monotonic()
         on_step(step + 1)
+    _collect(losses, history)
     if not all(parameter.isfinite().all() for parameter in network.parameters()):
         raise HipposegError("The weights became NaN. Start a new run with a lower --learning-rate.")
     return history
 
 
-def _batch(
-    patches: list[tuple[Tensor, Tensor]], recipe: Augmentation, rng: np.random.Generator
-) -> tuple[Tensor, Tensor]:
-    """Augmented crops (B, 1, *SHAPE) and targets (B, 2, *SHAPE), or 3 with an ignore label."""
-    # Painted atrophy and surgery follow the outline, which an ignore label leaves partly unknown.
-    intact = replace(
-        recipe, wide_horn_share=0, shrunk_share=0, resected_share=0, wide_ventricles_share=0
-    )
-    crops, targets = zip(
-        *(augment.draw(*patch, recipe if len(patch[1]) == 2 else intact, rng) for patch in patches),
-        strict=True,
-    )
-    channels = max(map(len, targets))
-    padded = [F.pad(target, (0,) * 7 + (channels - len(target),)) for target in targets]
-    return torch.stack(crops), torch.stack(padded)
+def take_step(
+    network: Network,
+    optimiser: Optimiser,
+    stock: Stock,
+    odds: Tensor,
+    settings: Settings,
+    step: int,
+) -> Tensor:
+    """Draw a batch and learn from it, with no wait for the device. Returns the loss."""
+    rng = np.random.default_rng([settings.seed, step])
+    torch.manual_seed(rng.integers(2**62))
+    recipe = AUGMENTATIONS[settings.contrast]
+    batch = draw(stock, odds, settings.batch_size, recipe, rng)
+    if network.planar:  # one slice from each stretch of the crop
+        stride = SHAPE[2] // SLICES
+        slices = slice(int(rng.integers(stride)), None, stride)
+        batch = batch._replace(crops=batch.crops[..., slices], labels=batch.labels[..., slices])
+    with optimiser.precision():
+        output = network.on_crops(batch.crops)
+    loss = segmentation_loss(output, batch, settings.margin_weight, recipe.paired_share > 0)
+    optimiser.step(loss, step)
+    return loss.detach()
+
+
+def _collect(losses: list[Tensor], history: History) -> None:
+    """Wait for the device, and move its losses to the history."""
+    for value in torch.stack(losses).tolist() if losses else []:
+        if not np.isfinite(value):
+            raise HipposegError(
+                f"The loss became NaN or infinite at step {len(history.losses) + 1}. Start a new "
+                "run with a lower --learning-rate or --margin-weight."
+            )
+        history.losses.append(round(value, 4))
+    losses.clear()
 
 
 def _freeze_batch_norm(network: Network) -> None:
@@ -133,27 +136,7 @@ def _freeze_batch_norm(network: Network) -> None:
 
 
 @torch.no_grad()
-def _dice(network: Network, crop: Tensor, target: Tensor) -> float:
-    background = network.eval().on_crops(crop[None]).logits[0].softmax(dim=0)[0]
-    found = (background < 0.5) & (target[2:].sum(dim=0) <= 0.5)
-    return dice(found.cpu().numpy(), (target[:2].sum(dim=0) > 0.5).cpu().numpy())
-
-
-def _save(path: Path, network: Network, optimiser: Optimiser, history: History) -> None:
-    state = {f"network.{name}": t for name, t in network.state_dict().items()} | optimiser.state()
-    metadata = {"format_version": str(CHECKPOINT_VERSION), "history": json.dumps(asdict(history))}
-    tensors = {name: t.cpu().contiguous() for name, t in state.items()}
-    write_atomic(path, safetensors.torch.save(tensors, metadata))
-
-
-def _resume(path: Path, network: Network, optimiser: Optimiser) -> History:
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            history = History(**json.loads(file.metadata()["history"]))
-            # Copies, or the file would stay mapped, and Windows and NFS could not replace it.
-            state = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-    except safetensors.SafetensorError as error:
-        raise HipposegError("is damaged. Delete it to start this fold again.", path) from error
-    network.load_state_dict({name: state[f"network.{name}"] for name in network.state_dict()})
-    optimiser.restore(state)
-    return history
+def _dice(network: Network, batch: Batch) -> float:
+    background = network.eval().on_crops(batch.crops).logits.softmax(dim=1)[:, :1]
+    found = (background < 0.5) & (batch.labels[:, channels.IGNORED] <= 0.5)
+    return dice(found.cpu().numpy(), (channels.hippocampus(batch.labels) > 0.5).cpu().numpy())

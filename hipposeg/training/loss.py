@@ -1,68 +1,102 @@
-"""The training loss, for labels with and without anterior and posterior parts."""
+"""The training loss, for labels with and without parts, neighbours and an ignore label."""
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from hipposeg.nn.base import Output
 from hipposeg.nn.capsules import margin_loss
+from hipposeg.training.augment import channels
+from hipposeg.training.augment.draw import Batch
 
 MAX_IGNORED_SHARE = 0.05  # of a voxel that counts: resampling blurs the ignore label's edge
+SPACE = (2, 3, 4)
+NEIGHBOURS_WEIGHT = 0.3  # the hippocampus comes first
+# Dice hardly notices a border that is a little too far in or out all round, but a study does.
+VOLUME_WEIGHT, PAIR_WEIGHT = 0.1, 0.4
+SMALL_ERROR = 0.05  # of a volume: below this, an error's cost is squared
+FEW_VOXELS = 200  # added to each volume, so that a resected hippocampus has a ratio too
 
 
 def segmentation_loss(
-    output: Output, target: Tensor, has_parts: Tensor, margin_weight: float
+    output: Output, batch: Batch, margin_weight: float, with_volumes: bool = False
 ) -> Tensor:
-    """Cross-entropy + soft Dice + margin_weight · margin loss.
+    """Cross-entropy + soft Dice + margin_weight · margin loss, and the same for the neighbours.
 
-    `target` (B, 2, X, Y[, Z]) holds the soft anterior and posterior labels. Where `has_parts` (B,)
-    is false, or the network has two classes, only their sum counts. A third channel, if there is
-    one, holds the ignore label: the voxels under it count for nothing.
+    Where a crop has no parts, or the network has two classes, only the parts' sum counts.
+    `with_volumes` adds the error in each crop's volume, and the difference within each pair.
     """
     log_p = output.logits.float().contiguous().log_softmax(dim=1)
-    target, ignored = target[:, :2], target[:, 2:] > MAX_IGNORED_SHARE
-    whole = target.sum(1, keepdim=True)
-    log_whole = log_p[:, 1:].logsumexp(dim=1, keepdim=True)
-    likelihood = (1 - whole) * log_p[:, :1] + whole * log_whole
-    if log_p.shape[1] == 3:
-        part = (target * (log_p[:, 1:] - log_whole)).sum(1, keepdim=True)
-        likelihood = likelihood + part * has_parts.view(-1, *[1] * (part.ndim - 1))
-    p_whole = log_whole.exp()
-    if ignored.numel():
-        counted = (~ignored).float()
-        likelihood = likelihood * counted / counted.mean().clamp(min=1e-3)
-        p_whole, whole = p_whole * counted, whole * counted
-    dice = (2 * (p_whole * whole).sum() + 1) / (p_whole.square().sum() + whole.square().sum() + 1)
-    loss = -likelihood.mean() + 1 - dice
-    if output.lengths is None or not margin_weight:
+    parts, whole = batch.labels[:, channels.PARTS], channels.hippocampus(batch.labels)
+    counted = (batch.labels[:, channels.IGNORED] <= MAX_IGNORED_SHARE).float()
+    log_background, *log_parts = log_p.split(1, dim=1)
+    log_whole = log_parts[0] if len(log_parts) == 1 else torch.logaddexp(*log_parts)
+    likelihood = (1 - whole) * log_background + whole * log_whole
+    if len(log_parts) == 2:
+        part = parts[:, :1] * log_parts[0] + parts[:, 1:] * log_parts[1] - whole * log_whole
+        likelihood = likelihood + part * batch.has_parts.view(-1, 1, 1, 1, 1)
+    found, whole = log_whole.exp() * counted, whole * counted
+    loss = -(likelihood * counted).mean() / counted.mean().clamp(min=1e-3)
+    loss = loss + _dice_loss(found, whole).sum()
+    if with_volumes:
+        loss = loss + _volume_loss(found, whole, batch.pairs)
+    if output.neighbours is not None:
+        room = counted - whole
+        loss = loss + NEIGHBOURS_WEIGHT * _neighbours_loss(output.neighbours, batch, room)
+    if output.lengths is not None and margin_weight:
+        loss = loss + margin_weight * _recognition_loss(output.lengths, batch, counted)
+    return loss
+
+
+def _dice_loss(found: Tensor, wanted: Tensor) -> Tensor:
+    """For each channel, over the whole batch."""
+    overlap, one, other = (
+        (a * b).sum(SPACE).sum(0) for a, b in ((found, wanted), (found, found), (wanted, wanted))
+    )
+    return 1 - (2 * overlap + 1) / (one + other + 1)
+
+
+def _volume_loss(found: Tensor, wanted: Tensor, pairs: int) -> Tensor:
+    """A pair's first scan is held fixed: the worse scan must come to it."""
+    ours, theirs = (
+        (2.5 * share - 0.75).clamp(0, 1).sum(SPACE) + FEW_VOXELS for share in (found, wanted)
+    )
+    error = (ours / theirs).log()
+    loss = VOLUME_WEIGHT * F.smooth_l1_loss(error, torch.zeros_like(error), beta=2 * SMALL_ERROR)
+    if not pairs:
         return loss
-    return loss + margin_weight * _recognition_loss(output.lengths, target, ignored, has_parts)
+    first, second = error[:pairs].detach(), error[-pairs:]
+    gap = F.smooth_l1_loss(second, first, beta=SMALL_ERROR, reduction="sum")
+    return loss + PAIR_WEIGHT * gap * 2 / len(error)
 
 
-def _recognition_loss(
-    lengths: Tensor, target: Tensor, ignored: Tensor, has_parts: Tensor
-) -> Tensor:
+def _neighbours_loss(logits: Tensor, batch: Batch, room: Tensor) -> Tensor:
+    """The logits share out the `room` that the hippocampus leaves.
+
+    A neighbour that a crop's labels do not draw may lie anywhere that they leave empty.
+    """
+    p = logits.float().contiguous().softmax(dim=1)[:, 1:]
+    is_known = batch.has_neighbours[..., None, None, None]
+    wanted = batch.labels[:, channels.NEIGHBOURS] * is_known * (room > 0)
+    p = p * is_known
+    rest, p_rest = room - wanted[:, :1] - wanted[:, 1:], 1 - p[:, :1] - p[:, 1:]
+    likelihood = (wanted * (p + 1e-6).log()).sum() + (rest.relu() * (p_rest + 1e-6).log()).sum()
+    return _dice_loss(p * room, wanted).mean() - likelihood / room.numel()
+
+
+def _recognition_loss(lengths: Tensor, batch: Batch, counted: Tensor) -> Tensor:
     """The margin loss of each axial slice. Background is present in all of them."""
-    lengths = lengths.movedim(1, -1)
-    in_slice = (target.amax(dim=(2, 3)) > 0.5).float().movedim(1, -1)
-    always = torch.ones_like(in_slice[..., :1])
-    merged = torch.cat([lengths[..., :1], lengths[..., 1:].amax(-1, keepdim=True)], -1)
-    present = torch.cat([always, in_slice.amax(-1, keepdim=True)], -1)
-    parts_present = torch.cat([always, in_slice], -1)
-    if ignored.numel():
+    lengths = lengths.movedim(1, -1)  # (B, Z, K)
+    in_slice = (batch.labels[:, channels.PARTS].amax(dim=(2, 3)) > 0.5).float().movedim(1, -1)
+    whole = torch.cat([lengths[..., :1], lengths[..., 1:].amax(-1, keepdim=True)], -1)
+    is_open = counted.amin(dim=(2, 3)).movedim(1, -1) == 0
+
+    def loss_of(own: Tensor, classes: Tensor, is_wanted: Tensor) -> Tensor:
         # A class that is not labelled in a slice may lie under its ignore label. A length of 0
         # costs nothing for an absent class, and passes no gradient back.
-        is_open = ignored.amax(dim=(2, 3)).movedim(1, -1)
-        merged = merged.masked_fill(is_open & (present == 0), 0)
-        if lengths.shape[-1] == 3:
-            lengths = lengths.masked_fill(is_open & (parts_present == 0), 0)
-    if lengths.shape[-1] == 2:
-        return margin_loss(merged, present)
-    losses = [
-        torch.where(
-            has_parts[i],
-            margin_loss(lengths[i], parts_present[i]),
-            margin_loss(merged[i], present[i]),
-        )
-        for i in range(len(lengths))
-    ]
-    return torch.stack(losses).mean()
+        present = F.pad(classes, (1, 0), value=1) * is_wanted
+        return margin_loss(own.masked_fill((is_open & (present == 0)) | ~is_wanted, 0), present)
+
+    by_parts = batch.has_parts.view(-1, 1, 1) & (lengths.shape[-1] == 3)
+    loss = loss_of(whole, in_slice.amax(-1, keepdim=True), ~by_parts)
+    return loss + loss_of(lengths, in_slice, by_parts) if lengths.shape[-1] == 3 else loss

@@ -1,6 +1,7 @@
 """The optimiser, its schedule, and the precision to train in."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import torch
@@ -50,8 +51,14 @@ class Optimiser:
             if isinstance(layer, CONVOLUTIONS) and min(layer.weight.shape[:2]) >= 8
         }
         rest = [p for p in network.parameters() if p not in self.momenta]
-        self.adam = torch.optim.AdamW(rest, rate, fused=True)
+        self.adam = torch.optim.AdamW(rest, rate, fused=not rest[0].is_meta)
         self.dtype = torch.bfloat16 if has_fast_bfloat16(rest[0].device) else torch.float32
+
+    def precision(self) -> AbstractContextManager[object]:
+        """The context to run the network in."""
+        if self.dtype == torch.float32:
+            return nullcontext()
+        return torch.autocast(next(self.network.parameters()).device.type, self.dtype)
 
     def step(self, loss: Tensor, step: int) -> None:
         """Back-propagate `loss` and take step number `step`, counted from 0."""

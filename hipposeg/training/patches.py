@@ -16,7 +16,7 @@ from scipy import ndimage
 from hipposeg.core.crop_grid import CROP, is_crop
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box, centred_grid
-from hipposeg.core.structures import Numbering
+from hipposeg.core.structures import NEIGHBOURS, Numbering
 from hipposeg.io.files import digest, write_atomic
 from hipposeg.io.labels.names import declared_names
 from hipposeg.io.labels.read import LabelImage
@@ -31,10 +31,21 @@ from hipposeg.training.overlay import Turn, check_overlay, find_turn
 from hipposeg.training.people import likeness, voxel_digest
 from hipposeg.training.truth import OverlayError, Truth, read_label_images, truths_of
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 PATCH_SHAPE = (48, 68, 60)
+PATCH_TO_FRAME = centred_grid(PATCH_SHAPE, 1)
 # It checks labels and lends its parts. It is frozen, so that a stopped run finds the same pairs.
 REFERENCE_MODEL = "decathlon"
+
+
+class Voxels(NamedTuple):
+    """What a patch holds. Labels are soft, from 0 to 255, and have the image's shape (X, Y, Z)."""
+
+    image: Array  # from about 0 to 1
+    parts: Array  # (2, X, Y, Z): the anterior and the posterior hippocampus
+    has_parts: bool  # if not, only their sum means anything
+    neighbours: dict[str, Array]  # those that are labelled
+    ignored: Array | None = None  # where the label file has an ignore label
 
 
 class Patch(NamedTuple):
@@ -42,14 +53,13 @@ class Patch(NamedTuple):
     side: str
     has_parts: bool
     source: int
+    neighbours: tuple[str, ...] = ()  # those that are labelled
 
-    def load(self) -> tuple[Array, Array]:
-        """The image (X, Y, Z) from about 0 to 1, and soft labels (2, X, Y, Z) from 0 to 255.
-
-        Where the label file has an ignore label, that is a third channel.
-        """
+    def load(self) -> Voxels:
         with np.load(self.file) as stored:
-            return stored[f"{self.side}.image"], stored[f"{self.side}.labels"]
+            image, labels = stored[f"{self.side}.image"], stored[f"{self.side}.labels"]
+            neighbours = {name: stored[f"{self.side}.{name}"] for name in self.neighbours}
+        return Voxels(image, labels[:2], self.has_parts, neighbours, *labels[2:])
 
 
 @dataclass(frozen=True)
@@ -95,7 +105,10 @@ def prepare_case(
             except HipposegError as error:  # a full disk is no fault of this pair's
                 raise CacheError(error.cause, error.path) from error
     about = json.loads(str(arrays["about"]))
-    patches = [Patch(file, side, parts, source) for side, parts in about["has_parts"].items()]
+    patches = [
+        Patch(file, side, parts, source, tuple(n for n in NEIGHBOURS if f"{side}.{n}" in arrays))
+        for side, parts in about["has_parts"].items()
+    ]
     return Case(
         pair,
         scan_digest,
@@ -152,6 +165,9 @@ def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
     for side, truth in truths.items():
         patch = _patch(scaled, truth, frames[side], views.get(side))
         arrays[f"{side}.image"], arrays[f"{side}.labels"] = patch
+        grid = frames[side] @ PATCH_TO_FRAME
+        for name, share in truth.neighbours_on_grid(side, grid, PATCH_SHAPE).items():
+            arrays[f"{side}.{name}"] = in_bytes(share)
     return arrays
 
 
@@ -168,32 +184,40 @@ def _checked_truths(
 def _patch(
     scaled: ScaledScan, truth: Truth, frame: Array, view: View | None
 ) -> tuple[Array, Array]:
-    """What `Patch.load` returns. A ready-made crop, which has no `view`, keeps its own extent."""
+    """The image and the labels. A ready-made crop, which has no `view`, keeps its own extent."""
     image = crop.cut(scaled, frame, PATCH_SHAPE, 1)
-    grid = frame @ centred_grid(PATCH_SHAPE, 1)
+    grid = frame @ PATCH_TO_FRAME
     labels = truth.on_grid(grid, PATCH_SHAPE)
     seen = np.isfinite(image)
     if (labels * seen).sum() < 0.9 * np.count_nonzero(truth.image.data) * truth.image.voxel_mm3:
         raise OverlayError(truth, "it spills out")
     box = (slice(None),) * 3 if view else bounding_box(seen)
-    low, high = np.percentile(image[seen], [0.5, 99.5])
-    windowed = np.nan_to_num((image[box] - low) / max(high - low, 1e-6)).clip(0, 1.5)
-    stored = np.rint(255 * labels).astype(np.uint8)
-    stored = _split_into_parts(stored, view) if view else stored
+    stored = split_into_parts(in_bytes(labels[0]), view) if view else in_bytes(labels)
     if (ignored := truth.ignored_on_grid(grid, PATCH_SHAPE)).any():
-        stored = np.stack([*stored, np.rint(255 * ignored).astype(np.uint8)])
-    return windowed.astype(np.float16), stored[:, *box]
+        stored = np.stack([*stored, in_bytes(ignored)])
+    return windowed(image)[box], stored[:, *box]
 
 
-def _split_into_parts(labels: Array, view: View) -> Array:
+def windowed(image: Array) -> Array:
+    """The image from about 0 to 1, as float16, and 0 where it was NaN."""
+    low, high = np.nanpercentile(image, [0.5, 99.5])
+    scaled = np.nan_to_num((image - low) / max(high - low, 1e-6))
+    return np.asarray(scaled.clip(0, 1.5), np.float16)
+
+
+def in_bytes(share: Array) -> Array:
+    return np.asarray(np.rint(255 * share), np.uint8)
+
+
+def split_into_parts(whole: Array, view: View) -> Array:
     """Share a label without parts between both channels, where `view` divides its own mask.
 
     The loss sees only the channels' sum unless the run borrows these parts.
     """
     anterior, posterior = view.parts
     side_of_border = Volume(ndimage.gaussian_filter(anterior - posterior, 2), crop.CROP_TO_FRAME)
-    is_anterior = side_of_border.on_grid(centred_grid(PATCH_SHAPE, 1), PATCH_SHAPE) > 0
-    return np.stack([labels[0] * is_anterior, labels[0] * ~is_anterior])
+    is_anterior = side_of_border.on_grid(PATCH_TO_FRAME, PATCH_SHAPE) > 0
+    return np.stack([whole * is_anterior, whole * ~is_anterior])
 
 
 def _registered_frames(scaled: ScaledScan, pair: Pair) -> dict[str, Array]:

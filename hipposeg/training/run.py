@@ -11,8 +11,11 @@ import torch
 
 from hipposeg.core.crop_grid import CROP
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import HIPPOCAMPUS, NEIGHBOURS
 from hipposeg.evaluation.metrics import METRICS
 from hipposeg.io.files import UNFINISHED, exclusive, read_json, write_json
+from hipposeg.models.architectures import RECIPES
+from hipposeg.models.backends import shared_model
 from hipposeg.models.devices import choose_device
 from hipposeg.models.torch_backend import TorchModel, gpu_memory_guard
 from hipposeg.models.weights import EVERY_CONTRAST, T1_ONLY, Weights, open_weights
@@ -21,18 +24,25 @@ from hipposeg.training import splits
 from hipposeg.training.curves import draw_curves
 from hipposeg.training.dataset import Dataset, split
 from hipposeg.training.loop import fit
-from hipposeg.training.patches import Case
-from hipposeg.training.scoring import score_cases
+from hipposeg.training.patches import Case, Patch, Voxels
+from hipposeg.training.scoring import NEIGHBOUR_COLUMNS, score_cases
 from hipposeg.training.settings import Settings
+from hipposeg.training.teacher import with_neighbours
 
 FORMAT_VERSION = 1
-CV_COLUMNS = ("case", "subject", "fold", "side", *METRICS)
+CV_COLUMNS = ("case", "subject", "fold", "side", *METRICS, *NEIGHBOUR_COLUMNS.values())
 WEIGHTS = "model.safetensors"
 # What a new run's folder may hold: our own cache, and what file managers and servers leave behind.
 HARMLESS = re.compile(
     r"cache|\..*|(eh)?thumbs\.db|desktop\.ini|icon\r|@eadir|__macosx", re.IGNORECASE
 )
 OnStep = Callable[[str, int], None]  # the stage's name, and the steps done
+
+
+def stored_settings(folder: Path) -> dict[str, Any]:
+    """What the run in `folder` began with. It is empty if there is no run."""
+    path = folder / "settings.json"
+    return Settings.defaults() | read_json(path, FORMAT_VERSION) if path.exists() else {}
 
 
 @dataclass(frozen=True)
@@ -49,8 +59,7 @@ class Run:
 
     def check_folder(self) -> None:
         """Refuse a folder that holds anything but this same run."""
-        if (self.folder / "settings.json").exists():
-            stored = Settings.defaults() | read_json(self.folder / "settings.json", FORMAT_VERSION)
+        if stored := stored_settings(self.folder):
             if changed := [
                 name for name, value in self._record().items() if stored.get(name) != value
             ]:
@@ -72,13 +81,24 @@ class Run:
             dataset = splits.as_begun(self.folder, dataset)
             is_new = not (self.folder / splits.SPLITS).exists()
             held_out = self._split(dataset) if is_new else splits.read_held_out(self.folder)
-            write_json(
-                self.folder / "settings.json", {"format_version": FORMAT_VERSION, **self._record()}
-            )
+            record = self._record() | {"neighbours": self.neighbours(dataset.cases)}
+            write_json(self.folder / "settings.json", {"format_version": FORMAT_VERSION, **record})
             if is_new:
                 splits.write_splits(self.folder, dataset, held_out)
             splits.write_skipped(self.folder, dataset)
         return dataset.cases, held_out
+
+    def neighbours(self, cases: list[Case]) -> list[str]:
+        """Those that a model of these cases draws: any that their labels or `init` have.
+
+        A run that has begun adds none to those that it began with.
+        """
+        stored = stored_settings(self.folder)
+        possible = stored.get("neighbours", []) if stored else NEIGHBOURS
+        known = {name for case in cases for patch in case.patches for name in patch.neighbours}
+        known.update(self.init.description.neighbours if self.init else ())
+        can_draw = RECIPES[self.settings.arch].can_draw_neighbours
+        return [name for name in possible if can_draw and name in known]
 
     def _split(self, dataset: Dataset) -> list[list[str]]:
         seen = self.seen_by_init(dataset.cases)
@@ -162,6 +182,7 @@ class Run:
                 if self.init
                 else TorchModel.untrained(self.settings.arch, device)
             )
+            model.draw_only((HIPPOCAMPUS, *self.neighbours(cases)))
             patches, unseen = ([p for c in some for p in c.patches] for some in (cases, validation))
             if self.settings.borrow_parts:
                 patches = [p._replace(has_parts=p.has_parts or p.side != CROP) for p in patches]
@@ -172,6 +193,7 @@ class Run:
                 self.settings,
                 checkpoint,
                 lambda step: on_step(folder.name, step),
+                self._load,
             )
             write_json(
                 folder / "history.json", {"format_version": FORMAT_VERSION, **asdict(history)}
@@ -186,6 +208,12 @@ class Run:
             model.save(folder / WEIGHTS)
         for leftover in (checkpoint, *folder.glob(UNFINISHED)):
             leftover.unlink(missing_ok=True)
+
+    def _load(self, patch: Patch) -> Voxels:
+        """The starting weights label the neighbours that a patch lacks, so that they are kept."""
+        if not (self.init and self.init.description.neighbours):
+            return patch.load()
+        return with_neighbours(patch.load(), shared_model(self.init.path))
 
     def _provenance(self, cases: list[Case]) -> dict[str, Any]:
         """What travels with the weights. Scans are named by digest, so no subject id does."""

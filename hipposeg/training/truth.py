@@ -7,10 +7,12 @@ from scipy import ndimage
 
 from hipposeg.core.crop_grid import CROP
 from hipposeg.core.errors import HipposegError
-from hipposeg.core.geometry import Array, Volume, bounding_box
-from hipposeg.core.structures import HIPPOCAMPUS_MM3, Numbering
+from hipposeg.core.geometry import Array, Volume, bounding_box, corners
+from hipposeg.core.structures import HIPPOCAMPUS, HIPPOCAMPUS_MM3, NEIGHBOURS, SIDES, Numbering
+from hipposeg.io.labels.numberings import atlas_of
 from hipposeg.io.labels.read import LabelImage, LabelRequest, read_labels
 from hipposeg.io.labels.sides import points_of, split_by_position
+from hipposeg.io.labels.values import values_in
 from hipposeg.training.layouts.pair import Pair
 
 FARTHEST_MM = 15  # from a label's centre to where registration expects the hippocampus
@@ -37,6 +39,29 @@ class Truth(NamedTuple):
             return np.zeros(shape, np.float32)
         mask = self.source.mask(self.source.ignored)
         return Volume(mask.data.view(np.uint8), mask.voxel_to_world).on_grid(grid_to_world, shape)
+
+    def neighbours_on_grid(
+        self, side: str, grid_to_world: Array, shape: tuple[int, ...]
+    ) -> dict[str, Array]:
+        """The share (*shape) of each voxel in each neighbour that the label file draws.
+
+        Only an atlas's known numbering says which values those are.
+        """
+        layer, *others = self.source.layers
+        values = values_in(layer.data)
+        if others or side not in SIDES or not (atlas := atlas_of(values)):
+            return {}
+        own = {name: numbers[SIDES.index(side)] for name, numbers in atlas.numberings.items()}
+        if [*self.source.meaning.values.get(side, ())] != [own[HIPPOCAMPUS]]:
+            return {}
+        near = layer.part(layer.box_around(corners(grid_to_world, shape)))
+        return {
+            name: Volume((near.data == own[name]).view(np.uint8), near.voxel_to_world).on_grid(
+                grid_to_world, shape
+            )
+            for name in NEIGHBOURS
+            if {*atlas.numberings[name]} & {*values}  # a young horn may be empty on one side
+        }
 
 
 class OverlayError(HipposegError):

@@ -20,7 +20,7 @@ from hipposeg.core import threads
 from hipposeg.core.geometry import dice, rotation, transform, translation
 from hipposeg.core.structures import COLOURS
 from hipposeg.models.backends import shared_model
-from hipposeg.models.catalogue import CATALOGUE
+from hipposeg.models.catalogue import EDITIONS, locate
 from hipposeg.pipeline import crop
 from hipposeg.pipeline.segment import segment
 
@@ -197,9 +197,9 @@ def test_the_wheel_carries_the_named_models_alone_and_works_elsewhere(head, tmp_
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         weights = [name for name in wheel.namelist() if name.endswith(".safetensors")]
         wheel.extractall(tmp_path)
-    assert sorted(weights) == sorted(f"hipposeg/data/{e.file_name}" for e in CATALOGUE.values())
+    assert sorted(weights) == sorted(f"hipposeg/data/{e.file_name}" for e in EDITIONS)
     where = "sys.modules['hipposeg.models.catalogue'].locate(None)"
     assert after_running(["predict", head.path, "-o", "out"], where, cwd=tmp_path) == str(
-        tmp_path / "hipposeg/data/harvard.safetensors"
+        tmp_path / "hipposeg/data" / locate(None).name
     )
     assert head.agreement(nib.load(tmp_path / "out/head.nii.gz")) > 0.995

@@ -22,16 +22,20 @@ CROP = np.random.default_rng(0).random(SHAPE, np.float32)
 CROP[:3] = np.nan
 
 
-@pytest.mark.parametrize("arch", RECIPES)
-def test_onnx_runtime_agrees_with_torch_on_any_weights(arch, tmp_path):
+@pytest.mark.parametrize(
+    ("arch", "neighbours"), [*((arch, ()) for arch in RECIPES), ("compact", ("amygdala", "horn"))]
+)
+def test_onnx_runtime_agrees_with_torch_on_any_weights(arch, neighbours, tmp_path):
     torch.manual_seed(0)
     model = TorchModel.untrained(arch)
+    model.draw_only(("hippocampus", *neighbours))
     for name, tensor in model.network.state_dict().items():
         if tensor.ndim == 1:  # batch norm starts as the identity, which would hide its faults
             tensor += 0.2 * torch.rand_like(tensor) - 0.1 * ("var" not in name)
     model.save(tmp_path / "m.safetensors")
     (expected,), (found,) = model.run([CROP]), shared_model(tmp_path / "m.safetensors").run([CROP])
     assert np.ptp(expected.probabilities[0]) > 0.005
+    assert (found.neighbours is not None) == bool(neighbours)
     for one, other in zip(expected, found, strict=True):
         assert (one is None) == (other is None)
         if one is not None:

@@ -7,19 +7,20 @@ import pytest
 
 import hipposeg
 from hipposeg.core.geometry import dice
-from hipposeg.models.catalogue import CATALOGUE
+from hipposeg.models.catalogue import CATALOGUE, EDITIONS
 from hipposeg.models.torch_backend import TorchModel
 from hipposeg.models.weights import open_weights
 from hipposeg.pipeline import crop
 from hipposeg.pipeline.segment import infer
 
-FREE_FOR_ANY_USE = {"decathlon", "hcp_more", "freesurfer", "labels"}  # the last two are in hcp/
+FREE_FOR_ANY_USE = {"decathlon", "head_maps", "hcp_more", "freesurfer", "labels"}  # and hcp/'s two
 
 
-@pytest.mark.parametrize("name", CATALOGUE)
-def test_a_name_stands_for_its_weights_for_good(name):
-    weights = open_weights(name)
-    assert (weights.digest, weights.name) == (CATALOGUE[name].digest, name)
+@pytest.mark.parametrize("edition", EDITIONS, ids=lambda edition: edition.name)
+def test_an_edition_stands_for_its_weights_for_good(edition):
+    weights = open_weights(edition.name)
+    assert (weights.digest, weights.name) == (edition.digest, edition.model)
+    assert weights.warning_levels == edition.warning_levels
     assert (weights.description.arch, weights.description.has_parts) == ("compact", True)
     runs = weights.description.training
     assert {data["name"] for run in runs for data in run["data"]} <= FREE_FOR_ANY_USE

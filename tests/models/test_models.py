@@ -14,7 +14,7 @@ from hipposeg.models.architectures import RECIPES
 from hipposeg.models.backends import shared_model
 from hipposeg.models.torch_backend import BUILDERS, TorchModel
 from hipposeg.models.weights import Description, open_weights
-from hipposeg.nn.base import Output
+from hipposeg.training.augment.draw import Batch
 from hipposeg.training.loss import segmentation_loss
 from hipposeg.training.optimise import orthogonalise
 
@@ -42,9 +42,9 @@ def test_size_shape_and_gradients(arch):
     assert output.logits.shape == (1, 2 if network.planar else 3, 24, 56, depth)
     if arch.startswith("trcaps"):
         assert "x".join(map(str, output.traceback.shape[2:4])) == arch.split("-")[1]
-    segmentation_loss(
-        output, torch.rand(1, 2, 24, 56, depth) / 2, torch.tensor([True]), 1
-    ).backward()
+    labels = torch.zeros(1, 5, 24, 56, depth)
+    labels[:, :2] = torch.rand(1, 2, 24, 56, depth) / 2
+    segmentation_loss(output, Batch(None, labels, torch.tensor([True]), None), 1).backward()
     assert all(p.grad.abs().sum() > 0 for p in network.parameters())
 
 
@@ -54,17 +54,14 @@ def test_a_planar_network_keeps_slices_apart_and_in_order():
     torch.testing.assert_close(network.on_crops(crops).logits[1, ..., 2], alone, atol=1e-4, rtol=0)
 
 
-def test_labels_without_parts_do_not_care_which_part_is_predicted():
-    logits, lengths = torch.randn(1, 3, 4, 4, 4), torch.rand(1, 3, 4)
-    target = torch.zeros(1, 2, 4, 4, 4)
-    target[:, 0, :2] = 1
-
-    def loss(order, has_parts):
-        output = Output(logits[:, order], lengths[:, order])
-        return segmentation_loss(output, target, torch.tensor([has_parts]), 1).item()
-
-    assert loss([0, 1, 2], False) == pytest.approx(loss([0, 2, 1], False))
-    assert loss([0, 1, 2], True) != pytest.approx(loss([0, 2, 1], True))
+def test_a_frozen_norm_gives_the_same_output_when_it_is_folded_into_its_kernel():
+    network = TorchModel.load(open_weights("decathlon")).network
+    crops = torch.randn(1, 1, 24, 56, 8, generator=torch.Generator().manual_seed(0))
+    expected = network(crops).logits
+    for layer in network.train().modules():
+        if isinstance(layer, torch.nn.BatchNorm3d):
+            layer.eval()
+    torch.testing.assert_close(network(crops).logits, expected, atol=1e-3, rtol=0)
 
 
 def test_muon_evens_out_singular_values():

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from helpers import rows, save
 from hipposeg.nn.base import Output
+from hipposeg.training.augment.draw import Batch
 from hipposeg.training.dataset import gather
 from hipposeg.training.loss import segmentation_loss
 
@@ -18,23 +19,14 @@ def test_no_gradient_comes_from_ignored_voxels(classes, has_parts):
     torch.manual_seed(0)
     logits = torch.randn(1, classes, 6, 6, 4, requires_grad=True)
     lengths = torch.full((1, classes, 4), 0.5, requires_grad=True)
-    target = torch.zeros(1, 3, 6, 6, 4)
-    target[0, 0, :2, :2, 0] = target[0, 2, 3:, :, :2] = 1
-    output = Output(logits, lengths)
-    segmentation_loss(output, target, torch.tensor([has_parts]), 1.0).backward()
-    assert torch.equal(logits.grad.abs().sum(1) == 0, target[:, 2] == 1)
+    neighbours = torch.randn(1, 3, 6, 6, 4, requires_grad=True)
+    labels = torch.zeros(1, 5, 6, 6, 4)
+    labels[0, 0, :2, :2, 0] = labels[0, 4, 3:, :, :2] = 1
+    batch = Batch(None, labels, torch.tensor([has_parts]), torch.tensor([[True, True]]))
+    segmentation_loss(Output(logits, lengths, None, neighbours), batch, 1.0, True).backward()
+    assert torch.equal(logits.grad.abs().sum(1) == 0, labels[:, 4] == 1)
+    assert torch.equal(neighbours.grad.abs().sum(1) == 0, labels.sum(1) == 1)
     assert (lengths.grad[0, 1:].abs().sum(0) == 0).tolist() == [False, True, False, False]
-
-
-def test_an_empty_ignore_channel_changes_nothing():
-    torch.manual_seed(0)
-    output = Output(torch.randn(2, 3, 6, 6, 4), torch.rand(2, 3, 4))
-    target = torch.rand(2, 3, 6, 6, 4) * torch.tensor([0.7, 0.3, 0]).view(3, 1, 1, 1)
-    losses = [
-        segmentation_loss(output, t, torch.tensor([True, False]), 1.0)
-        for t in (target, target[:, :2])
-    ]
-    assert torch.equal(*losses)
 
 
 def test_a_half_drawn_label_trains_and_is_scored_on_its_half(cli, head):
@@ -56,4 +48,4 @@ def test_a_half_drawn_label_trains_and_is_scored_on_its_half(cli, head):
     assert float(left["gt_mm3"]) < 0.7 * 8 * (marks == 1).sum()
     assert float(left["precision"]) > 0.75
     cases = gather([Path("d")], None, Path("run/cache")).cases
-    assert [len(case.patches[0].load()[1]) for case in cases] == [3, 2]
+    assert [case.patches[0].load().ignored is None for case in cases] == [False, True]

@@ -19,7 +19,9 @@ def data(head, tmp_path):
 
 def test_flags_reach_the_steps_the_settings_and_the_weights(cli, data, monkeypatch):
     shapes, real = [], loop.segmentation_loss
-    monkeypatch.setattr(loop, "segmentation_loss", lambda *a: shapes.append(len(a[1])) or real(*a))
+    monkeypatch.setattr(
+        loop, "segmentation_loss", lambda *a: shapes.append(len(a[1].crops)) or real(*a)
+    )
     Path("run").mkdir()
     for name in ("Thumbs.db", ".DS_Store", "desktop.ini"):
         Path("run", name).touch()

@@ -33,7 +33,7 @@ def test_cross_validation_fills_the_run_folder(cli, crops, head):
         "--steps",
         2,
         "--init",
-        "default",
+        "decathlon",
         "-o",
         "run",
     ]

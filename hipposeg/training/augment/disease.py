@@ -1,136 +1,137 @@
-"""Paint atrophy and surgery into a patch, and change its labels to match.
+"""Paint atrophy and surgery into T1 crops, and change their labels to match.
 
 Training sets hold mostly young, whole hippocampi. A network that has seen no others draws one of
 the usual size wherever it expects one, even in fluid.
 
-Images are (X, Y, Z) at 1 mm in the crop's frame, and labels (2, X, Y, Z). `fluid` is an image of
-fluid alone, to paint with. The numbers in this file give each change its shape; `recipe` has their
-strengths.
+Each change takes images, labels and an image of fluid alone to paint with, and returns the first
+two. The numbers in this file give each change its shape; `recipe` has their strengths.
 """
 
-import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
-from hipposeg.training.augment.filters import blur, smooth_field
+from hipposeg.core.crop_grid import SHAPE, SPACING_MM
+from hipposeg.training.augment import channels
+from hipposeg.training.augment.chance import normal, some, uniform
+from hipposeg.training.augment.filters import (
+    along_axes,
+    blur,
+    gaps,
+    gaussian,
+    places_mm,
+    shifted,
+    smooth_field,
+)
 from hipposeg.training.augment.recipe import Augmentation
-from hipposeg.training.augment.tissues import Levels
-
-SOFT_EDGE = (0.3, 0.3, 0.3)
-FLUID_REACH_MM = 4  # the size of the blocks in which `widen_ventricles` looks for fluid
 
 
 def simulate(
-    image: Tensor,
+    images: Tensor,
     labels: Tensor,
+    fluid_level: Tensor,
+    is_whole: Tensor,
     recipe: Augmentation,
     rng: Generator,
-    levels: Levels | None = None,
-) -> tuple[Tensor, Tensor]:
-    """Some or none of a wide horn, shrinkage and a resection. Without `levels`, fluid is dark."""
-    shares = (recipe.shrunk_share, recipe.wide_horn_share, recipe.resected_share)
-    shrunk, wide, resected = rng.random(3) < shares
-    if not (shrunk or wide or resected):
-        return image, labels
-    level = levels.fluid if levels else rng.uniform(*recipe.painted_fluid)
-    fluid = level + rng.uniform(*recipe.painted_fluid_noise) * torch.randn_like(image)
-    if wide:
-        image = widen_temporal_horn(image, labels, fluid, recipe, rng)
-    if shrunk:
-        image, labels = shrink(image, labels, fluid, recipe, rng)
-    if resected:
-        image, labels = resect(image, labels, fluid, recipe, rng)
-    return image, labels
+) -> None:
+    """Give some crops a wide horn, shrinkage or a resection, in place.
 
-
-def widen_ventricles(
-    image: Tensor, labels: Tensor, fluid_share: Tensor, recipe: Augmentation, rng: Generator
-) -> tuple[Tensor, Tensor]:
-    """Swell the patch's own fluid spaces, which squeezes the tissue between them, as age does."""
-    coarse = F.avg_pool3d(fluid_share[None], FLUID_REACH_MM, FLUID_REACH_MM // 2)[0]
-    towards_fluid = torch.stack(torch.gradient(blur(blur(coarse, (0.6,) * 3), (0.6,) * 3)))
-    # Each voxel is read from nearer the fluid. The move levels off, so that nothing folds over.
-    towards_fluid = (2 * towards_fluid / (towards_fluid.std() * 4 + 1e-6)).tanh()
-    move_mm = F.interpolate(towards_fluid[None], image.shape, mode="trilinear")[0]
-    move_mm = move_mm * rng.uniform(*recipe.ventricle_push_mm)
-    source = [
-        place + 2 * move / (n - 1)
-        for place, move, n in zip(_places(image), move_mm, image.shape, strict=True)
-    ]
-    both = torch.cat([image[None], labels])[None]
-    grid = torch.stack(source[::-1], -1)[None]
-    moved = F.grid_sample(both, grid, padding_mode="border", align_corners=True)[0]
-    return moved[0], moved[1:]
+    These follow the outline, so only the crops whose label `is_whole` (B,) get them.
+    """
+    for change, share in (
+        (widen_temporal_horn, recipe.wide_horn_share),
+        (shrink, recipe.shrunk_share),
+        (resect, recipe.resected_share),
+    ):
+        if chosen := some(rng, share, len(images)):
+            own = images[chosen], labels[chosen]
+            noise = uniform(own[0], *recipe.painted_fluid_noise) * torch.randn_like(own[0])
+            fluid = (fluid_level[chosen] + noise).clamp(min=0.02)  # 0 would be stripped away
+            for old, new in zip(own, change(*own, fluid, recipe), strict=True):
+                old.lerp_(new, is_whole[chosen].float().view(-1, 1, 1, 1, 1))
 
 
 def widen_temporal_horn(
-    image: Tensor, labels: Tensor, fluid: Tensor, recipe: Augmentation, rng: Generator
-) -> Tensor:
+    images: Tensor, labels: Tensor, fluid: Tensor, recipe: Augmentation
+) -> tuple[Tensor, Tensor]:
     """Put fluid above and beside the hippocampus."""
-    width_mm = rng.uniform(*recipe.horn_width_mm)
-    direction = np.array([-rng.uniform(0.3, 1), rng.uniform(0, 0.6), rng.uniform(0.2, 1)])
-    swept = mask = labels.sum(0)
-    for share in (0.33, 0.67, 1.0):
-        shift = np.rint(direction * width_mm * share).astype(int).tolist()
-        swept = torch.maximum(swept, mask.roll(shift, dims=(0, 1, 2)))
-    return torch.lerp(image, fluid, blur(swept - mask, (0.5, 0.5, 0.5)) * (1 - mask))
+    ranges = ((-1, -0.3), (0, 0.6), (0.2, 1))
+    direction = torch.cat([uniform(images, low, high) for low, high in ranges], dim=1)
+    reach_mm = direction * uniform(images, *recipe.horn_width_mm)
+    swept = mask = channels.hippocampus(labels)
+    for share in (0.5, 1.0):
+        swept = torch.maximum(swept, shifted(mask, share * reach_mm))
+    filled = (blur(swept, 0.5) - mask).clamp(0, 1)
+    labels = _with_horn(labels, labels[:, channels.PARTS], filled)
+    return torch.lerp(images, fluid, filled), labels
 
 
 def shrink(
-    image: Tensor, labels: Tensor, fluid: Tensor, recipe: Augmentation, rng: Generator
+    images: Tensor, labels: Tensor, fluid: Tensor, recipe: Augmentation
 ) -> tuple[Tensor, Tensor]:
     """Draw each coronal section in towards its medial floor, leaving fluid where it was."""
-    mask = labels.sum(0)
-    x, y, z = _places(image)
-    weight = blur(blur(mask, (0, 0.67, 0)), (0, 0.67, 0)) + 1e-6
-    weight = weight / weight.sum((0, 2), keepdim=True)
-    loss = rng.uniform(*recipe.shrink_by)
+    mask, device = channels.hippocampus(labels), images.device
+    weight = gaussian(SHAPE[1], 1.2, device) @ mask + 1e-6
+    weight = weight / weight.sum((2, 4), keepdim=True)
+    loss = uniform(images, *recipe.shrink_by)
 
-    def drawn_in(place: Tensor, anchor_sd: float, scale: float) -> Tensor:
-        mean = (weight * place).sum((0, 2), keepdim=True)
-        sd = (weight * (place - mean).square()).sum((0, 2), keepdim=True).sqrt()
+    def drawn_in(place: Tensor, anchor_sd: Tensor, scale: Tensor) -> Tensor:
+        mean = (weight * place).sum((2, 4), keepdim=True)
+        sd = (weight * (place - mean).square()).sum((2, 4), keepdim=True).sqrt()
         anchor = mean + anchor_sd * sd
         return (anchor + (place - anchor) / scale).expand_as(mask)
 
+    x = torch.linspace(-1, 1, SHAPE[0], device=device)[:, None, None]
+    z = torch.linspace(-1, 1, SHAPE[2], device=device)
     source = [
-        drawn_in(z, rng.uniform(-1.8, -1), 1 - loss * rng.uniform(0.7, 1.2)),
-        y.expand_as(mask),
-        drawn_in(x, rng.uniform(0.5, 2), 1 - loss * rng.uniform(0.3, 1)),
+        drawn_in(z, uniform(images, -1.8, -1), 1 - loss * uniform(images, 0.7, 1.2)),
+        drawn_in(x, uniform(images, 0.5, 2), 1 - loss * uniform(images, 0.3, 1)),
     ]
-    both = torch.stack([image, mask])[None]
-    moved, inside = F.grid_sample(both, torch.stack(source, -1)[None], align_corners=True)[0]
+    moved, inside = _read_sections(torch.cat([images, mask], 1), torch.cat(source, 1)).split(1, 1)
     # Whatever lies under the new roof stays. A seam of fluid on the white matter would blur to
     # grey, and teach the network to lift the floor of every hippocampus that has fluid above it.
-    kept = inside.flip(2).cummax(2).values.flip(2)
-    warped = torch.lerp(image, moved, inside * mask)
-    return torch.lerp(warped, fluid, blur(mask * (1 - kept), SOFT_EDGE)), labels * kept
+    kept = inside.flip(4).cummax(4).values.flip(4).clamp(max=1)
+    kept = (kept / mask.clamp(min=1e-3)).clamp(max=1)
+    freed = mask * (1 - kept)
+    warped = torch.lerp(images, moved, inside * mask)
+    labels = _with_horn(labels, labels[:, channels.PARTS] * kept, freed)
+    return torch.lerp(warped, fluid, blur(freed, 0.45)), labels
 
 
 def resect(
-    image: Tensor, labels: Tensor, fluid: Tensor, recipe: Augmentation, rng: Generator
+    images: Tensor, labels: Tensor, fluid: Tensor, recipe: Augmentation
 ) -> tuple[Tensor, Tensor]:
     """Cut a ragged cavity from the front, which may take the whole hippocampus."""
-    x, y, z = _places(image)
-    ragged = smooth_field(rng, 2, 5, image.shape, image.device)
-    in_front = y + rng.normal(0, 0.2) * z + 0.08 * ragged[0] > rng.uniform(-1.2, 0.4)
-    near = labels.sum(0)[None]
-    for axis, reach_mm in enumerate(
-        rng.integers(*recipe.resection_margin_mm, 3, endpoint=True).tolist()
-    ):
-        reach = [reach_mm * (i == axis) for i in range(3)]
-        near = F.max_pool3d(near, [2 * r + 1 for r in reach], 1, reach)
-    lobe = x + 0.5 * z + 0.15 * ragged[1] < rng.uniform(-1.5, 0)  # the lateral, lower side
-    cavity = blur((in_front & ((near[0] > 0.5) | lobe)).float(), (0.5, 0.5, 0.5))
-    return torch.lerp(image, fluid, cavity), labels * (1 - cavity)
-
-
-def _places(image: Tensor) -> list[Tensor]:
-    """From -1 to 1 along each axis, shaped to broadcast."""
-    return [
-        torch.linspace(-1, 1, n, device=image.device).view(
-            [-1 if i == axis else 1 for i in range(3)]
-        )
-        for axis, n in enumerate(image.shape)
+    x, y, z = places_mm(images)
+    ragged = smooth_field(images, 5, channels=2)
+    in_front = y + normal(images, 0, 0.2) * z + 2.7 * ragged[:, :1] > uniform(images, -38, 13)
+    margin_mm = uniform(images, *recipe.resection_margin_mm, 3)
+    boxes = [
+        (gaps(n, images.device).abs() * mm <= margin_mm[:, axis, 0]).float()
+        for axis, (n, mm) in enumerate(zip(SHAPE, SPACING_MM, strict=True))
     ]
+    near = along_axes((labels[:, :3].sum(1, keepdim=True) > 0.3).float(), boxes) > 0.5
+    lobe = x + 0.4 * z + 3.5 * ragged[:, 1:] < uniform(images, -35, 0)  # the lateral, lower side
+    cavity = blur((in_front & (near | lobe)).float(), 0.7)
+    return torch.lerp(images, fluid, cavity), without(labels, cavity)
+
+
+def without(labels: Tensor, lost: Tensor) -> Tensor:
+    """The labels, with every structure taken out of `lost` (B, 1, *SHAPE)."""
+    return torch.cat([labels[:, channels.STRUCTURES] * (1 - lost), labels[:, channels.IGNORED]], 1)
+
+
+def _with_horn(labels: Tensor, parts: Tensor, filled: Tensor) -> Tensor:
+    """The labels with these `parts`, and with `filled` added to the horn."""
+    room = 1 - channels.hippocampus(parts)
+    horn = torch.minimum(torch.lerp(labels[:, channels.HORN], torch.ones_like(room), filled), room)
+    amygdala = labels[:, channels.AMYGDALA] * (1 - filled)
+    return torch.cat([parts, amygdala, horn, labels[:, channels.IGNORED]], dim=1)
+
+
+def _read_sections(volumes: Tensor, source: Tensor) -> Tensor:
+    """Resample each coronal section. `source` (B, 2, *SHAPE) holds z and x, from -1 to 1."""
+    sections, grid = (part.movedim(3, 1).flatten(0, 1) for part in (volumes, source))
+    moved = F.grid_sample(sections, grid.movedim(1, -1), align_corners=True)
+    return moved.unflatten(0, (len(volumes), -1)).movedim(1, 3)

@@ -1,88 +1,93 @@
-"""Draw one random training crop from a patch. Voxel work runs on the patch's device.
-
-A patch is an image (X, Y, Z) at 1 mm, scaled to about 0..1, with soft anterior and posterior labels
-(2, X, Y, Z). A crop is a standardised image (1, *SHAPE) with soft labels (2, *SHAPE). A third
-channel of labels, if there is one, marks voxels that the loss ignores; it follows only the pose.
-"""
+"""Draw a batch of random training crops from the stock of patches."""
 
 import math
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
-from torch.nn import functional as F
 
-from hipposeg.core.crop_grid import SHAPE, SPACING_MM
-from hipposeg.core.geometry import Array, rotation
 from hipposeg.nn.standardise import standardise
-from hipposeg.training.augment import disease, lesions, scanner, tissues
-from hipposeg.training.augment.filters import smooth_field
+from hipposeg.training.augment import disease, lesions, motion, pose, scanner, tissues
+from hipposeg.training.augment.chance import normal, some, uniform
 from hipposeg.training.augment.recipe import Augmentation
+from hipposeg.training.augment.stock import Stock
 
 
-def draw(
-    image: Tensor, labels: Tensor, recipe: Augmentation, rng: Generator
-) -> tuple[Tensor, Tensor]:
-    """Change the patch's tissues and anatomy, cut it in a random pose, and scan it again."""
-    labels, ignored = labels[:2], labels[2:]
-    if recipe.looks:
-        own = tissues.measure_levels(image, labels)
-        if rng.random() < recipe.wide_ventricles_share:
-            fluid = tissues.fluid_share(image, own) * (image > 0)
-            image, labels = disease.widen_ventricles(image, labels, fluid, recipe, rng)
-        image, levels = tissues.restyle(image, labels, own, recipe, rng)
-        image, labels = disease.simulate(image, labels, recipe, rng, levels)
-        image, labels = lesions.simulate(image, labels, levels, recipe, rng)
-    else:
-        image, labels = disease.simulate(image, labels, recipe, rng)
-    points_mm = _random_points(recipe, rng, image.device)
-    crop, target = _sample(image, torch.cat([labels, ignored]), points_mm)
-    crop = scanner.random_resolution(scanner.random_brightness(crop, recipe, rng), recipe, rng)
-    if rng.random() > 1 - recipe.blank_surround_share:
+class Batch(NamedTuple):
+    """B crops. The last `pairs` are second, worse scans of the anatomy in the first `pairs`."""
+
+    crops: Tensor  # (B, 1, *SHAPE), standardised
+    labels: Tensor  # (B, 5, *SHAPE), from 0 to 1: see `channels`
+    has_parts: Tensor  # (B,)
+    has_neighbours: Tensor  # (B, 2)
+    pairs: int = 0
+
+
+def draw(stock: Stock, odds: Tensor, size: int, recipe: Augmentation, rng: Generator) -> Batch:
+    """Choose patches by their `odds` (N,), cut them in random poses, age them and scan them."""
+    pairs = int(rng.binomial(size // 2, recipe.paired_share))
+    anatomies = size - pairs
+    drawn = torch.rand(anatomies, device=odds.device) * odds.sum()
+    stock = stock.chosen(torch.searchsorted(odds.cumsum(0), drawn).clamp(max=len(odds) - 1))
+    points_mm = pose.random_points(stock, recipe)
+    images, labels = pose.sample(stock, points_mm)
+    fluid = stock.levels[:, :1] if recipe.looks else uniform(images, *recipe.painted_fluid)
+    disease.simulate(images, labels, fluid, stock.is_whole, recipe, rng)
+    is_blank = torch.zeros_like(images, dtype=torch.bool)
+    if chosen := some(rng, recipe.blank_surround_share, anatomies):
         # A tight patch's border would give the answer away, so each face moves on its own.
-        reach_mm = np.divide(image.shape, 2) + rng.uniform(*recipe.blank_margin_mm, (2, 3))
-        crop = _blank_beyond(crop, points_mm, reach_mm)
-    gain = math.exp(rng.normal(0, recipe.log_gain_sd))
-    return (standardise(crop) * gain + rng.normal(0, recipe.offset_sd))[0], target
+        edges_mm = stock.edges_mm[chosen]
+        margin_mm = uniform(edges_mm, *recipe.blank_margin_mm, 6).view(-1, 2, 3)
+        is_blank[chosen] = pose.is_beyond(points_mm[chosen], edges_mm + edges_mm.sign() * margin_mm)
+
+    def twice(values: Tensor) -> Tensor:
+        return torch.cat([values, values[:pairs]])
+
+    images, labels, levels = twice(images), twice(labels), twice(stock.levels)
+    if recipe.looks:
+        _change_contrast(images, labels, levels, pairs, recipe, rng)
+    crops = _scanned(images, levels, pairs, recipe, rng).masked_fill(twice(is_blank), math.nan)
+    gain, offset = normal(crops, 0, recipe.log_gain_sd).exp(), normal(crops, 0, recipe.offset_sd)
+    known = twice(stock.has_parts), twice(stock.has_neighbours)
+    return Batch(standardise(crops) * gain + offset, labels, *known, pairs)
 
 
-def centred(image: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """The crop and its labels with nothing varied."""
-    points_mm = _crop_points(image.device)
-    crop, target = _sample(image, labels, points_mm)
-    return standardise(_blank_beyond(crop, points_mm, np.divide([image.shape] * 2, 2)))[0], target
+def centred(stock: Stock) -> Batch:
+    """Every patch's crop, with nothing varied."""
+    points_mm = pose.still_points(stock)
+    images, labels = pose.sample(stock, points_mm)
+    crops = standardise(images.masked_fill(pose.is_beyond(points_mm, stock.edges_mm), math.nan))
+    return Batch(crops, labels, stock.has_parts, stock.has_neighbours)
 
 
-def _sample(image: Tensor, labels: Tensor, points_mm: Tensor) -> tuple[Tensor, Tensor]:
-    grid = (2 * points_mm / points_mm.new_tensor(image.shape)).flip(-1)[None]
-    crop = F.grid_sample(image[None, None], grid, padding_mode="reflection", align_corners=False)
-    return crop, F.grid_sample(labels[None], grid, align_corners=False)[0]
+def _change_contrast(
+    images: Tensor, labels: Tensor, levels: Tensor, pairs: int, recipe: Augmentation, rng: Generator
+) -> None:
+    """In place. Most second scans keep the contrast and the lesions of their first."""
+    alike = int(rng.binomial(pairs, recipe.same_contrast_share))
+    own = len(images) - alike
+    tissues.restyle(images[:own], labels[:own], levels[:own], recipe, rng)
+    lesions.simulate(images[:own], labels[:own], levels[:own], recipe, rng)
+    for values in (images, labels, levels):
+        values[own:] = values[pairs - alike : pairs]
 
 
-def _blank_beyond(crop: Tensor, points_mm: Tensor, reach_mm: Array) -> Tensor:
-    """`reach_mm` (2, 3) is how far the image goes from its centre, down and up each axis."""
-    low, high = points_mm.new_tensor(reach_mm)
-    return crop.masked_fill(((points_mm < -low) | (points_mm > high)).any(-1), math.nan)
-
-
-def _crop_points(device: torch.device) -> Tensor:
-    """Each crop voxel's place, in mm from the centre: (*SHAPE, 3)."""
-    axes = [
-        (torch.arange(n, device=device) - (n - 1) / 2) * mm
-        for n, mm in zip(SHAPE, SPACING_MM, strict=True)
-    ]
-    return torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1)
-
-
-def _random_points(recipe: Augmentation, rng: Generator, device: torch.device) -> Tensor:
-    """Where each crop voxel is read from, in mm from the patch's centre: (*SHAPE, 3)."""
-    points = _crop_points(device)
-    turn = rotation(*rng.normal(0, recipe.angle_sd_degrees))[:3, :3]
-    stretch = np.exp(
-        rng.normal(0, recipe.log_stretch_sd, 3)
-        + rng.normal(recipe.log_zoom_mean, recipe.log_zoom_sd)
-    )
-    points = points @ points.new_tensor(turn * stretch).T
-    elastic = recipe.elastic_sd_mm * smooth_field(rng, 3, 5, SHAPE, device).movedim(0, -1)
-    return points + elastic + points.new_tensor(rng.normal(0, recipe.shift_sd_mm, 3))
+def _scanned(
+    images: Tensor, levels: Tensor, pairs: int, recipe: Augmentation, rng: Generator
+) -> Tensor:
+    """The first scan of a pair is careful: it is still, and its voxels are small."""
+    size, second = len(images), len(images) - pairs
+    images = scanner.random_brightness(images, recipe)
+    noise_sd = recipe.noise_sd * uniform(images, 0, 1).square()
+    for start, stop, moving_share, noisy_share in (
+        (pairs, second, recipe.moving_share, recipe.noisy_share),
+        (second, size, recipe.moving_second_share, recipe.noisy_second_share),
+    ):
+        if chosen := some(rng, moving_share, stop, start):
+            images[chosen] = motion.moved(images[chosen], recipe).abs()
+        if chosen := some(rng, noisy_share, stop, start):
+            noise_sd[chosen] = uniform(images[chosen], *recipe.heavy_noise_sd)
+    is_careful = torch.arange(size, device=images.device).view(-1, 1, 1, 1, 1) < pairs
+    voxels = scanner.random_voxels(is_careful, levels[:, 1:2] < levels[:, 2:], recipe)
+    return scanner.acquired(images, voxels, noise_sd, recipe)

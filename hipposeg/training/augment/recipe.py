@@ -17,14 +17,16 @@ class Look:
     fluid: Range
     grey: Range
     white_to_grey: Range
-    vessels_share: float = 0.0  # of these crops: bright vessels and choroid plexus in the fluid
+    vessels_share: float = 0.0  # of these crops: vessels and choroid plexus in the fluid
+    vessels: Range = (0.9, 2.2)  # their brightness, times the grey matter
+    hidden_fluid: Range = (0, 0)  # at 1, a voxel that is half fluid shows a quarter
 
 
 LOOKS = {
-    "t1": Look(0.16, (0.02, 0.3), (0.5, 0.65), (1.15, 1.75), vessels_share=0.5),  # with gadolinium
-    "t2": Look(0.17, (0.8, 1.0), (0.25, 0.55), (0.5, 0.85)),
-    "flair": Look(0.2, (0.03, 0.5), (0.65, 0.9), (0.6, 0.88), vessels_share=0.5),
-    "random": Look(0.03, (0.0, 1.0), (0.3, 0.7), (0.5, 1.4), vessels_share=0.2),
+    "t1": Look(0.14, (0.02, 0.3), (0.5, 0.65), (1.15, 1.75), vessels_share=0.5),  # with gadolinium
+    "t2": Look(0.17, (0.75, 1.0), (0.25, 0.6), (0.5, 0.88), 0.4, (0.1, 1.3), (-0.5, 0.7)),
+    "flair": Look(0.2, (0.03, 0.5), (0.6, 0.9), (0.58, 0.92), 0.5, (0.8, 1.6), (0, 1.7)),
+    "random": Look(0.02, (0.0, 1.0), (0.3, 0.7), (0.5, 1.4), vessels_share=0.2),
 }
 
 
@@ -48,11 +50,13 @@ class Augmentation:
     shrunk_share: float = 0.2
     shrink_by: Range = (0.1, 0.45)  # the fraction of each coronal section's height that is lost
     resected_share: float = 0.06
-    resection_margin_mm: tuple[int, int] = (1, 8)
+    resection_margin_mm: Range = (1, 9)
     painted_fluid: Range = (0, 0.2)  # where no tissue levels were measured
     painted_fluid_noise: Range = (0, 0.05)
     wide_ventricles_share: float = 0.0
     ventricle_push_mm: Range = (0.5, 3.5)
+    resized_share: float = 0.0  # a smooth warp makes the hippocampus thinner or thicker
+    thinner_by_mm: Range = (-1.0, 2.0)
     lesion_share: float = 0.0  # a ball in the hippocampus, which is left out of the label
     lesion_radius_mm: Range = (4, 11)
     dark_lesion: Range = (0.0, 0.8)  # times the grey matter
@@ -67,7 +71,6 @@ class Augmentation:
     # Contrast
     looks: tuple[Look, ...] = ()  # the crops that draw none keep their own tissue levels
     skull_share: float = 0.0  # of the crops: what was stripped away is filled in
-    vessel_brightness: Range = (0.9, 2.2)  # times the grey matter
     curve_knots: int = 6
     log_curve_slope_sd: float = 0.9  # at most: each crop draws its own, mostly near this
     log_gamma_mean: float = -0.25  # towards the bright grey matter that the Decathlon lacks
@@ -80,12 +83,24 @@ class Augmentation:
     large_voxels_share: float = 0.3
     large_voxel_mm: Range = (1.2, 2.3)
     log_voxel_shape_sd: float = 0.15
-    large_voxel_blur: Range = (0.1, 0.6)
-    blurred_share: float = 0.6  # of the other crops
+    voxel_profile: Range = (0.7, 1.3)  # how far a large voxel gathers, times its size
+    blurred_share: float = 0.6  # along the axes whose voxels are not large
     blur: Range = (-0.6, 0.5)  # below 0, it sharpens
-    thick_slices_share: float = 0.0
+    thick_t1_share: float = 0.0
+    thick_t2_and_flair_share: float = 0.0
     thick_slice_mm: Range = (2.5, 6.0)
     noise_sd: float = 0.08  # at most: each crop draws its own, mostly far lower
+    noisy_share: float = 0.0
+    heavy_noise_sd: Range = (0.03, 0.12)
+    moving_share: float = 0.0
+    motion_mm: Range = (0.15, 1.5)  # the SD of the head's place
+    outside_ghosts: Range = (0, 0.4)  # times the crop's own
+
+    # Pairs: one anatomy scanned well and badly, whose two volumes must agree
+    paired_share: float = 0.0
+    same_contrast_share: float = 0.7  # of the pairs
+    moving_second_share: float = 0.7
+    noisy_second_share: float = 0.3
 
 
 # By the value of `train --contrast`.
@@ -93,8 +108,11 @@ AUGMENTATIONS = {
     "t1": Augmentation(),
     "any": Augmentation(
         blank_surround_share=0.1,
-        wide_ventricles_share=0.3,
-        resected_share=0.05,
+        wide_ventricles_share=0.25,
+        wide_horn_share=0.18,
+        shrunk_share=0.15,
+        resized_share=0.3,
+        resected_share=0.04,
         lesion_share=0.06,
         oedema_share=0.08,
         sclerosis_share=0.1,
@@ -104,7 +122,11 @@ AUGMENTATIONS = {
         log_gamma_mean=0.0,
         log_gamma_sd=0.3,
         log_bias_field_sd=0.09,
-        thick_slices_share=0.1,
+        thick_t1_share=0.06,
+        thick_t2_and_flair_share=0.35,
         noise_sd=0.055,
+        noisy_share=0.08,
+        moving_share=0.15,
+        paired_share=0.55,
     ),
 }

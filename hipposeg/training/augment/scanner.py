@@ -1,54 +1,59 @@
-"""Make a crop (1, 1, *SHAPE), on a scale of about 0..1, look as if another scanner took it."""
+"""Make crops (B, 1, *SHAPE), on a scale of about 0..1, look as if another scanner took them."""
 
-import math
-
-import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor
-from torch.nn import functional as F
 
 from hipposeg.core.crop_grid import SHAPE, SPACING_MM
-from hipposeg.training.augment.filters import blur, smooth_field
+from hipposeg.training.augment.chance import normal, one_of, uniform
+from hipposeg.training.augment.filters import along_axes, constant, gaps, smooth_field
 from hipposeg.training.augment.recipe import Augmentation
 
-BIAS_FLOOR = 0.2  # added first, so that the bias field moves the darkest voxels too
+BIAS_FLOOR = 0.15  # added for a moment, so that the bias field moves the darkest voxels too
 
 
-def random_brightness(crop: Tensor, recipe: Augmentation, rng: Generator) -> Tensor:
+def random_brightness(images: Tensor, recipe: Augmentation) -> Tensor:
     """A gamma, then a rising curve of random shape, then a bias field."""
     knots = recipe.curve_knots
-    slopes = np.exp(rng.normal(0, recipe.log_curve_slope_sd * rng.random() ** 0.5, knots))
-    curve = np.cumsum([0, *slopes])
-    levels = crop.new_tensor(curve / curve[-1])
-    gamma = math.exp(rng.normal(recipe.log_gamma_mean, recipe.log_gamma_sd))
-    place = crop.clamp(min=1e-6).pow(gamma) * knots
+    spread = recipe.log_curve_slope_sd * uniform(images, 0, 1).sqrt()
+    slopes = normal(images, 0, spread, knots).flatten(1).softmax(dim=1)
+    gamma = normal(images, recipe.log_gamma_mean, recipe.log_gamma_sd).exp()
+    place = ((images.clamp(min=1e-6).log() * gamma).exp() * knots).flatten(1)
     below = place.floor().clamp(max=knots - 1)
-    crop = torch.lerp(levels[below.long()], levels[below.long() + 1], place - below)
-    bias = recipe.log_bias_field_sd * smooth_field(rng, 1, 3, SHAPE, crop.device)
-    return (crop + BIAS_FLOOR) * bias.exp()
+    level, slope = (table.gather(1, below.long()) for table in (slopes.cumsum(1) - slopes, slopes))
+    curved = (level + slope * (place - below)).view(images.shape)
+    bias = (recipe.log_bias_field_sd * smooth_field(images, 3)).exp()
+    return ((curved + BIAS_FLOOR) * bias - BIAS_FLOOR + uniform(images, 0.02, 0.2)).abs()
 
 
-def random_resolution(crop: Tensor, recipe: Augmentation, rng: Generator) -> Tensor:
-    """Thick slices, large voxels, blur or sharpening, and then noise. The shape stays the same."""
-    if recipe.thick_slices_share and rng.random() < recipe.thick_slices_share:
-        voxel_mm = np.array(SPACING_MM)
-        voxel_mm[rng.integers(3)] = rng.uniform(*recipe.thick_slice_mm)
-        crop = F.interpolate(crop, _shape_at(voxel_mm.tolist()), mode="area")
-    elif rng.random() < recipe.large_voxels_share:
-        mean_mm = rng.uniform(*recipe.large_voxel_mm)
-        voxel_mm = mean_mm * np.exp(rng.normal(0, recipe.log_voxel_shape_sd, 3))
-        voxel_mm = np.maximum(voxel_mm, SPACING_MM)
-        strength = rng.uniform(*recipe.large_voxel_blur)
-        crop = blur(crop, tuple(strength * np.minimum(voxel_mm / SPACING_MM - 1, 1)))
-        crop = F.interpolate(crop, _shape_at(voxel_mm.tolist()), mode="trilinear")
-    elif rng.random() < recipe.blurred_share:
-        # Half as much along x, where the crop's voxels are larger.
-        crop = blur(crop, tuple(rng.uniform(*recipe.blur) * np.array([0.5, 1, 1])))
-    crop = crop + torch.randn_like(crop) * (recipe.noise_sd * rng.random() ** 2)
-    return crop if crop.shape[2:] == SHAPE else F.interpolate(crop, SHAPE, mode="trilinear")
+def random_voxels(is_careful: Tensor, is_t1: Tensor, recipe: Augmentation) -> Tensor:
+    """Voxel sizes (B, 3, 1, 1, 1), in the crop's own voxels. A careful scan keeps those."""
+    like, own_mm = is_careful, constant(SPACING_MM, is_careful.device)
+    is_large = uniform(like, 0, 1) < recipe.large_voxels_share
+    voxel_mm = is_large * uniform(like, *recipe.large_voxel_mm)
+    voxel_mm = voxel_mm * normal(like, 0, recipe.log_voxel_shape_sd, 3).exp()
+    share = torch.where(is_t1, recipe.thick_t1_share, recipe.thick_t2_and_flair_share)
+    slice_mm = one_of(like, 3) * uniform(like, *recipe.thick_slice_mm)
+    voxel_mm = torch.where(uniform(like, 0, 1) < share, slice_mm, voxel_mm)
+    return (~is_careful * voxel_mm / own_mm).clamp(min=1)
 
 
-def _shape_at(voxel_mm: list[float]) -> list[int]:
-    """The crop's shape if it were made of voxels of this size."""
-    return [round(n * own / mm) for n, own, mm in zip(SHAPE, SPACING_MM, voxel_mm, strict=True)]
+def acquired(images: Tensor, voxels: Tensor, noise_sd: Tensor, recipe: Augmentation) -> Tensor:
+    """Scan with voxels of these sizes and with Rician noise, and resample to the crop's grid."""
+    is_blurred = uniform(images, 0, 1) < recipe.blurred_share
+    strength = (is_blurred * uniform(images, *recipe.blur))[:, 0, 0]
+    width = uniform(images, *recipe.voxel_profile)[:, 0, 0]
+    down, up = [], []
+    for n, mm, size in zip(SHAPE, SPACING_MM, voxels[:, :, 0].unbind(1), strict=True):
+        own = torch.arange(n, device=images.device)
+        first = torch.rand_like(size) * (size > 1)
+        centres = (torch.arange(n + 1, device=images.device)[:, None] - first) * size
+        reach = torch.where(size > 1, (width * size + 1) / 2, 1)
+        box = (reach - (centres.clamp(0, n - 1) - own).abs()).clamp(0, 1)
+        near = gaps(n, images.device).abs()
+        neighbours = (near == 1) / (near == 1).sum(-1, keepdim=True)
+        blur = torch.lerp((near == 0).float(), neighbours, strength * (size == 1) / mm**2)
+        down.append((box / box.sum(-1, keepdim=True)) @ blur)
+        up.append((1 - (centres - own).abs() / size).clamp(min=0).mT)
+    signal = along_axes(images, down)
+    real, imaginary = (noise_sd * torch.randn_like(signal) for _ in range(2))
+    return along_axes(((signal + real).square() + imaginary.square()).sqrt(), up)

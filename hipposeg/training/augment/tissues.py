@@ -1,81 +1,76 @@
-"""Make a T1 patch look like another contrast, by giving fluid, grey and white new brightnesses.
+"""Make T1 crops look like another contrast, by giving fluid, grey and white new brightnesses.
 
-Each voxel keeps its mixture of the three, so real anatomy and texture carry over. Images are
-(X, Y, Z) at 1 mm, and labels (2, X, Y, Z).
+Each voxel keeps its mixture of the three, so real anatomy and texture carry over. A batch's
+`levels` (B, 3, 1, 1, 1) are those three brightnesses, in that order.
 """
 
-from typing import NamedTuple
-
+import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from hipposeg.training.augment import channels
+from hipposeg.training.augment.chance import some, uniform
 from hipposeg.training.augment.filters import blur, smooth_field
 from hipposeg.training.augment.recipe import Augmentation, Look
 
-
-class Levels(NamedTuple):
-    """The brightness of each tissue."""
-
-    fluid: float
-    grey: float
-    white: float
-
-    @property
-    def is_t1(self) -> bool:
-        return self.fluid < self.grey < self.white
+STRIPPED = 0.01  # a voxel darker than this was stripped away with the skull
 
 
-def measure_levels(image: Tensor, labels: Tensor) -> Levels:
-    """A T1 patch's own levels: grey from the hippocampus, the others from the brain round it."""
-    mask = labels.sum(0)
+def measure_levels(image: Tensor, mask: Tensor) -> Tensor:
+    """One T1 patch's levels: grey from the hippocampus, the others from the brain round it."""
     grey = float((image * mask).sum() / mask.sum().clamp(min=1))
-    middle = image[tuple(slice(n // 6, n - n // 6, 2) for n in image.shape)]
+    middle = image[0, 0][tuple(slice(n // 6, n - n // 6, 2) for n in image.shape[2:])]
     brain = middle[middle > 0] if middle.any() else middle
-    fluid, white = brain.quantile(image.new_tensor([0.02, 0.9])).tolist()
-    return Levels(min(fluid, 0.6 * grey), grey, max(white, 1.1 * grey))
+    fluid, white = np.quantile(brain.numpy(), [0.02, 0.9]).tolist()
+    return torch.tensor([min(fluid, 0.6 * grey), grey, max(white, 1.1 * grey)]).view(1, 3, 1, 1, 1)
 
 
-def fluid_share(image: Tensor, levels: Levels) -> Tensor:
-    """How much of each voxel of a T1 patch is fluid, from 0 to 1."""
-    return ((levels.grey - image) / max(levels.grey - levels.fluid, 1e-3)).clamp(0, 1)
-
-
-def with_levels(image: Tensor, old: Levels, new: Levels) -> Tensor:
-    """Unmix a T1 patch by its `old` levels, and mix it again with the `new` ones."""
-    white_share = ((image - old.grey) / max(old.white - old.grey, 1e-3)).clamp(0, 1.3)
-    mixed = fluid_share(image, old) * (new.fluid - new.grey) + white_share * (new.white - new.grey)
-    return (new.grey + mixed).clamp(min=0)
+def fluid_share(images: Tensor, levels: Tensor) -> Tensor:
+    """How much of each voxel of a T1 image is fluid, from 0 to 1."""
+    fluid, grey, _ = levels.split(1, dim=1)
+    return ((grey - images) / (grey - fluid).clamp(min=1e-3)).clamp(0, 1)
 
 
 def restyle(
-    image: Tensor, labels: Tensor, own: Levels, recipe: Augmentation, rng: Generator
-) -> tuple[Tensor, Levels]:
-    """The patch in one of the recipe's looks, or else in its own, and its levels then."""
+    images: Tensor, labels: Tensor, levels: Tensor, recipe: Augmentation, rng: Generator
+) -> None:
+    """Give some crops each of the recipe's looks, in place. The others keep their own."""
+    stripped = blur((images < STRIPPED).float(), 0.7) * (1 - channels.hippocampus(labels))
     shares = [look.share for look in recipe.looks]
-    drawn = rng.choice(len(shares) + 1, p=[*shares, 1 - sum(shares)])
-    stripped = blur((image == 0).float(), (0.5, 0.5, 0.5)) * (1 - labels.sum(0))
-    styled, levels = image, own
-    if drawn < len(shares):
-        look = recipe.looks[drawn]
-        levels = _random_levels(look, rng)
-        styled = with_levels(image, own, levels)
-        if rng.random() < look.vessels_share:
-            room = (2 * fluid_share(image, own) - 0.4).clamp(0, 1) * (1 - labels.sum(0))
-            level = levels.grey * rng.uniform(*recipe.vessel_brightness)
-            styled = styled + (level - styled) * room * _blotches(image, 14, rng)
-    outside = torch.zeros_like(image)
-    if rng.random() < recipe.skull_share:  # dark bone and air, with marrow and fat in it
-        outside = rng.uniform(0, 0.2) + rng.uniform(0, 1) * _blotches(image, 9, rng)
-    return torch.lerp(styled, outside, stripped), levels
+    counts = rng.multinomial(len(images), [*shares, 1 - sum(shares)])
+    start = 0
+    for number in rng.permutation(len(counts)):
+        chosen = slice(start, start := start + int(counts[number]))
+        if counts[number] and number < len(recipe.looks):
+            own = images[chosen], labels[chosen], levels[chosen]
+            images[chosen], levels[chosen] = in_look(*own, recipe.looks[number], rng)
+    outside = torch.zeros_like(images)
+    if chosen_for_skull := some(rng, recipe.skull_share, len(images)):
+        skull = outside[chosen_for_skull]  # dark bone and air, with marrow and fat in it
+        skull += uniform(skull, 0, 0.2) + uniform(skull, 0, 1) * _blotches(skull, 7)
+    images.lerp_(outside, stripped)
 
 
-def _random_levels(look: Look, rng: Generator) -> Levels:
-    grey = rng.uniform(*look.grey)
-    return Levels(rng.uniform(*look.fluid), grey, grey * rng.uniform(*look.white_to_grey))
+def in_look(
+    images: Tensor, labels: Tensor, own: Tensor, look: Look, rng: Generator
+) -> tuple[Tensor, Tensor]:
+    """Unmix T1 crops by their `own` levels, and mix them again. Returns the new levels too."""
+    _, own_grey, own_white = own.split(1, dim=1)
+    is_fluid = fluid_share(images, own)
+    is_white = ((images - own_grey) / (own_white - own_grey).clamp(min=1e-3)).clamp(0, 1.3)
+    fluid, grey = uniform(images, *look.fluid), uniform(images, *look.grey)
+    white = grey * uniform(images, *look.white_to_grey)
+    seen_fluid = torch.lerp(is_fluid, is_fluid.square(), uniform(images, *look.hidden_fluid))
+    styled = grey + seen_fluid * (fluid - grey) + is_white * (white - grey)
+    if chosen := some(rng, look.vessels_share, len(images)):
+        tissue = styled[chosen]
+        room = (2 * is_fluid[chosen] - 0.4).clamp(0, 1) * (1 - channels.hippocampus(labels[chosen]))
+        level = grey[chosen] * uniform(tissue, *look.vessels)
+        tissue.lerp_(level, room * _blotches(tissue, 11))
+    return styled.clamp(min=0), torch.cat([fluid, grey, white], dim=1)
 
 
-def _blotches(like: Tensor, knots: int, rng: Generator) -> Tensor:
+def _blotches(like: Tensor, knots: int) -> Tensor:
     """Soft-edged random patches, from 0 to 1, that cover up to half of the space."""
-    field = smooth_field(rng, 1, knots, like.shape, like.device)[0]
-    return (4 * (field - rng.uniform(-0.1, 0.7))).clamp(0, 1)
+    return (4 * (smooth_field(like, knots) - uniform(like, -0.1, 0.7))).clamp(0, 1)
