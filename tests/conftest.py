@@ -15,15 +15,22 @@ from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
 
+HIPPOCAMPAL_SLICE, NATIVE_HEIGHT = 57, 0.91
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
 def head(tmp_path_factory):
-    """The example scan at 2 mm, which is quick, and the default model's mask of it."""
+    """Colin27 at 2 mm, which is quick, and the default model's mask of it.
+
+    Colin27 is scaled to a template, so it is squashed to a native height about its hippocampi.
+    """
     image = nib.load(EXAMPLE)
-    data = image.get_fdata(dtype=np.float32)[:180, :216, :180]
+    source = (HIPPOCAMPAL_SLICE + (np.arange(180) - HIPPOCAMPAL_SLICE) / NATIVE_HEIGHT).clip(0, 179)
+    data, below = image.get_fdata(dtype=np.float32)[:180, :216], source.astype(int)
+    data = data[..., below] + np.diff(data)[..., below] * (source - below).astype(np.float32)
     data = data.reshape(90, 2, 108, 2, 90, 2).mean(axis=(1, 3, 5))
     grid = image.affine @ affine(2 * np.eye(3), 0.5)
     path = save(tmp_path_factory.mktemp("head") / "head.nii.gz", data, grid)

@@ -7,7 +7,7 @@ from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from helpers import EXAMPLE, save
+from helpers import save
 from hipposeg.io.read import read_image
 from hipposeg.pipeline import template
 from hipposeg.pipeline.intensity import prepare
@@ -62,7 +62,10 @@ def test_the_template_is_found_where_it_was_put(move, tmp_path):
 
 
 @pytest.mark.parametrize("move", MOVES.values(), ids=MOVES)
-def test_the_fit_of_a_whole_head_moves_with_it(move, intact, tmp_path):
-    found, before = register_moved(nib.load(EXAMPLE), move, tmp_path / "s.nii"), intact.registration
+def test_the_fit_of_a_whole_head_moves_with_it(move, head, intact, tmp_path):
+    found, before = (
+        register_moved(nib.load(head.path), move, tmp_path / "s.nii"),
+        intact.registration,
+    )
     sides = {side: move @ fit.template_to_world for side, fit in before.sides.items()}
     assert_recovered(found, move @ before.whole.template_to_world, sides)
