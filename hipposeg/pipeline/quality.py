@@ -12,7 +12,10 @@ from hipposeg.core.verdict import Finding
 from hipposeg.io.scan import Scan
 from hipposeg.models.catalogue import WarningLevels
 from hipposeg.pipeline.checks import damage, fit, mask, mass, no_brain
-from hipposeg.pipeline.checks.scan import of_grid, of_resolution, of_space, of_values
+from hipposeg.pipeline.checks.enhancement import of_enhancement
+from hipposeg.pipeline.checks.resolution import of_resolution
+from hipposeg.pipeline.checks.scan import of_grid, of_values
+from hipposeg.pipeline.checks.space import of_space
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration import Registration
 from hipposeg.pipeline.segment import Hippocampus
@@ -60,6 +63,7 @@ def of_image(scan: Scan, registration: Registration) -> Iterator[Finding]:
     """What the image shows of its own history, once the brain's place and size are known."""
     yield from of_resolution(scan, registration)
     yield from of_space(scan, registration)
+    yield from of_enhancement(scan, registration)
 
 
 def of_hippocampus(

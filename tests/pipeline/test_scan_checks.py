@@ -8,12 +8,18 @@ import pytest
 from scipy import ndimage
 from scipy.io import netcdf_file
 
-from helpers import EXAMPLE, save_minc
+from helpers import EXAMPLE, REAL, needs_real_scans, save_minc
 from hipposeg import HipposegError
-from hipposeg.core.geometry import Volume, affine
+from hipposeg.core.geometry import Volume, affine, rotation, transform
 from hipposeg.io.read import read_image
+from hipposeg.io.scan import Acquisition
 from hipposeg.pipeline.checks import scan as checks
+from hipposeg.pipeline.checks.enhancement import of_enhancement
+from hipposeg.pipeline.checks.resolution import of_resolution
+from hipposeg.pipeline.checks.space import of_space
 from hipposeg.pipeline.intensity import prepare
+from hipposeg.pipeline.registration import register
+from hipposeg.pipeline.registration.flatten import flattened
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +38,8 @@ def resampled(scan, axis, mm, order):
 @pytest.mark.parametrize("order", [0, 1, 3])
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_resampled_thick_slices_warn(middle, intact, axis, order):
-    for mm, statuses in ((1, []), (2, []), (4, ["warn"]), (5, ["warn"])):
-        found = checks.of_resolution(resampled(middle, axis, mm, order), intact.registration)
+    for mm, statuses in ((1, []), (2, []), (3, ["warn"]), (4, ["warn"]), (5, ["warn"])):
+        found = of_resolution(resampled(middle, axis, mm, order), intact.registration)
         assert [finding.status for finding in found] == statuses, mm
 
 
@@ -41,7 +47,7 @@ def test_oblique_thick_slices_warn(middle, intact):
     data = ndimage.rotate(
         resampled(middle, 2, 5, 1).data, 25, (1, 2), False, order=1, mode="mirror"
     )
-    (finding,) = checks.of_resolution(replace(middle, data=data), intact.registration)
+    (finding,) = of_resolution(replace(middle, data=data), intact.registration)
     assert "too thick" in finding.reason
 
 
@@ -50,15 +56,56 @@ def test_repeated_slices_are_no_label_map(head):
 
 
 @pytest.mark.parametrize(
-    ("code", "size", "warns"), [(4, 1.0, True), (4, 0.9, False), (3, 0.92, True), (1, 1.0, False)]
+    ("code", "scales", "pitch", "r2", "warns"),
+    [
+        (4, (1, 1, 1), 15, 0.4, True),
+        (4, (0.9, 0.9, 0.9), 0, 0.4, False),  # only turned to the template
+        (3, (0.92, 0.92, 0.92), 0, 0.4, True),
+        (1, (0.98, 1, 0.96), 2, 0.4, True),
+        (2, (0.98, 1.03, 0.9), 0, 0.4, False),  # a large head that was turned to the template
+        (1, (1, 1, 1), 15, 0.4, False),  # a very large head as it lay
+        (2, (0.9, 0.9, 0.9), 0, 0.7, True),  # warped to a template of a native size
+    ],
 )
-def test_template_space_warns_unless_the_head_is_unscaled(intact, code, size, warns):
+def test_template_space_warns_unless_the_head_is_unscaled(intact, code, scales, pitch, r2, warns):
     header = nib.Nifti1Header()
     header["sform_code"] = code
     scan = replace(intact.scan, header=header, in_template_space=code > 2)
-    whole = replace(intact.registration.whole, template_to_world=affine(size * np.eye(3)))
-    found = checks.of_space(scan, replace(intact.registration, whole=whole))
+    to_world = rotation(pitch) @ affine(np.diag(scales))
+    whole = replace(intact.registration.whole, template_to_world=to_world, r2=r2)
+    found = of_space(scan, replace(intact.registration, whole=whole))
     assert ["not native" in finding.reason for finding in found] == [True] * warns
+
+
+def test_a_scaled_brain_is_found_without_its_header():
+    scan = read_image(EXAMPLE)
+    scan = replace(scan, data=scan.data[::2, ::2, ::2], header=None, in_template_space=False)
+    scan = replace(scan, voxel_to_world=np.diag([2.0, 2, 2, 1]))
+    (finding,) = of_space(scan, register(prepare(scan, None)))
+    assert "not native" in finding.reason
+
+
+def test_bright_veins_show_a_contrast_agent(head, intact):
+    """What is dark round the brainstem and along the straight sinus is made bright."""
+    to_template = np.linalg.inv(intact.registration.whole.template_to_world) @ head.grid
+    x, y, z = np.moveaxis(
+        transform(to_template, np.moveaxis(np.indices(head.data.shape), 0, 3)), 3, 0
+    )
+    veins = (abs(x) < 32) & (abs(y + 45) < 35) & (abs(z + 8) < 20) & (abs(head.data - 55) < 12)
+    image = flattened(prepare(Volume(np.where(veins, 170, head.data), head.grid), None).reduced(2))
+    enhanced = replace(intact.registration, image=image)
+    (finding,) = of_enhancement(intact.scan, enhanced)
+    assert (finding.status, "gadolinium" in finding.reason) == ("warn", True)
+    assert list(of_enhancement(intact.scan, intact.registration)) == []
+    said_already = replace(intact.scan, acquisition=Acquisition(contrast_agent=True))
+    assert list(of_enhancement(said_already, enhanced)) == []
+
+
+@needs_real_scans
+@pytest.mark.parametrize(("name", "count"), [("t1", 0), ("t1ce", 1)])
+def test_real_gadolinium_is_found(name, count):
+    scan = read_image(REAL / "contrasts" / "aligned_ms07" / f"{name}.nii.gz")
+    assert len(list(of_enhancement(scan, register(prepare(scan, None))))) == count
 
 
 @pytest.mark.parametrize(("space", "is_template"), [("talairach_", True), ("native____", False)])

@@ -1,0 +1,66 @@
+"""Find a contrast agent in a T1 scan whose header does not tell of it.
+
+Gadolinium makes veins, the dura and the choroid plexus brighter than white matter. Arteries are no
+evidence, since blood that flows in fast is bright without it.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from hipposeg.core.geometry import Array
+from hipposeg.core.verdict import Finding
+from hipposeg.io.scan import Scan
+from hipposeg.pipeline import tissues
+from hipposeg.pipeline.registration import Registration, sample
+
+# Each lies within a radius of a line between two places on the template's right side, in mm.
+ENHANCING = {
+    "straight sinus": ((0, -55, 8), (0, -80, -12), 8),
+    "great cerebral vein": ((0, -32, 2), (0, -45, 3), 5),
+    "basal vein": ((17, -15, -17), (21, -27, -10), 5),
+    "tentorium": ((20, -30, -24), (18, -48, -16), 6),
+    "choroid plexus": ((28, -38, 4), (27, -42, 10), 6),
+}
+BRIGHTEST = 97  # a percentile: a vessel fills little of the region that it may lie in
+ENHANCED = 1.01  # of `enhancement`: plain scans give about 0.9, and enhanced ones 1.15
+
+
+def of_enhancement(scan: Scan, registration: Registration) -> Iterator[Finding]:
+    is_unsaid = registration.contrast == "t1" and not scan.acquisition.contrast_agent
+    if is_unsaid and enhancement(registration) > ENHANCED:
+        yield Finding(
+            "warn",
+            "Veins and the choroid plexus are bright, as after a contrast agent (gadolinium). They "
+            "can move the border: check the mask, and prefer a scan without it.",
+        )
+
+
+def enhancement(registration: Registration) -> float:
+    """How bright the regions that enhance are at their brightest, over white matter at its own.
+
+    Noise raises both alike. A region that is out of view, or was stripped away, is left out.
+    """
+    places, (_, _, white) = tissues.deep_brain()
+    peaks = []
+    for region in (places[white > 0.9], *_regions()):
+        values = sample(registration.image, registration.whole.template_to_world, region)
+        is_seen = (values > 0).mean() > 0.3
+        peaks.append(np.nanpercentile(values, BRIGHTEST) if is_seen else np.nan)
+    ratios = np.divide(peaks[1:], peaks[0])
+    return float(np.nanmean(ratios)) if np.isfinite(ratios).sum() > 2 else 0.0
+
+
+@cache
+def _regions() -> list[Array]:
+    """Places (N, 3), 2 mm apart, for each of ENHANCING on both sides."""
+    found = []
+    for start, end, radius in ENHANCING.values():
+        low, high = np.minimum(start, end) - radius, np.maximum(start, end) + radius
+        places = low + 2 * np.argwhere(np.ones((high - low) // 2 + 1))
+        line = np.subtract(end, start)
+        along = np.clip((places - start) @ line / (line @ line), 0, 1)
+        places = places[np.linalg.norm(places - start - along[:, None] * line, axis=1) < radius]
+        found.append(np.vstack([places, places * [-1, 1, 1]]))
+    return found
