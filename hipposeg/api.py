@@ -12,6 +12,7 @@ from nibabel.spatialimages import SpatialImage
 from hipposeg.change.result import Change as Change
 from hipposeg.change.result import SideChange as SideChange
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import AMYGDALA, HORN
 from hipposeg.core.verdict import Status
 from hipposeg.io.formats.nifti import check_image_name
 from hipposeg.models.backends import shared_model
@@ -43,6 +44,12 @@ class Prediction:
         self.right_status: Status = found.side_statuses["right"]
         self.contrast: str | None = found.contrast  # "t1", "t2" or "flair"
         self.head_size_mm3: float | None = found.head_size_mm3
+        self.left_amygdala_mm3: float | None = found.volume_mm3("left", AMYGDALA)
+        self.right_amygdala_mm3: float | None = found.volume_mm3("right", AMYGDALA)
+        self.left_horn_mm3: float | None = found.volume_mm3("left", HORN)
+        self.right_horn_mm3: float | None = found.volume_mm3("right", HORN)
+        self.left_occupancy: float | None = found.occupancy("left")
+        self.right_occupancy: float | None = found.occupancy("right")
 
     def __repr__(self) -> str:
         left, right = ("-" if v is None else f"{v:.0f}" for v in (self.left_mm3, self.right_mm3))
@@ -63,6 +70,12 @@ class Prediction:
         """uint8: 1 left anterior, 2 left posterior, 3 right anterior, 4 right posterior."""
         self._weights.require(["parts"])
         return self._result.parts()
+
+    @property
+    def structures(self) -> nib.Nifti1Image:
+        """uint8: the mask, with the amygdalae (18 left, 54 right) and temporal horns (5, 44)."""
+        self._weights.require(["structures"])
+        return self._result.structures()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the mask as NIfTI with its sidecar, and never over a scan or an edited mask."""

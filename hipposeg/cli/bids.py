@@ -57,6 +57,7 @@ def bids(
     norms: cohort.NormsOption = None,
     save_parts: cohort.SavePartsOption = False,
     save_probabilities: cohort.SaveProbabilitiesOption = False,
+    save_structures: cohort.SaveStructuresOption = False,
     replace_edited: cohort.ReplaceEditedOption = False,
     device: common.DeviceOption = "auto",
     threads: common.ThreadsOption = None,
@@ -72,7 +73,9 @@ def bids(
     settings = cohort.settings_of(
         tta=tta, force=force, xform=xform, contrast=contrast, partial=partial
     )
-    extras = cohort.extras_of(parts=save_parts, probabilities=save_probabilities)
+    extras = cohort.extras_of(
+        parts=save_parts, probabilities=save_probabilities, structures=save_structures
+    )
     call = Call(model, settings, extras, replace_edited, participants, norms)
     selection = Selection(*labels) if level is Level.participant else None
     run = folder.predict_bids(bids_dir, call, selection, longitudinal)

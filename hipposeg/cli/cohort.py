@@ -54,6 +54,10 @@ SavePartsOption = Annotated[
 SaveProbabilitiesOption = Annotated[
     bool, typer.Option("--save-probabilities", help="Also write each scan's probabilities.")
 ]
+SaveStructuresOption = Annotated[
+    bool,
+    typer.Option("--save-structures", help="Also write each mask with its amygdalae and horns."),
+]
 ReplaceEditedOption = Annotated[
     bool,
     typer.Option("--replace-edited", help="Draw edited masks again. A copy of each is kept."),

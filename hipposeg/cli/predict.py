@@ -44,6 +44,12 @@ def predict(
         File,
         typer.Option(metavar="FILE", help="Also write anterior and posterior labels (one scan)."),
     ] = None,
+    structures: Annotated[
+        File,
+        typer.Option(
+            metavar="FILE", help="Also write the mask with the amygdalae and horns (one scan)."
+        ),
+    ] = None,
     qc: Annotated[
         File, typer.Option(metavar="FILE.png", help="Also draw the overlay (one scan).")
     ] = None,
@@ -59,6 +65,7 @@ def predict(
     norms: cohort.NormsOption = None,
     save_parts: cohort.SavePartsOption = False,
     save_probabilities: cohort.SaveProbabilitiesOption = False,
+    save_structures: cohort.SaveStructuresOption = False,
     replace_edited: cohort.ReplaceEditedOption = False,
     device: common.DeviceOption = "auto",
     threads: common.ThreadsOption = None,
@@ -73,7 +80,9 @@ def predict(
     settings = cohort.settings_of(
         tta=tta, force=force, xform=xform, series=series, contrast=contrast, partial=partial
     )
-    extras = cohort.extras_of(parts=save_parts, probabilities=save_probabilities)
+    extras = cohort.extras_of(
+        parts=save_parts, probabilities=save_probabilities, structures=save_structures
+    )
     if is_image(output) or output.suffix.lower() == ".dcm":
         if len(scans) > 1 or scheduler:
             raise typer.BadParameter(
@@ -81,21 +90,21 @@ def predict(
             )
         if participants or norms or extras:
             raise typer.BadParameter(
-                "--participants, --norms, --save-parts and --save-probabilities need -o FOLDER"
+                "--participants, --norms and the --save options need -o FOLDER"
             )
         if qc and qc.suffix.lower() != ".png":
             raise typer.BadParameter("the name must end in .png", param_hint="--qc")
-        images = {"parts": parts, "probabilities": probabilities}
+        images = {"parts": parts, "probabilities": probabilities, "structures": structures}
         wanted = {kind: path for kind, path in images.items() if path}
         cores.reuse_freed_memory()
         import_nibabel_alone()
         options = Options(model, device, **settings)
         _one_scan(scans[0], options, output, wanted, qc, as_json, replace_edited)
         return
-    if probabilities or parts or qc:
+    if probabilities or parts or structures or qc:
         raise typer.BadParameter(
-            "--probabilities, --parts and --qc need -o MASK.nii.gz, for one scan; a cohort takes "
-            "--save-probabilities and --save-parts"
+            "--probabilities, --parts, --structures and --qc need -o MASK.nii.gz, for "
+            "one scan; a cohort takes --save-probabilities, --save-parts and --save-structures"
         )
     from hipposeg.cohort.choices import Call
 

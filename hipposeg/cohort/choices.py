@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from hipposeg.cohort.job import Job
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import EXTRAS
 from hipposeg.io.files import absolute, digest
-from hipposeg.models.catalogue import ModelChoice, locate, name_of
+from hipposeg.models.catalogue import DEFAULT_MODEL, ModelChoice, as_begun, edition_of, locate
 from hipposeg.pipeline.options import SETTINGS, Options
-from hipposeg.store.layout import EXTRAS
 from hipposeg.store.records import Record, Records
 
 
@@ -22,7 +22,7 @@ class Call:
 
     model: ModelChoice = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # of `options.SETTINGS`
-    extras: tuple[str, ...] = ()  # of `layout.EXTRAS`
+    extras: tuple[str, ...] = ()  # of `structures.EXTRAS`
     replace_edited: bool = False
     participants: Path | None = None
     norms: Path | None = None
@@ -53,7 +53,7 @@ class Choices:
     """A scan keeps the options that it had. A new scan gets those that all the masks share."""
 
     def __init__(self, call: Call, records: Records) -> None:
-        self.call, self.model = call, choose_model(call.model, records)
+        self.call, self.model = call, choose_model(call.model, records, call.norms)
         judged = [record for record in records.by_mask.values() if record.content]
         # An edited mask is never drawn again, so it keeps whatever options it began with.
         usual = [r for r in judged if r.mask_digest and not r.real_edit] or judged
@@ -83,20 +83,30 @@ class Choices:
         ] + [f"--save-{kind}" for kind in sorted(self._extras - {*self.call.extras})]
 
 
-def choose_model(named: ModelChoice, records: Records) -> CohortModel:
-    """The model that the user names, else the one behind most of the masks, else the default."""
+def choose_model(named: ModelChoice, records: Records, norms: Path | None = None) -> CohortModel:
+    """The model that the user names, else the one behind most of the masks, else the default.
+
+    A model's name means the edition that the cohort has, or else the one that its `norms` are for.
+    """
     drawn = sorted((r for r in records.by_mask.values() if r.mask_digest), key=lambda r: r.added)
-    if named or not drawn:
-        path = absolute(locate(named))
-        found = digest([path])
-        return CohortModel(found, name_of(found) or str(path), bool(named))
-    ((found, _),) = Counter(record.model for record in drawn).most_common(1)
-    return find_model(found, records)
+    used = [found for found, _ in Counter(record.model for record in drawn).most_common()]
+    if used and not named:
+        return find_model(used[0], records)
+    if norms and not used:
+        from hipposeg.norms.scores import load_norms
+
+        used = [load_norms(norms).model]
+    choice = named or DEFAULT_MODEL
+    for begun_with in used:
+        choice = as_begun(choice, begun_with) or choice
+    path = absolute(locate(choice))
+    found = digest([path])
+    return CohortModel(found, edition_of(found) or str(path), bool(named))
 
 
 def find_model(wanted: str, records: Records) -> CohortModel:
     """The weights with this digest: shipped ones, or a file that a record names."""
-    if name := name_of(wanted):
+    if name := edition_of(wanted):
         return CohortModel(wanted, name)
     places = {(r.options.model, r.home) for r in records.by_mask.values() if r.model == wanted}
     for file, home in places:

@@ -18,9 +18,9 @@ from hipposeg.cohort.segmenting import segment_jobs
 from hipposeg.cohort.workers import Hardware, Workers
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.measurement import Measurement, Row
-from hipposeg.io.files import UNFINISHED
+from hipposeg.io.files import UNFINISHED, write_atomic
 from hipposeg.io.walk import Skipped
-from hipposeg.models.catalogue import name_of
+from hipposeg.models.catalogue import name_of, newer_edition
 from hipposeg.store import derivative
 from hipposeg.store.decisions import ReviewFile
 from hipposeg.store.entries import entries_of
@@ -146,6 +146,7 @@ class Cohort:
                 if measures_change:
                     masks = {job.mask for job in planned.jobs} if planned else None
                     run.courses = longitudinal.measure(records, study, masks, workers)
+        run.notes += _news_of(choices.model, records)
         return run
 
     def _study(self, records: Records, choices: Choices, bids_root: Path | None) -> "Study":
@@ -231,6 +232,18 @@ class Cohort:
             yield Done(
                 job, new.measurement if is_same_scan or not new.content else changed, is_same_scan
             )
+
+
+def _news_of(model: CohortModel, records: Records) -> list[str]:
+    """That the cohort's model has a newer edition. A cohort hears of each edition once."""
+    newer = newer_edition(model.digest)
+    if not newer or (told := records.folder / f"told-of-{newer}").exists():
+        return []
+    write_atomic(told, "")
+    return [
+        f"This cohort goes on with {model.choice}, so that its volumes stay comparable. Newer "
+        f"weights exist: --model {newer} draws all its unedited masks again with them."
+    ]
 
 
 def _placed(outcome: Outcome, job: Job, model: CohortModel, records: Records) -> Outcome:

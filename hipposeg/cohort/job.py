@@ -19,7 +19,7 @@ class Job:
     problem: str | None = None  # why there is nothing to segment; it still gets a failed row
     folders: int | None = None  # how many of the scan's folders its mask keeps; None in BIDS
     options: Options = field(default_factory=Options)  # `triage` settles these for each scan
-    extras: tuple[str, ...] = ()  # of `store.layout.EXTRAS`
+    extras: tuple[str, ...] = ()  # of `structures.EXTRAS`
 
     @property
     def source(self) -> Source:

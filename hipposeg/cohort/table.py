@@ -9,6 +9,7 @@ from hipposeg.cohort.participants import join
 from hipposeg.cohort.study import Study
 from hipposeg.core.wording import some_of
 from hipposeg.norms import scores
+from hipposeg.report.exclusions import exclusion_bias
 from hipposeg.store.columns import COLUMNS, MESSAGE, Column
 from hipposeg.store.decisions import Decision, ReviewFile
 from hipposeg.store.entries import OUT_OF_REACH, Entry, entries_of
@@ -44,6 +45,7 @@ def table_of(records: Records, study: Study) -> CohortTable:
         row = joined.cells[entry.name] | entry.row | {"decision": decision, "include": include}
         full.append(replace(entry, row=row | (study.norms.score(row) if study.norms else {})))
     notes = [*_notes(records, entries), *remarks, *study.notes, *joined.notes]
+    notes += filter(None, [exclusion_bias(entry.row for entry in full)])
     return CohortTable(
         full, columns | dict.fromkeys(joined.columns, JOINED) | MESSAGE, notes, study.norms
     )

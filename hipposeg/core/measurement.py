@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from hipposeg.core.structures import HIPPOCAMPUS, PARTS, SIDES, asymmetry
+from hipposeg.core.structures import HIPPOCAMPUS, HORN, NEIGHBOURS, PARTS, SIDES, asymmetry
 from hipposeg.core.verdict import Finding, Status, verdict
 
 Row = dict[str, Any]  # a table's cells by column; an empty one is absent or None
 Volumes = Mapping[tuple[str, str], float]  # in mm³, by structure and side
 VOLUME_COLUMNS = {
     (structure, side): f"{side}_mm3" if structure == HIPPOCAMPUS else f"{side}_{structure}_mm3"
-    for structure in (HIPPOCAMPUS, *PARTS)
+    for structure in (HIPPOCAMPUS, *PARTS, *NEIGHBOURS)
     for side in SIDES
 }
 # The fields that are cells under their own names, with the decimals of those that are numbers.
@@ -43,6 +43,11 @@ class Measurement:
     def volume_mm3(self, side: str, structure: str = HIPPOCAMPUS) -> float | None:
         return self.volumes_mm3.get((structure, side))
 
+    def occupancy(self, side: str) -> float | None:
+        """The hippocampus's share of itself and its temporal horn. Atrophy lowers it."""
+        own, horn = self.volume_mm3(side), self.volume_mm3(side, HORN)
+        return own / (own + horn) if own and horn is not None else None
+
     def with_volumes(self, volumes_mm3: Volumes) -> Self:
         """The same with these volumes in place of all its own, and their asymmetry."""
         left, right = (volumes_mm3.get((HIPPOCAMPUS, side)) for side in SIDES)
@@ -71,6 +76,7 @@ class Measurement:
         cells = {name: _rounded(getattr(self, name), n) for name, n in PLAIN_FIELDS.items()}
         cells |= {f"{side}_status": status for side, status in self.side_statuses.items()}
         cells |= {name: _rounded(self.volumes_mm3.get(k), 1) for k, name in VOLUME_COLUMNS.items()}
+        cells |= {f"{side}_occupancy": _rounded(self.occupancy(side), 4) for side in SIDES}
         both = [cells[VOLUME_COLUMNS[HIPPOCAMPUS, side]] for side in SIDES]
         return cells | {"total_mm3": None if None in both else round(sum(both), 1)}
 

@@ -8,6 +8,8 @@ HIPPOCAMPUS = "hippocampus"
 AMYGDALA, HORN = "amygdala", "horn"  # the temporal horn of the lateral ventricle
 NEIGHBOURS = (AMYGDALA, HORN)  # of the hippocampus: they lie within its crop
 HIPPOCAMPUS_MM3 = (300, 9000)  # no hippocampus is smaller or larger, in any protocol
+# The images that may be saved with a mask. In a cohort, each kind has a folder of its own.
+EXTRAS = ("parts", "probabilities", "structures")
 Numbering = tuple[int, int]  # a label image's values for the left and the right
 
 

@@ -84,7 +84,8 @@ class Weights:
             raise HipposegError(f"The model {self.name} gives no {lacking[0]}. {fix}.")
 
     def gives(self, image: str) -> bool:
-        return self.description.has_parts if image == "parts" else True
+        needs = {"parts": self.description.has_parts, "structures": self.description.neighbours}
+        return bool(needs.get(image, True))
 
 
 def open_weights(model: ModelChoice = None, structure: str = HIPPOCAMPUS) -> Weights:

@@ -11,7 +11,7 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import SIDES, asymmetry
 from hipposeg.io.cases import name_key
 from hipposeg.io.tables import heading_key, number
-from hipposeg.models.catalogue import name_of
+from hipposeg.models.catalogue import edition_of
 from hipposeg.norms.curve import Curve
 from hipposeg.norms.person import HEAD_SIZE, ICV, Person, Row, person_in, size_in
 from hipposeg.norms.reference import Reference, bundled_reference
@@ -97,7 +97,7 @@ def common_model(controls: Sequence[Control]) -> tuple[str, str]:
     kinds = Counter((str(c.row["model"]), contrast_in(c.row)) for c in controls)
     if len(kinds) > 1:
         found = ", ".join(
-            f"{n} of {name_of(model) or model} on {contrast.upper()}"
+            f"{n} of {edition_of(model) or model} on {contrast.upper()}"
             for (model, contrast), n in kinds.items()
         )
         raise HipposegError(

@@ -9,7 +9,7 @@ from hipposeg import __version__
 from hipposeg.core.errors import DamagedError, HipposegError
 from hipposeg.core.structures import SIDES, asymmetry
 from hipposeg.io.files import json_text, read_json
-from hipposeg.models.catalogue import name_of
+from hipposeg.models.catalogue import edition_of, name_of
 from hipposeg.norms.curve import StudyCurve
 from hipposeg.norms.person import (
     ADULT_YEARS,
@@ -69,7 +69,7 @@ class Norms:
     def check(self, model: str, contrast: str | None = None) -> None:
         """Refuse the volumes of other weights (by their digest), or of another contrast."""
         if model != self.model:
-            ours, theirs = (name_of(digest) or digest for digest in (self.model, model))
+            ours, theirs = (edition_of(digest) or digest for digest in (self.model, model))
             raise HipposegError(
                 f"The norms are for the model {ours}, not {theirs}. Use that model, or fit "
                 "norms for this one."

@@ -1,6 +1,6 @@
 """What the pipeline found in one scan, and the images that can be made of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import nibabel as nib
@@ -8,7 +8,7 @@ import numpy as np
 
 from hipposeg.core.geometry import Array, Volume
 from hipposeg.core.measurement import Measurement
-from hipposeg.core.structures import HIPPOCAMPUS, LABELS, PART_LABELS, PARTS, SIDES
+from hipposeg.core.structures import HIPPOCAMPUS, LABEL_TABLE, LABELS, PART_LABELS, PARTS, SIDES
 from hipposeg.core.verdict import Finding, Status, verdict
 from hipposeg.io.formats.nifti import image_like
 from hipposeg.io.scan import Scan
@@ -16,7 +16,7 @@ from hipposeg.pipeline import quality
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.registration import Registration
-from hipposeg.pipeline.segment import Hippocampus
+from hipposeg.pipeline.segment import Hippocampus, Neighbour
 
 WHOLE_BRAIN_SEEN = 0.85
 
@@ -87,15 +87,27 @@ class Result:
         mask = found.mask if part is None else found.mask & (found.parts.argmax(axis=0) == part)
         return int(mask.sum()) * self.scan.voxel_mm3
 
+    @property
+    def neighbours(self) -> dict[tuple[str, str], Neighbour]:
+        """By structure and side: those that are whole, beside a mask that did not fail."""
+        return {key: found for key, found in self._drawn_neighbours() if not found.is_cut}
+
     def measurement(self) -> Measurement:
         """The verdict, and the numbers of the sides that are kept."""
         volumes = {(HIPPOCAMPUS, side): self.volume_mm3(side) for side in self.kept_sides}
         for side in self.kept_sides if self.has_parts else ():
             volumes |= {(part, side): self.volume_mm3(side, n) for n, part in enumerate(PARTS)}
+        for key, found in self.neighbours.items():
+            volumes[key] = int(found.mask.sum()) * self.scan.voxel_mm3
+        cut_off = [
+            f"The {side} {name} is cut off by its crop or the field of view, so it has no volume."
+            for (name, side), found in self._drawn_neighbours()
+            if found.is_cut
+        ]
         return Measurement(
             status=self.status,
             side_statuses={side: self.side_status(side) for side in SIDES},
-            message=" ".join([*self.reasons, *self.scan.notes]),
+            message=" ".join([*self.reasons, *self.scan.notes, *cut_off]),
             contrast=self.contrast,
             quality=self.score,
             head_size_mm3=self.head_size_mm3 if volumes else None,
@@ -113,9 +125,28 @@ class Result:
             lambda side, found: found.mask * np.take(PART_LABELS[side], found.parts.argmax(0)),
         )
 
+    def structures(self) -> nib.Nifti1Image:
+        """The mask with its `neighbours`."""
+        image = self.mask()
+        data = np.asarray(image.dataobj).reshape(self.scan.data.shape)  # a view, as is `upright`
+        upright = Volume(data, self.scan.voxel_to_world).upright().data
+        for key, found in self.neighbours.items():
+            upright[found.box][found.mask & (upright[found.box] == 0)] = LABEL_TABLE[key].number
+        return image_like(self.scan, data)
+
     def extra(self, kind: str) -> nib.Nifti1Image:
         """One of the images that may be saved beside the mask, by its name."""
-        return {"parts": self.parts, "probabilities": self.probabilities}[kind]()
+        return {
+            "parts": self.parts,
+            "probabilities": self.probabilities,
+            "structures": self.structures,
+        }[kind]()
+
+    def _drawn_neighbours(self) -> Iterator[tuple[tuple[str, str], Neighbour]]:
+        for side in self.kept_sides:
+            for name, found in self.sides[side].neighbours.items():
+                if not self.has_failed(side):
+                    yield (name, side), found
 
     def _image(self, dtype: type, values: Callable[[str, Hippocampus], Array]) -> nib.Nifti1Image:
         data: Array = np.zeros(self.scan.data.shape, dtype, order="F")

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader
 from hipposeg import __version__
 from hipposeg.norms.scores import Norms
 from hipposeg.report import cohort_plots
+from hipposeg.report.exclusions import exclusion_bias
 from hipposeg.report.methods import is_true, methods_paragraph
 from hipposeg.store.owned import write_output
 
@@ -52,6 +53,7 @@ def write_report(
         scans=scans[:MAX_LISTED],
         pictures=list(_encoded([picture for _, picture in ranked[:MAX_LISTED]])),
         statuses=STATUSES,
+        bias=exclusion_bias(rows),
         checked_before=sum(bool(row.get("checks_message")) for row in rows),
         counts=Counter(scan["status"] for scan in scans),
         volumes=cohort_plots.left_against_right(scans),

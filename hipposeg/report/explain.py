@@ -35,7 +35,7 @@ def draw_explanation(result: Result, side: str, slices: list[int], path: Path) -
         [Volume(part, box).on_grid(view.frame @ CROP_TO_FRAME, SHAPE) for part in found.parts]
     )
     slices = slices or _telling_slices(view)
-    _, lengths, traceback = view.output
+    _, lengths, traceback, _ = view.output
     if lengths is None or traceback is None:
         raise HipposegError("This model has no capsules to explain. Give a Tr-CapsNet.")
     names = CLASS_NAMES[len(lengths)]

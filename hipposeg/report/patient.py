@@ -10,6 +10,7 @@ from hipposeg.change.result import Change
 from hipposeg.change.visit import Visit, visit_of
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.verdict import Status, verdict
+from hipposeg.models.catalogue import DEFAULT_MODEL, as_begun
 from hipposeg.models.weights import open_weights
 from hipposeg.norms.person import ADULT_YEARS
 from hipposeg.norms.reference import Reference, bundled_reference
@@ -53,8 +54,10 @@ def examine(
 
     An age or a sex that is None is taken from DICOM. `years` is as for `measure_change`.
     """
-    weights = open_weights(options.model)
     norms = load_norms(norms_file) if norms_file else None
+    if norms:  # a model's name means the edition that they were fitted on
+        options = replace(options, model=as_begun(options.model or DEFAULT_MODEL, norms.model))
+    weights = open_weights(options.model)
     if norms:
         norms.check(weights.digest)
     result = segmented(scan, options)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hipposeg.core.structures import HIPPOCAMPUS, LABEL_TABLE, PARTS, Label
+from hipposeg.core.structures import HIPPOCAMPUS, LABEL_TABLE, NEIGHBOURS, PARTS, Label
 from hipposeg.io.files import write_atomic
 from hipposeg.store.layout import COLOURS
 
@@ -27,6 +27,8 @@ def write_colour_tables(output: Path) -> None:
     sets = {"": labels_of(HIPPOCAMPUS)}
     if (output / "parts").is_dir():
         sets["parts_"] = labels_of(*PARTS)
+    if (output / "structures").is_dir():
+        sets["structures_"] = labels_of(HIPPOCAMPUS, *NEIGHBOURS)
     for prefix, labels in sets.items():
         for file_name, (opening, line) in FILES.items():
             path = output / COLOURS / (prefix + file_name)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from hipposeg.core.structures import PARTS, SIDES
 
 TABLE_VERSION = 1
+IF_WHOLE = "; empty if the model does not draw it, the side failed, or it is cut off"
 
 
 class Column(NamedTuple):
@@ -46,5 +47,14 @@ COLUMNS = {
     "model_name": Column("The name of the model"),
     "hipposeg_version": Column("The version of hipposeg that segmented the scan"),
     "checks_message": Column("Says so if the verdict comes from another version's checks"),
+    **{
+        name: column
+        for side in SIDES
+        for name, column in {
+            f"{side}_amygdala_mm3": Column(f"The volume of the {side} amygdala{IF_WHOLE}", "mm^3"),
+            f"{side}_horn_mm3": Column(f"The volume of the {side} temporal horn{IF_WHOLE}", "mm^3"),
+            f"{side}_occupancy": Column(f"The {side} hippocampus over itself plus its horn"),
+        }.items()
+    },
 }
 MESSAGE = {"message": Column("The reasons for warn or failed, and any note on the scan or mask")}

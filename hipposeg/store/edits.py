@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 from nibabel import orientations
 
@@ -13,13 +14,15 @@ from hipposeg.core.measurement import Measurement, Row
 from hipposeg.core.structures import HIPPOCAMPUS, LABELS, SIDES
 from hipposeg.core.verdict import Finding
 from hipposeg.io.files import digest_of
+from hipposeg.io.formats.nifti import encode
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
 from hipposeg.io.source import Source
 from hipposeg.pipeline.checks.edit import impossibility, of_edited_side
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import Registration, register
-from hipposeg.store.records import Edit, Record
+from hipposeg.store.neighbours import NUMBERS, unpack
+from hipposeg.store.records import NEIGHBOUR_VOXELS, Edit, Record, Records
 
 SAME_GRID_MM = 0.4  # editors round the header, which can move a corner by 0.2 mm
 
@@ -73,9 +76,13 @@ def side_digests(mask: Array, drawn: Collection[str]) -> dict[str, str]:
     }
 
 
-def examine(record: Record, mask: Path, file_digest: str, source: Source) -> Edit:
-    """What the file at `mask` holds. If its scan is out of reach, fewer checks can be made."""
-    drawn = record.measurement
+def examine(record: Record, records: Records, file_digest: str) -> Edit:
+    """What a record's mask holds. If its scan is out of reach, fewer checks can be made."""
+    drawn, mask, source = (
+        record.measurement,
+        records.output / record.mask,
+        records.source_of(record),
+    )
     try:
         image = read_image(mask, source.xform)
     except HipposegError as error:
@@ -94,9 +101,11 @@ def examine(record: Record, mask: Path, file_digest: str, source: Source) -> Edi
     if not changed and np.isin(labels.data[labels.data != 0], list(LABELS.values())).all():
         return Edit(file_digest, drawn, is_final=True)  # it was only saved again
     registration = _registration(scan, source) if scan else None
+    packed = records.file(record.mask, NEIGHBOUR_VOXELS)
+    structures = unpack(packed, labels.data.shape) if packed.exists() else None
     return Edit(
         file_digest,
-        *measure_edited(drawn, labels, changed, scan, registration),
+        *measure_edited(drawn, labels, changed, scan, registration, structures),
         changed_sides=changed,
         is_final=found is not None and record.content in (None, found),
     )
@@ -108,11 +117,13 @@ def measure_edited(
     changed: Collection[str],
     scan: Scan | None,
     registration: Registration | None,
+    structures: Array | None = None,
 ) -> tuple[Measurement, list[str], bool]:
     """Measure a corrected mask on the scan's grid, where `drawn` is of the network's mask.
 
     Returns the measurement, the reasons that the edit added to it, and whether it is impossible.
-    A mask holds no parts, so a side that has `changed` has none.
+    A mask holds no parts, so a side that has `changed` has none. It has neighbours only if the
+    network's `structures` are given, on the same grid, and the mask takes its voxels from them.
     """
     if why := impossibility(labels, registration):
         return _refused(drawn, why)
@@ -124,9 +135,29 @@ def measure_edited(
         findings += of_edited_side(
             side, labels, drawn.volume_mm3(side), scan.upright() if scan else None, registration
         )
+    if structures is not None:
+        remaining = np.bincount(structures[(structures > 0) & (labels.data == 0)], minlength=256)
+        for (name, side), number in NUMBERS.items():
+            if (name, side) in drawn.volumes_mm3 and (HIPPOCAMPUS, side) in volumes:
+                volumes[name, side] = int(remaining[number]) * labels.voxel_mm3
     findings = [finding for finding in findings if finding.reason not in drawn.message]
     measured = drawn.with_volumes(volumes).with_findings(findings)
     return measured, [finding.reason for finding in findings], False
+
+
+def structures_now(record: Record, records: Records, earlier: Path) -> bytes:
+    """The file of all structures for a mask as it is now, with the header of an `earlier` one."""
+    image, packed = nib.load(earlier), records.file(record.mask, NEIGHBOUR_VOXELS)
+    mask = read_image(records.output / record.mask, record.options.xform)
+    labels = on_scan_grid(mask, record.grid or {})
+    assert labels and isinstance(image, nib.Nifti1Image)
+    structures = labels.data.astype(np.uint8)
+    if packed.exists():
+        found = record.edit.measurement if record.edit else record.measurement
+        drawn = unpack(packed, structures.shape)
+        is_added = np.isin(drawn, [n for key, n in NUMBERS.items() if key in found.volumes_mm3])
+        structures = np.where(is_added & (structures == 0), drawn, structures)
+    return encode(type(image)(structures.reshape(image.shape), image.affine, image.header))
 
 
 def _refused(drawn: Measurement, why: str) -> tuple[Measurement, list[str], bool]:

@@ -14,7 +14,9 @@ from hipposeg.core.wording import some_of
 from hipposeg.io.files import digest
 from hipposeg.io.source import Source, name_with_series
 from hipposeg.store.columns import TABLE_VERSION
-from hipposeg.store.records import Edit, Record, Records, open_records
+from hipposeg.store.layout import extra_name
+from hipposeg.store.owned import Origin, origin_of
+from hipposeg.store.records import PICTURE, Edit, Record, Records, open_records
 from hipposeg.store.sidecar import drawn_digest
 from hipposeg.store.strays import find_strays
 
@@ -110,7 +112,7 @@ def check_mask(records: Records, record: Record) -> tuple[MaskState, Record]:
     if not (edit and edit.digest == file_digest and edit.is_final):
         from hipposeg.store.edits import examine  # it brings NumPy and SciPy
 
-        edit = examine(record, mask, file_digest, records.source_of(record))
+        edit = examine(record, records, file_digest)
     return MaskState.EDITED if edit.is_real else MaskState.AS_DRAWN, _with(record, edit)
 
 
@@ -131,6 +133,10 @@ def _entry(
         notes.append("The mask is out of reach, so its last known volumes are kept.")
     if record.content and not os.access(source.path, os.R_OK):
         notes.append(OUT_OF_REACH)
+    for kind in sorted(record.extras.keys() & {"parts", "structures"}):  # the label images
+        path = records.output / extra_name(record.mask, kind)
+        if origin_of(path, [record.extras[kind]]) is Origin.CHANGED:
+            notes.append(f"{path.name} was changed, but only the mask itself is measured again.")
     if strays:
         notes.append(
             f"Not measured, though beside the mask: {some_of(strays)}. Save a correction as "
@@ -152,7 +158,7 @@ def _entry(
         source,
         record,
         records.output / record.mask if has_mask else None,
-        None if record.is_located is None else records.file(record.mask, ".jpg"),
+        None if record.is_located is None else records.file(record.mask, PICTURE),
         row,
         (*(edit.reasons if edit else ()), *notes),
         strays,

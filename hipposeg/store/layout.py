@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
+from hipposeg.core.structures import EXTRAS
 from hipposeg.io.files import absolute
 
 RECORDS = ".hipposeg"
 TABLE, DICTIONARY, REPORT, DECISIONS = "volumes.csv", "volumes.json", "report.html", "review.csv"
 CHANGE_TABLE, SESSIONS_TABLE = CHANGE_TABLES = "change.csv", "change_sessions.csv"
 COLOURS = "colours"
-EXTRAS = ("parts", "probabilities")  # the images that may be saved with a mask, each in a folder
 OWN_NAMES = (TABLE, DICTIONARY, REPORT, DECISIONS, *CHANGE_TABLES, COLOURS, *EXTRAS)
 SUFFIX = ".nii.gz"
 

@@ -1,18 +1,18 @@
 """Write, move and remove one scan's files in a cohort's folder. The caller holds its lock."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.core.structures import HIPPOCAMPUS, PARTS
-from hipposeg.io.files import digest, write_atomic
+from hipposeg.core.structures import EXTRAS
+from hipposeg.io.files import digest, digest_of, write_atomic
 from hipposeg.store.entries import MaskState, check_mask
-from hipposeg.store.layout import EXTRAS, TABLE, extra_name
+from hipposeg.store.layout import TABLE, extra_name
 from hipposeg.store.outcome import Outcome
 from hipposeg.store.owned import Origin, origin_of, remove_output, write_output
-from hipposeg.store.records import Record, Records
+from hipposeg.store.records import COMPANIONS, PICTURE, Record, Records
 from hipposeg.store.sidecar import drawn_digest, remove_sidecar, write_sidecar
 from hipposeg.store.tables import mark_unfinished
 
@@ -53,10 +53,7 @@ class MaskWriter:
         elif os.path.lexists(mask):  # of the scan or the options that were here before
             remove_output(mask, written)
             remove_sidecar(mask, earlier)
-        if outcome.picture:
-            write_atomic(records.file(record.mask, ".jpg"), outcome.picture)
-        else:
-            records.file(record.mask, ".jpg").unlink(missing_ok=True)
+        self._write_companions(record.mask, [outcome.picture, outcome.neighbours])
         records.save(record)
         return True
 
@@ -67,23 +64,20 @@ class MaskWriter:
             return
         if os.path.exists(mask) and (record != earlier or drawn_digest(mask) != record.mask_digest):  # noqa: PTH110
             write_sidecar(mask, record, earlier)
+        was, now = (one.real_edit and one.real_edit.digest for one in (earlier, record))
+        if "structures" in record.extras and was != now:
+            record = self._with_structures_redrawn(record)
         if record != earlier:
             self._records.save(record)
 
     def recheck(self, record: Record, outcome: Outcome) -> None:
         """Take a newer version's verdict and measures of a scan. Its mask and volumes stay."""
         new, old = outcome.record, record.measurement
-        kept = {key: mm3 for key, mm3 in old.volumes_mm3.items() if key[0] in (HIPPOCAMPUS, *PARTS)}
-        measurement = replace(
-            new.measurement,
-            volumes_mm3={**new.measurement.volumes_mm3, **kept}
-            if new.sides == record.sides
-            else kept,
-            asymmetry=old.asymmetry,
-        )
+        measurement = replace(new.measurement, volumes_mm3=old.volumes_mm3, asymmetry=old.asymmetry)
         if outcome.picture:
-            write_atomic(self._records.file(record.mask, ".jpg"), outcome.picture)
-        checked = replace(record, measurement=measurement, checked_by=new.checked_by, edit=None)
+            write_atomic(self._records.file(record.mask, PICTURE), outcome.picture)
+        edit = record.edit and replace(record.edit, is_final=False)
+        checked = replace(record, measurement=measurement, checked_by=new.checked_by, edit=edit)
         self.update(replace(checked, is_located=new.is_located, grid=new.grid))
 
     def remove(self, record: Record) -> None:
@@ -104,17 +98,37 @@ class MaskWriter:
         """
         records = self._records
         files = [
-            [_read(records.output / old.mask), _read(records.file(old.mask, ".jpg"))]
+            [
+                _read(records.output / old.mask),
+                *(_read(records.file(old.mask, s)) for s in COMPANIONS),
+            ]
             for old, _ in moves
         ]
         for mask in {record.mask for pair in moves for record in pair}:
             if record := records.on_disk(mask):
                 self.remove(record)
-        for (_, new), (content, picture) in zip(moves, files, strict=True):
-            if picture:
-                write_atomic(records.file(new.mask, ".jpg"), picture)
+        for (_, new), (content, *companions) in zip(moves, files, strict=True):
+            self._write_companions(new.mask, companions)
             records.save(replace(new, extras={}))
             write_output(records.output / new.mask, content, stamp=False)
+
+    def _write_companions(self, mask: str, contents: Sequence[bytes | None]) -> None:
+        for suffix, content in zip(COMPANIONS, contents, strict=True):
+            if content:
+                write_atomic(self._records.file(mask, suffix), content)
+            else:
+                self._records.file(mask, suffix).unlink(missing_ok=True)
+
+    def _with_structures_redrawn(self, record: Record) -> Record:
+        """The image of all structures shows the mask as it is, with any edit that is possible."""
+        from hipposeg.store.edits import structures_now  # it brings NumPy and SciPy
+
+        path, ours = self._extra(record.mask, "structures", record)
+        if origin_of(path, ours) is not Origin.OURS or (record.edit and record.edit.is_impossible):
+            return record
+        content = structures_now(record, self._records, path)
+        write_output(path, content, ours, stamp=False)
+        return replace(record, extras=record.extras | {"structures": digest_of(content)})
 
     def _must_stay(self, earlier: Record, outcome: Outcome, replace_edited: bool) -> bool:
         """The mask is looked at again, since it may have been edited while its scan was at work."""

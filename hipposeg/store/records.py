@@ -1,4 +1,4 @@
-"""What a cohort's folder remembers of each scan: one JSON file and one picture in `.hipposeg/`."""
+"""What a cohort's folder remembers of each scan: a JSON file and its companions in `.hipposeg/`."""
 
 import hashlib
 import os
@@ -19,6 +19,7 @@ from hipposeg.store import migrations
 from hipposeg.store.layout import RECORDS, is_cohort
 
 FORMAT_VERSION = 3
+COMPANIONS = PICTURE, NEIGHBOUR_VOXELS = ".jpg", ".npz"  # the files beside a record
 RECORD_NAME = re.compile(r"[0-9a-f]{20}\.json")
 
 
@@ -117,12 +118,12 @@ class Records:
         self.by_mask[record.mask] = record
 
     def remove(self, record: Record) -> None:
-        for suffix in (".json", ".jpg"):
+        for suffix in (".json", *COMPANIONS):
             self.file(record.mask, suffix).unlink(missing_ok=True)
         self.by_mask.pop(record.mask, None)
 
     def file(self, mask: str, suffix: str) -> Path:
-        """A scan's record (.json), or its picture (.jpg)."""
+        """A scan's record (.json), or one of its COMPANIONS."""
         return self.folder / (hashlib.sha256(os.fsencode(mask)).hexdigest()[:20] + suffix)
 
     def source_of(self, record: Record) -> Source:

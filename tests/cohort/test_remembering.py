@@ -11,6 +11,8 @@ from scipy import ndimage
 from cohort.folders import OTHER_WEIGHTS, copies, erase, stamps, table
 from helpers import save
 from hipposeg.core.verdict import Finding
+from hipposeg.io.files import digest
+from hipposeg.models import catalogue
 from hipposeg.pipeline import quality
 from release.support import STORED, contents
 
@@ -114,3 +116,20 @@ def test_an_edit_follows_its_scan_to_another_scans_name(cli, inline, head):
         ("false", "ok"),
         ("true", "ok"),
     ]
+
+
+def test_a_cohort_keeps_its_edition_and_hears_once_of_a_newer_one(cli, inline, head, monkeypatch):
+    copies(head, "in", "a.nii.gz")
+    cli(*RUN)
+    begun = catalogue.CATALOGUE["harvard"]
+    newer = begun._replace(number=9, file_name=OTHER_WEIGHTS.name, digest=digest([OTHER_WEIGHTS]))
+    monkeypatch.setattr(catalogue, "EDITIONS", (*catalogue.EDITIONS, newer))
+    monkeypatch.setitem(catalogue.CATALOGUE, "harvard", newer)
+    before, told = stamps("out"), []
+    for name, named in (("b", []), ("c", ["--model", "harvard"])):
+        copies(head, "in", f"{name}.nii.gz")
+        told.append("--model harvard-9" in cli(*RUN, *named).err)
+    assert (told, before.items() < stamps("out").items()) == ([True, False], True)
+    assert [row["model"] for row in table().values()] == [begun.digest] * 3
+    cli(*RUN, "--model", "harvard-9")
+    assert [row["model"] for row in table().values()] == [newer.digest] * 3

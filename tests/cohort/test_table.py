@@ -165,3 +165,16 @@ def test_partial_gives_the_sound_side_alone(cli, inline, head, intact, monkeypat
     ] * 4
     assert float(row["right_mm3"]) == 8 * (head.mask == 53).sum()
     assert set(np.unique(nib.load("out/a.nii.gz").dataobj)) == {0, 53}
+
+
+@pytest.mark.parametrize("rejected", ["small", "usual"])
+def test_leaving_out_the_smaller_hippocampi_is_warned_of(cli, inline, head, rejected):
+    copies(head, "in", "small.nii.gz", "usual.nii.gz")
+    cli(*RUN)
+    save("out/small.nii.gz", head.mask * (np.arange(108) >= 47)[:, None], head.grid)
+    accepted = {"small": "usual", "usual": "small"}[rejected]
+    Path("out/review.csv").write_text(f"scan,decision\n{rejected},reject\n{accepted},accept\n")
+    said = cli(*RUN).err, Path("out/report.html").read_text(encoding="utf-8")
+    small, usual = (float(row["total_mm3"]) for row in table().values())
+    words = f"{1 - small / usual:.0%} smaller than the rest" if rejected == "small" else "smaller"
+    assert [words in text for text in said] == [rejected == "small"] * 2

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from hipposeg.core.structures import EXTRAS
 from hipposeg.io.recognise import stem
 
 # In order of preference. All lie on one grid; the last segmentation is FastSurfer's.
 SEGMENTATIONS = ("aseg", "aparc+aseg", "aparc.DKTatlas+aseg.deep")
 SCANS = ("orig", "nu", "T1", "orig_nu", "norm", "brainmask", "brain")
 STRUCTURES = "structures"
-EXTRA_OUTPUTS = ("parts", "probabilities", STRUCTURES)  # each has its folder in a cohort's
 
 
 class Subject(NamedTuple):
@@ -55,7 +55,7 @@ def cohort_folder_of(file: Path) -> Path | None:
 def is_extra_output(file: Path) -> bool:
     """Whether this is one of the images that a cohort's folder keeps besides a scan's mask."""
     kind = stem(file).rpartition("_")[2]
-    cohort = kind in EXTRA_OUTPUTS and cohort_folder_of(file)
+    cohort = kind in EXTRAS and cohort_folder_of(file)
     return bool(cohort and file.is_relative_to(cohort / kind))
 
 
