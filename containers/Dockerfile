@@ -1,4 +1,4 @@
-# NOT BUILT: this recipe has not been built or run. See docs/containers.md.
+# NOT BUILT: this recipe has not been built or run. See docs/usage.md.
 #
 #     docker build -f containers/Dockerfile -t hipposeg .
 

@@ -13,7 +13,7 @@ from hipposeg.change.visit import Visit
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.verdict import Finding, Limits
 
-# docs/change.md says how each of these was measured.
+# docs/validation.md says how each of these was measured.
 FOLD_MATCH = Limits(warn=0.8, fail=0.55)
 RESCAN_MARGIN_PERCENT = 1.0  # half of the 95% interval, for scans as clean as the real rescans
 SHARE_MARGIN = 0.15  # a known loss is found to within this share of it

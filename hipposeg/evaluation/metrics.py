@@ -1,4 +1,4 @@
-"""The metrics for one side of one case. `docs/evaluation.md` defines each."""
+"""The metrics for one side of one case. `docs/training.md` defines each."""
 
 import math
 

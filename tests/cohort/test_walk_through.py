@@ -1,4 +1,4 @@
-"""Follow `docs/walk-through.md`, with its own commands, on a study whose answer is known."""
+"""Run the walk-through of `docs/norms.md`, as it is written, on a study whose answer is known."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,8 @@ import numpy as np
 from cohort.folders import erase, table
 from helpers import ROOT, save
 
-PAGE = (ROOT / "docs" / "walk-through.md").read_text(encoding="utf-8")
+GUIDE = (ROOT / "docs" / "norms.md").read_text(encoding="utf-8")
+PAGE = GUIDE.split("\n## Walk-through\n")[1].split("\n## ")[0]
 
 
 def test_the_walk_finds_that_the_patients_left_hippocampi_are_smaller(cli, inline, head):

@@ -2,7 +2,7 @@
 
 Sound anatomy there is layered: any ball of a few mm holds grey matter, white matter and fluid. So
 a ball is suspect if it is uniform and unlike the rest of the hippocampus, or large and featureless.
-Each limit is a little over the most that the sound T1 scans in `docs/quality.md` reach.
+Each limit is a little over the most that the sound T1 scans in `docs/validation.md` reach.
 """
 
 from collections.abc import Iterator
