@@ -7,6 +7,7 @@ PARTS = ("anterior", "posterior")  # of the hippocampus
 HIPPOCAMPUS = "hippocampus"
 AMYGDALA, HORN = "amygdala", "horn"  # the temporal horn of the lateral ventricle
 NEIGHBOURS = (AMYGDALA, HORN)  # of the hippocampus: they lie within its crop
+INTRACRANIAL = "intracranial"  # the cranial cavity: the brain, and the fluid in and round it
 HIPPOCAMPUS_MM3 = (300, 9000)  # no hippocampus is smaller or larger, in any protocol
 # The images that may be saved with a mask. In a cohort, each kind has a folder of its own.
 EXTRAS = ("parts", "probabilities", "structures")

@@ -41,10 +41,14 @@ class Edition(NamedTuple):
 
     @property
     def path(self) -> Path:
-        """Inside the package when installed from a wheel, else in the clone's `models/`."""
-        package = Path(__file__).parent.parent
-        in_wheel = package / "data" / self.file_name
-        return in_wheel if in_wheel.exists() else package.parent / "models" / self.file_name
+        return shipped_path(self.file_name)
+
+
+def shipped_path(file_name: str) -> Path:
+    """Inside the package when installed from a wheel, else in the clone's `models/`."""
+    package = Path(__file__).parent.parent
+    in_wheel = package / "data" / file_name
+    return in_wheel if in_wheel.exists() else package.parent / "models" / file_name
 
 
 DEFAULT_MODEL = "harvard"
