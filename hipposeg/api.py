@@ -50,6 +50,8 @@ class Prediction:
         self.right_horn_mm3: float | None = found.volume_mm3("right", HORN)
         self.left_occupancy: float | None = found.occupancy("left")
         self.right_occupancy: float | None = found.occupancy("right")
+        self.icv_mm3: float | None = found.icv_mm3  # the intracranial volume
+        self.icv_message: str | None = found.icv_message  # why that is None
 
     def __repr__(self) -> str:
         left, right = ("-" if v is None else f"{v:.0f}" for v in (self.left_mm3, self.right_mm3))
@@ -76,6 +78,11 @@ class Prediction:
         """uint8: the mask, with the amygdalae (18 left, 54 right) and temporal horns (5, 44)."""
         self._weights.require(["structures"])
         return self._result.structures()
+
+    @property
+    def icv_mask(self) -> nib.Nifti1Image:
+        """uint8: 1 within the cranial cavity. Raises `HipposegError` if `icv_mm3` is None."""
+        return self._result.icv_mask()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the mask as NIfTI with its sidecar, and never over a scan or an edited mask."""

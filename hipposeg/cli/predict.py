@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 File = Path | None
 QC_PIXELS = 380
+ICV_MASK = "icv-mask"
 
 
 def predict(
@@ -49,6 +50,9 @@ def predict(
         typer.Option(
             metavar="FILE", help="Also write the mask with the amygdalae and horns (one scan)."
         ),
+    ] = None,
+    icv_mask: Annotated[
+        File, typer.Option(metavar="FILE", help="Also write the intracranial mask (one scan).")
     ] = None,
     qc: Annotated[
         File, typer.Option(metavar="FILE.png", help="Also draw the overlay (one scan).")
@@ -94,16 +98,21 @@ def predict(
             )
         if qc and qc.suffix.lower() != ".png":
             raise typer.BadParameter("the name must end in .png", param_hint="--qc")
-        images = {"parts": parts, "probabilities": probabilities, "structures": structures}
+        images = {
+            "parts": parts,
+            "probabilities": probabilities,
+            "structures": structures,
+            ICV_MASK: icv_mask,
+        }
         wanted = {kind: path for kind, path in images.items() if path}
         cores.reuse_freed_memory()
         import_nibabel_alone()
         options = Options(model, device, **settings)
         _one_scan(scans[0], options, output, wanted, qc, as_json, replace_edited)
         return
-    if probabilities or parts or structures or qc:
+    if probabilities or parts or structures or icv_mask or qc:
         raise typer.BadParameter(
-            "--probabilities, --parts, --structures and --qc need -o MASK.nii.gz, for "
+            "--probabilities, --parts, --structures, --icv-mask and --qc need -o MASK.nii.gz, for "
             "one scan; a cohort takes --save-probabilities, --save-parts and --save-structures"
         )
     from hipposeg.cohort.choices import Call
@@ -175,7 +184,10 @@ def _one_scan(
         write_output(qc, draw(result, QC_PIXELS, "PNG"))
     if result.kept_sides:
         for kind, path in extras.items():
-            save_image(result.extra(kind), path)
+            if kind == ICV_MASK and result.cranium.reason:
+                complain("warning", f"{path} is not written. {result.cranium.reason}")
+            else:
+                save_image(result.extra(kind), path)
         save_mask(result, record, mask, scan)
     if as_json:
         paths = {"scan": str(scan), "mask": str(mask) if result.kept_sides else None}

@@ -22,6 +22,8 @@ PLAIN_FIELDS = {
     "quality": 3,
     "asymmetry": 4,
     "head_size_mm3": 0,
+    "icv_mm3": 0,
+    "icv_message": None,
 }
 
 
@@ -39,6 +41,8 @@ class Measurement:
     volumes_mm3: Volumes = field(default_factory=dict)
     asymmetry: float | None = None
     head_size_mm3: float | None = None
+    icv_mm3: float | None = None
+    icv_message: str | None = None  # why there is no `icv_mm3`; it does not bear on the verdict
 
     def volume_mm3(self, side: str, structure: str = HIPPOCAMPUS) -> float | None:
         return self.volumes_mm3.get((structure, side))

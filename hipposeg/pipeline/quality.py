@@ -11,7 +11,7 @@ from hipposeg.core.geometry import Volume, transform
 from hipposeg.core.verdict import Finding
 from hipposeg.io.scan import Scan
 from hipposeg.models.catalogue import WarningLevels
-from hipposeg.pipeline.checks import damage, fit, mask, mass, no_brain
+from hipposeg.pipeline.checks import bias, damage, fit, mask, mass, no_brain
 from hipposeg.pipeline.checks.enhancement import of_enhancement
 from hipposeg.pipeline.checks.resolution import of_resolution
 from hipposeg.pipeline.checks.scan import of_grid, of_values
@@ -57,6 +57,7 @@ def of_registration(
         yield from fit.of_whole_fit(registration)
         yield from fit.of_size(registration)
         yield from fit.of_tilt(registration)
+        yield from bias.of_bias(scaled, registration)
 
 
 def of_image(scan: Scan, registration: Registration) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import nibabel as nib
 import numpy as np
 
+from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume
 from hipposeg.core.measurement import Measurement
 from hipposeg.core.structures import HIPPOCAMPUS, LABEL_TABLE, LABELS, PART_LABELS, PARTS, SIDES
@@ -13,12 +14,12 @@ from hipposeg.core.verdict import Finding, Status, verdict
 from hipposeg.io.formats.nifti import image_like
 from hipposeg.io.scan import Scan
 from hipposeg.pipeline import quality
+from hipposeg.pipeline.cranium import NOT_DRAWN, Cranium
+from hipposeg.pipeline.head_size import head_size_mm3
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.registration import Registration
 from hipposeg.pipeline.segment import Hippocampus, Neighbour
-
-WHOLE_BRAIN_SEEN = 0.85
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Result:
     registration: Registration | None = None
     sides: dict[str, Hippocampus] = field(default_factory=dict)
     has_parts: bool = False
+    cranium: Cranium = NOT_DRAWN
 
     @property
     def status(self) -> Status:
@@ -71,9 +73,9 @@ class Result:
 
     @property
     def head_size_mm3(self) -> float | None:
-        """The fitted brain's volume, or None unless nearly all of it is in view."""
+        """The fitted brain's volume, or None where the fit cannot be trusted to give it."""
         fit = self.registration
-        return fit.head_size_mm3 if fit and fit.whole.seen > WHOLE_BRAIN_SEEN else None
+        return head_size_mm3(self.scaled, fit, self.cranium) if fit else None
 
     @property
     def is_located(self) -> bool:
@@ -111,6 +113,8 @@ class Result:
             contrast=self.contrast,
             quality=self.score,
             head_size_mm3=self.head_size_mm3 if volumes else None,
+            icv_mm3=self.cranium.mm3 if volumes else None,
+            icv_message=self.cranium.reason if volumes else NOT_DRAWN.reason,
         ).with_volumes(volumes)
 
     def mask(self) -> nib.Nifti1Image:
@@ -134,12 +138,20 @@ class Result:
             upright[found.box][found.mask & (upright[found.box] == 0)] = LABEL_TABLE[key].number
         return image_like(self.scan, data)
 
+    def icv_mask(self) -> nib.Nifti1Image:
+        """1 within the cranial cavity. It raises, with the reason, where that has no volume."""
+        if self.cranium.reason:
+            raise HipposegError(f"There is no intracranial mask. {self.cranium.reason}")
+        mask = self.cranium.mask_on(self.scan.voxel_to_world, self.scan.data.shape)
+        return image_like(self.scan, mask.view(np.uint8))
+
     def extra(self, kind: str) -> nib.Nifti1Image:
         """One of the images that may be saved beside the mask, by its name."""
         return {
             "parts": self.parts,
             "probabilities": self.probabilities,
             "structures": self.structures,
+            "icv-mask": self.icv_mask,
         }[kind]()
 
     def _drawn_neighbours(self) -> Iterator[tuple[tuple[str, str], Neighbour]]:

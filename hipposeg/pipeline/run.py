@@ -13,6 +13,8 @@ from hipposeg.models.weights import open_weights
 from hipposeg.pipeline import crop, quality
 from hipposeg.pipeline.checks.model import of_model
 from hipposeg.pipeline.checks.scan import is_head_sized
+from hipposeg.pipeline.checks.stripping import of_stripping
+from hipposeg.pipeline.cranium import measure_cranium
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.registration import register
@@ -54,6 +56,9 @@ def run(result: Result, load_model: Callable[[], Model], options: Options) -> Re
     if not options.force and all(result.has_failed(side) for side in fit.sides):
         return result
     model = load_model()
+    result.cranium = measure_cranium(fit)
+    logger.info("Drew the cranial cavity. %s", result.cranium.reason or "It can be measured.")
+    result.findings += of_stripping(fit, result.cranium)
     logger.info("Segmenting both sides")
     result.has_parts = model.description.has_parts
     result.sides = segment(scaled, crop.frames(fit), model, scaled.stored, options.tta)

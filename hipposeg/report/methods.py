@@ -57,6 +57,11 @@ def _segmentation(rows: Rows) -> Iterator[str]:
         "Volumes were counted on each scan's own grid, and head size was estimated from the affine "
         "fit to the template."
     )
+    if any(row.get("icv_mm3") for row in rows):
+        yield (
+            "Intracranial volume was measured at 4 mm by a second network, which was trained on "
+            "images synthesised from whole-head label maps."
+        )
 
 
 def _contrasts(rows: Rows) -> str:

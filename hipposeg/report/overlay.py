@@ -19,6 +19,7 @@ from hipposeg.core.geometry import (
     turn_of,
 )
 from hipposeg.core.structures import COLOURS
+from hipposeg.pipeline import half_heads
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.result import Result
 from hipposeg.pipeline.template import HIPPOCAMPUS_MM
@@ -34,6 +35,7 @@ PANELS = (
 # Where no brain was found: axial slices at these shares of the scan's height, above any face.
 UPPER_SLICES = (0.62, 0.7, 0.78, 0.86)
 CLOSE_VIEW_MM = 76.0
+CRANIUM_VIEW_MM, CRANIUM_COLOUR = 190.0, (150, 230, 120)
 OUTLINE_PIXELS = 2
 
 
@@ -48,16 +50,20 @@ class Plane(NamedTuple):
 def draw(result: Result, height: int, kind: str) -> bytes:
     """A picture `height` pixels high, as the bytes of a file of `kind`, such as PNG or JPEG.
 
-    It is a close view of the hippocampi or, if no brain was found, slices of the scan's upper part.
-    Neither shows a face.
+    It is a close view of the hippocampi and a coronal one of the cranium or, if no brain was found,
+    slices of the scan's upper part. None shows a face.
     """
     planes = _close_planes(result, height) if result.is_located else _upper_planes(result, height)
     greys = [_grey(result.scaled, plane) for plane in planes]
-    white = max(1.1 * np.percentile(np.hstack(greys)[::2, ::2], 97), 1e-6)
+    white = max(1.1 * np.percentile(np.hstack(greys[: len(PANELS)])[::2, ::2], 97), 1e-6)
     masks = {side: _mask(result, side) for side, found in result.sides.items() if found.mask.any()}
     panels = []
     for plane, grey in zip(planes, greys, strict=True):
         panel = Image.fromarray((255 * np.clip(grey / white, 0, 1)).astype(np.uint8)).convert("RGB")
+        if plane is planes[-1]:
+            cavity = result.cranium.mask_on(plane.pixel_to_world, plane.shape)[..., 0]
+            line = cavity & ~ndimage.binary_erosion(cavity)
+            panel.paste(CRANIUM_COLOUR, mask=Image.fromarray(np.ascontiguousarray(line)))
         for side, mask in masks.items():
             _outline(panel, plane, mask, COLOURS[side])
         panel.paste((0, 0, 0), (0, 0, 1, height))
@@ -77,7 +83,9 @@ def _close_planes(result: Result, height: int) -> list[Plane]:
         centre = centres[side] if side else np.mean(list(centres.values()), axis=0)
         shape = (height, round(height * width), 1)
         planes.append(_plane(centre, axes @ across, axes @ up, shape, CLOSE_VIEW_MM, marks))
-    return planes
+    centre, marks = half_heads.frame(result.registration)[:3, 3], ("L", "cranium", "R")
+    shape = (height, height, 1)
+    return [*planes, _plane(centre, axes @ X, axes @ Z, shape, CRANIUM_VIEW_MM, marks)]
 
 
 def _upper_planes(result: Result, height: int) -> list[Plane]:

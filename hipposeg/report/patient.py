@@ -12,7 +12,7 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.verdict import Status, verdict
 from hipposeg.models.catalogue import DEFAULT_MODEL, as_begun
 from hipposeg.models.weights import open_weights
-from hipposeg.norms.person import ADULT_YEARS
+from hipposeg.norms.person import ADULT_YEARS, HEAD_SIZE, ICV
 from hipposeg.norms.reference import Reference, bundled_reference
 from hipposeg.norms.scores import Norms, load_norms
 from hipposeg.pipeline.options import Options
@@ -31,7 +31,8 @@ class Patient:
     age: float | None
     sex: str | None
     volumes_mm3: dict[str, float]
-    head_size_mm3: float | None
+    heads_mm3: dict[str, float | None]  # the intracranial volume and the head size, by column
+    icv_message: str | None
     norms: Norms | None
     scores: dict[str, float | str]  # from `Norms.score`; empty without norms
     controls: Norms | Reference | None  # whose asymmetry this person's may be compared with
@@ -66,14 +67,14 @@ def examine(
     doubts = list(_doubts(visit, age, sex))
     age, sex = age or visit.acquisition.age_years, sex or visit.acquisition.sex
     volumes = {side: visit.volume_mm3(side) for side in visit.masks}
-    scores = {}
+    heads, scores = {ICV: result.cranium.mm3, HEAD_SIZE: result.head_size_mm3}, {}
     if norms:
         norms.check(weights.digest, visit.contrast)
         if not (age and sex):
             raise HipposegError("Norms need the age and the sex. Give --age and --sex.")
         row = {"age": age, "sex": sex, "model": weights.digest, "contrast": visit.contrast}
         sizes = {f"{side}_mm3": mm3 for side, mm3 in volumes.items()}
-        scores = norms.score(row | sizes | {"head_size_mm3": result.head_size_mm3})
+        scores = norms.score(row | sizes | heads)
         if scores["norms_message"] and not any(f"{side}_z" in scores for side in volumes):
             doubts.append(f"The norms do not apply. {scores['norms_message']}")
     change, reasons, statuses = None, result.reasons, [result.status]
@@ -91,7 +92,8 @@ def examine(
         age=age,
         sex=sex,
         volumes_mm3=volumes,
-        head_size_mm3=result.head_size_mm3,
+        heads_mm3=heads,
+        icv_message=result.cranium.reason,
         norms=norms,
         scores=scores,
         controls=None if age and age < ADULT_YEARS[0] else controls,

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from hipposeg import __version__
 from hipposeg.change.result import Change, in_words, sides_of
 from hipposeg.core.structures import SIDES, asymmetry
+from hipposeg.norms.person import HEAD_SIZE, ICV
 from hipposeg.report import patient_plots as plots
 from hipposeg.report.figures import save_figure
 from hipposeg.report.patient import Patient
@@ -153,10 +154,20 @@ def _volumes(page: _Page, patient: Patient) -> None:
             shown = "below 1" if float(centile) < 1 else "above 99" if float(centile) > 99 else ""
             words = f"centile {shown or f'{centile:.0f}'}, z {patient.scores[f'{side}_z']:+.1f}"
             page.text(x, 12.5, words)
-    if patient.head_size_mm3:
-        page.text(LEFT, 17.5, f"Head size {patient.head_size_mm3 / 1000:,.0f} ml", color=GREY)
     _asymmetry(page, patient, x=105)
-    page.y += 23
+    page.text(LEFT, 19, _head_in_words(patient), color=GREY)
+    page.y += 24
+
+
+def _head_in_words(patient: Patient) -> str:
+    """The intracranial volume, and the head size where that stands in for it."""
+    icv, size = patient.heads_mm3[ICV], patient.heads_mm3[HEAD_SIZE]
+    if icv:
+        words = f"Intracranial volume {icv / 1000:,.0f} ml."
+    else:
+        words = f"No intracranial volume. {patient.icv_message}"
+    is_size_used = not icv or (patient.norms and patient.norms.adjusted_by == HEAD_SIZE)
+    return f"{words} Head size {size / 1000:,.0f} ml." if size and is_size_used else words
 
 
 def _asymmetry(page: _Page, patient: Patient, x: float) -> None:
@@ -212,10 +223,12 @@ def _centiles(page: _Page, patient: Patient) -> None:
         why = f"No centile is given. {patient.scores['norms_message']}" if norms else WITHOUT_NORMS
         page.y += page.paragraph(why)
         return
-    page.text(RIGHT, -4.9, "Centiles for this sex and head size.", color=GREY, ha="right")
+    page.text(
+        RIGHT, -4.9, f"Centiles for this sex and {norms.head_measure}.", color=GREY, ha="right"
+    )
     for x, side in zip((LEFT + 12, LEFT + 104), SIDES, strict=True):
         if side in scored:
-            person = patient.age, patient.sex, patient.head_size_mm3
+            person = patient.age, patient.sex, patient.heads_mm3[norms.adjusted_by]
             axes = page.axes(x, 0, 72, 33)
             plots.draw_centiles(axes, norms, side, person, patient.volumes_mm3[side])
             axes.text(0.03, 0.04, side, color=INKS[side], weight="bold", transform=axes.transAxes)

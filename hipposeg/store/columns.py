@@ -29,8 +29,8 @@ COLUMNS = {
     },
     "asymmetry": Column("Left less right, over their mean"),
     "head_size_mm3": Column(
-        "The template's brain volume, scaled by the affine fit: a covariate, not a measured "
-        "intracranial volume",
+        "The template's brain volume, scaled by the affine fit; empty where that fit is in "
+        "doubt. icv_mm3 is the better covariate",
         "mm^3",
     ),
     "quality": Column("From 0 to 1, for ranking scans"),
@@ -56,5 +56,7 @@ COLUMNS = {
             f"{side}_occupancy": Column(f"The {side} hippocampus over itself plus its horn"),
         }.items()
     },
+    "icv_mm3": Column("The intracranial volume: brain and fluid, to the foramen magnum", "mm^3"),
+    "icv_message": Column("Why icv_mm3 is empty"),
 }
 MESSAGE = {"message": Column("The reasons for warn or failed, and any note on the scan or mask")}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hipposeg.core.contrasts import CONTRAST_NAMES
 from hipposeg.core.verdict import Finding, Limits
+from hipposeg.pipeline.checks.stripping import SHALLOW_BASE_MM, base_depth_mm
 from hipposeg.pipeline.registration import Registration
 
 T1_TEMPLATE_FIT = Limits(0.45, 0.3)
@@ -12,6 +13,7 @@ TISSUE_FIT = {"t1": Limits(0.55, 0.1), "t2": Limits(0.4, 0.1), "flair": Limits(0
 WHOLE_FIT, OUTLINE_FIT = 0.15, 0.35
 ADULT_SCALE = (0.72, 1.12)  # of the template: brains of about 700 to 2,600 ml
 MAX_STRETCH = 1.4  # between the most and the least stretched direction
+DEEP_EXCESS = (0.9, 1.12)
 MAX_TILT_DEGREES = 65  # more than a head coil allows, and less than a swapped axis gives
 MAX_DRIFT_MM = 10.0
 EVIDENCE = {
@@ -48,18 +50,32 @@ def of_whole_fit(registration: Registration) -> Iterator[Finding]:
 
 
 def of_size(registration: Registration) -> Iterator[Finding]:
+    """A size that no adult has. The header is blamed only if the whole brain agrees on it."""
     largest, _, smallest = registration.whole.scales
-    if registration.is_at_scale_limit:
+    is_adult = ADULT_SCALE[0] < registration.size < ADULT_SCALE[1]
+    if is_adult and largest <= MAX_STRETCH * smallest and not registration.is_at_scale_limit:
+        return
+    if not is_consistent(registration):
+        yield Finding(
+            "failed" if registration.is_at_scale_limit else "warn",
+            "The template's fit has lost the brain's outline. Look at the overlay for a brain "
+            "that is cut off, stripped too tightly or dim at its surface.",
+        )
+    elif registration.is_at_scale_limit:
         yield Finding(
             "failed", "The brain's size is impossible. Correct the voxel size in the header."
         )
-    elif (
-        not ADULT_SCALE[0] < registration.size < ADULT_SCALE[1] or largest > MAX_STRETCH * smallest
-    ):
+    else:
         yield Finding(
             "warn",
             "The brain's size or proportions are not an adult's. Check the header's voxel size.",
         )
+
+
+def is_consistent(registration: Registration) -> bool:
+    """Whether the brain's outline and its deep parts give it about the same size."""
+    is_alike = DEEP_EXCESS[0] < registration.deep_excess < DEEP_EXCESS[1]
+    return is_alike and base_depth_mm(registration) > SHALLOW_BASE_MM
 
 
 def of_tilt(registration: Registration) -> Iterator[Finding]:

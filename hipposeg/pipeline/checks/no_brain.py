@@ -4,6 +4,7 @@ import numpy as np
 
 from hipposeg.core.geometry import Volume, affine
 from hipposeg.pipeline import template
+from hipposeg.pipeline.checks.fit import is_consistent
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration import Registration, register
 
@@ -15,7 +16,7 @@ def explain(scaled: ScaledScan, registration: Registration) -> str:
     for factor in (2.0, 0.5):
         resized = Volume(image.data, affine(np.eye(3) * factor) @ image.voxel_to_world)
         found = register(ScaledScan(resized, 0, 1), "auto", thorough=False)
-        if found.contrast and found.worst_r2 > CONVINCING_FIT:
+        if found.contrast and found.worst_r2 > CONVINCING_FIT and is_consistent(found):
             return (
                 f"The brain fits the template only if its voxels are about {factor:g} times the "
                 "stated size. Correct the voxel size in the header."

@@ -85,6 +85,15 @@ class Registration:
         return not low + 0.005 < self.whole.scales.min() <= self.whole.scales.max() < high - 0.005
 
     @property
+    def deep_excess(self) -> float:
+        """The volume that the sides' fits give the brain, over what the whole fit gives it.
+
+        It is about 1.05, whatever the voxel size, and more if the brain's outer part is lost.
+        """
+        sides = np.mean([fit.scales.prod() for fit in self.sides.values()])
+        return float(sides / self.whole.scales.prod())
+
+    @property
     def tilt_degrees(self) -> float:
         """How far the head is turned from upright."""
         cosine = (np.trace(turn_of(self.whole.template_to_world)) - 1) / 2
