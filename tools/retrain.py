@@ -40,13 +40,12 @@ from hipposeg.training.patches import (
     REFERENCE_MODEL,
     Case,
     Patch,
-    Voxels,
     in_bytes,
     split_into_parts,
     windowed,
 )
 from hipposeg.training.settings import Settings
-from hipposeg.training.teacher import on_patch, views_of, with_neighbours
+from hipposeg.training.teacher import on_patch, views_of
 
 MISLABELLED_MAPS = ("07",)
 PAINTINGS = 6  # of each map
@@ -129,7 +128,6 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("protocol", choices=PROTOCOLS)
     parser.add_argument("--init", type=open_weights, required=True)
-    parser.add_argument("--neighbours-from", help="weights that label them where nobody has")
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--learning-rate", type=float, required=True)
     parser.add_argument("--frozen-norm-share", type=float, default=1.0)
@@ -163,12 +161,6 @@ def main() -> None:
     data.append({"name": "head_maps", "cases": len(maps), "people": len(maps)})
     scans += [digest([path]) for path in maps]
 
-    def load(patch: Patch) -> Voxels:
-        """The Decathlon's crops stop short of the neighbours, so they are given none."""
-        voxels = patch.load()
-        is_taught = args.neighbours_from and voxels.image.shape == PATCH_SHAPE
-        return with_neighbours(voxels, shared_model(args.neighbours_from)) if is_taught else voxels
-
     torch.manual_seed(args.seed)
     model = TorchModel.load(args.init, choose_device(args.device))
     model.draw_only((HIPPOCAMPUS, *NEIGHBOURS))
@@ -181,7 +173,7 @@ def main() -> None:
         settings,
         args.output / "checkpoint.safetensors",
         lambda step: print(step, flush=True) if step % 100 == 0 else None,
-        load,
+        Patch.load,
         [*protocol.labelled.values(), *protocol.taught.values(), protocol.painted_share],
         args.frozen_norm_share,
     )

@@ -11,10 +11,10 @@ from hipposeg.training.augment.draw import Batch
 
 MAX_IGNORED_SHARE = 0.05  # of a voxel that counts: resampling blurs the ignore label's edge
 SPACE = (2, 3, 4)
-NEIGHBOURS_WEIGHT = 0.3  # the hippocampus comes first
+NEIGHBOURS_WEIGHT = 0.5  # the hippocampus comes first
 # Dice hardly notices a border that is a little too far in or out all round, but a study does.
-VOLUME_WEIGHT, PAIR_WEIGHT = 0.1, 0.4
-SMALL_ERROR = 0.05  # of a volume: below this, an error's cost is squared
+VOLUME_WEIGHT, PAIR_WEIGHT = 0.1, 0.8
+SMALL_ERROR = 0.03  # of a volume: below this, an error's cost is squared
 FEW_VOXELS = 200  # added to each volume, so that a resected hippocampus has a ratio too
 
 
@@ -62,7 +62,7 @@ def _volume_loss(found: Tensor, wanted: Tensor, pairs: int) -> Tensor:
         (2.5 * share - 0.75).clamp(0, 1).sum(SPACE) + FEW_VOXELS for share in (found, wanted)
     )
     error = (ours / theirs).log()
-    loss = VOLUME_WEIGHT * F.smooth_l1_loss(error, torch.zeros_like(error), beta=2 * SMALL_ERROR)
+    loss = VOLUME_WEIGHT * F.smooth_l1_loss(error, torch.zeros_like(error), beta=3 * SMALL_ERROR)
     if not pairs:
         return loss
     first, second = error[:pairs].detach(), error[-pairs:]

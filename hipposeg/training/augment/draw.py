@@ -45,8 +45,14 @@ def draw(stock: Stock, odds: Tensor, size: int, recipe: Augmentation, rng: Gener
         return torch.cat([values, values[:pairs]])
 
     images, labels, levels = twice(images), twice(labels), twice(stock.levels)
+    alike = int(rng.binomial(pairs, recipe.same_contrast_share))
+    own = slice(0, size - alike)  # the last `alike` keep the contrast and lesions of their first
     if recipe.looks:
-        _change_contrast(images, labels, levels, pairs, recipe, rng)
+        tissues.restyle(images[own], labels[own], levels[own], recipe, rng)
+        lesions.simulate(images[own], labels[own], levels[own], recipe, rng)
+    images[own] = scanner.random_brightness(images[own], recipe)
+    for values in (images, labels, levels):
+        values[size - alike :] = values[pairs - alike : pairs]
     crops = _scanned(images, levels, pairs, recipe, rng).masked_fill(twice(is_blank), math.nan)
     gain, offset = normal(crops, 0, recipe.log_gain_sd).exp(), normal(crops, 0, recipe.offset_sd)
     known = twice(stock.has_parts), twice(stock.has_neighbours)
@@ -61,24 +67,11 @@ def centred(stock: Stock) -> Batch:
     return Batch(crops, labels, stock.has_parts, stock.has_neighbours)
 
 
-def _change_contrast(
-    images: Tensor, labels: Tensor, levels: Tensor, pairs: int, recipe: Augmentation, rng: Generator
-) -> None:
-    """In place. Most second scans keep the contrast and the lesions of their first."""
-    alike = int(rng.binomial(pairs, recipe.same_contrast_share))
-    own = len(images) - alike
-    tissues.restyle(images[:own], labels[:own], levels[:own], recipe, rng)
-    lesions.simulate(images[:own], labels[:own], levels[:own], recipe, rng)
-    for values in (images, labels, levels):
-        values[own:] = values[pairs - alike : pairs]
-
-
 def _scanned(
     images: Tensor, levels: Tensor, pairs: int, recipe: Augmentation, rng: Generator
 ) -> Tensor:
-    """The first scan of a pair is careful: it is still, and its voxels are small."""
+    """The first scan of a pair is still, and its voxels are small."""
     size, second = len(images), len(images) - pairs
-    images = scanner.random_brightness(images, recipe)
     noise_sd = recipe.noise_sd * uniform(images, 0, 1).square()
     for start, stop, moving_share, noisy_share in (
         (pairs, second, recipe.moving_share, recipe.noisy_share),
@@ -88,6 +81,9 @@ def _scanned(
             images[chosen] = motion.moved(images[chosen], recipe).abs()
         if chosen := some(rng, noisy_share, stop, start):
             noise_sd[chosen] = uniform(images[chosen], *recipe.heavy_noise_sd)
-    is_careful = torch.arange(size, device=images.device).view(-1, 1, 1, 1, 1) < pairs
-    voxels = scanner.random_voxels(is_careful, levels[:, 1:2] < levels[:, 2:], recipe)
+    numbers = torch.arange(size, device=images.device).view(-1, 1, 1, 1, 1)
+    is_fine_second = (numbers >= second) & (uniform(images, 0, 1) < recipe.fine_second_share)
+    voxels = scanner.random_voxels(
+        (numbers < pairs) | is_fine_second, levels[:, 1:2] < levels[:, 2:], recipe
+    )
     return scanner.acquired(images, voxels, noise_sd, recipe)

@@ -24,8 +24,8 @@ class Look:
 
 LOOKS = {
     "t1": Look(0.14, (0.02, 0.3), (0.5, 0.65), (1.15, 1.75), vessels_share=0.5),  # with gadolinium
-    "t2": Look(0.17, (0.75, 1.0), (0.25, 0.6), (0.5, 0.88), 0.4, (0.1, 1.3), (-0.5, 0.7)),
-    "flair": Look(0.2, (0.03, 0.5), (0.6, 0.9), (0.58, 0.92), 0.5, (0.8, 1.6), (0, 1.7)),
+    "t2": Look(0.17, (0.75, 1.0), (0.25, 0.6), (0.5, 0.88), 0.4, (0.1, 1.3), (-0.7, 0.4)),
+    "flair": Look(0.2, (0.03, 0.5), (0.6, 0.9), (0.58, 0.92), 0.5, (0.8, 1.6), (-0.6, 1.0)),
     "random": Look(0.02, (0.0, 1.0), (0.3, 0.7), (0.5, 1.4), vessels_share=0.2),
 }
 
@@ -93,14 +93,15 @@ class Augmentation:
     noisy_share: float = 0.0
     heavy_noise_sd: Range = (0.03, 0.12)
     moving_share: float = 0.0
-    motion_mm: Range = (0.15, 1.5)  # the SD of the head's place
+    motion_mm: Range = (0.3, 1.6)  # the SD of the head's place
     outside_ghosts: Range = (0, 0.4)  # times the crop's own
 
     # Pairs: one anatomy scanned well and badly, whose two volumes must agree
     paired_share: float = 0.0
-    same_contrast_share: float = 0.7  # of the pairs
-    moving_second_share: float = 0.7
-    noisy_second_share: float = 0.3
+    same_contrast_share: float = 0.75  # of the pairs
+    moving_second_share: float = 0.8
+    noisy_second_share: float = 0.2
+    fine_second_share: float = 0.55  # these are spared large voxels and thick slices
 
 
 # By the value of `train --contrast`.
@@ -122,11 +123,12 @@ AUGMENTATIONS = {
         log_gamma_mean=0.0,
         log_gamma_sd=0.3,
         log_bias_field_sd=0.09,
-        thick_t1_share=0.06,
-        thick_t2_and_flair_share=0.35,
+        thick_t1_share=0.08,
+        thick_t2_and_flair_share=0.5,
         noise_sd=0.055,
         noisy_share=0.08,
         moving_share=0.15,
-        paired_share=0.55,
+        paired_share=0.7,
+        large_voxels_share=0.45,
     ),
 }

@@ -25,16 +25,16 @@ def random_brightness(images: Tensor, recipe: Augmentation) -> Tensor:
     return ((curved + BIAS_FLOOR) * bias - BIAS_FLOOR + uniform(images, 0.02, 0.2)).abs()
 
 
-def random_voxels(is_careful: Tensor, is_t1: Tensor, recipe: Augmentation) -> Tensor:
-    """Voxel sizes (B, 3, 1, 1, 1), in the crop's own voxels. A careful scan keeps those."""
-    like, own_mm = is_careful, constant(SPACING_MM, is_careful.device)
+def random_voxels(is_fine: Tensor, is_t1: Tensor, recipe: Augmentation) -> Tensor:
+    """Voxel sizes (B, 3, 1, 1, 1), in the crop's own voxels. A fine scan keeps those."""
+    like, own_mm = is_fine, constant(SPACING_MM, is_fine.device)
     is_large = uniform(like, 0, 1) < recipe.large_voxels_share
     voxel_mm = is_large * uniform(like, *recipe.large_voxel_mm)
     voxel_mm = voxel_mm * normal(like, 0, recipe.log_voxel_shape_sd, 3).exp()
     share = torch.where(is_t1, recipe.thick_t1_share, recipe.thick_t2_and_flair_share)
     slice_mm = one_of(like, 3) * uniform(like, *recipe.thick_slice_mm)
     voxel_mm = torch.where(uniform(like, 0, 1) < share, slice_mm, voxel_mm)
-    return (~is_careful * voxel_mm / own_mm).clamp(min=1)
+    return (~is_fine * voxel_mm / own_mm).clamp(min=1)
 
 
 def acquired(images: Tensor, voxels: Tensor, noise_sd: Tensor, recipe: Augmentation) -> Tensor:
