@@ -4,20 +4,26 @@ python tools/accuracy.py DATA [--more FOLDER] [--models NAME ...] [--plot FILE.p
 
 DATA holds hcp/, miccai2012/, older/, rescans/, ixi/ and ixi_participants.tsv, each set with images/
 and labels/. hcp_more/ and ixi_more/ are there too, or in --more. HCP people whom a model was
-trained on are left out of its figures. Dice is on the label's grid, as with `eval --resample`.
+trained on are left out of its figures, and so are the development scans of set_aside.py. The held-out
+maps of head_maps/ are painted as T1. Dice is on the label's grid, as with `eval --resample`.
 """
 
 import argparse
 import csv
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from paint import plain
+from set_aside import HELD_OUT_HEAD_MAPS, is_for_development
 
-from hipposeg.core.geometry import Volume, bounding_box, dice
+from hipposeg.core.geometry import Volume, bounding_box, corners
+from hipposeg.core.structures import HIPPOCAMPUS, NEIGHBOURS
 from hipposeg.io.files import digest, write_json
+from hipposeg.io.labels.numberings import ATLASES
 from hipposeg.io.read import read_image
 from hipposeg.io.recognise import stem
 from hipposeg.models.backends import shared_model
@@ -34,48 +40,64 @@ Row = dict[str, Any]  # one side of one scan, by one model
 
 class Labels(NamedTuple):
     folders: tuple[str, ...]
-    numbers: tuple[int, int]
+    atlas: str
 
 
+PAINTED = "painted maps"
 SETS = {
-    "HCP, manual": Labels(("hcp/labels",), (20, 21)),
-    "HCP, FreeSurfer": Labels(("hcp/freesurfer", "hcp_more/labels"), (17, 53)),
-    "MICCAI 2012": Labels(("miccai2012/labels",), (48, 47)),
-    "older": Labels(("older/labels",), (48, 47)),
-    "rescans": Labels(("rescans/labels",), (48, 47)),
-    "IXI": Labels(("ixi/labels", "ixi_more/labels"), (48, 47)),
+    "HCP, manual": Labels(("hcp/labels",), "Harvard-Oxford 2.0"),
+    "HCP, FreeSurfer": Labels(("hcp/freesurfer", "hcp_more/labels"), "FreeSurfer"),
+    "MICCAI 2012": Labels(("miccai2012/labels",), "Neuromorphometrics"),
+    "older": Labels(("older/labels",), "Neuromorphometrics"),
+    "rescans": Labels(("rescans/labels",), "Neuromorphometrics"),
+    "IXI": Labels(("ixi/labels", "ixi_more/labels"), "Neuromorphometrics"),
+    PAINTED: Labels(("head_maps/labels",), "FreeSurfer"),
 }
 OWN_PROTOCOL = {"harvard": "HCP, manual", "freesurfer": "HCP, FreeSurfer"}
 OLDER_YEARS = 60
+PAINTINGS = 2  # of each map
 
 
-def score_scan(label: Path, numbers: tuple[int, int], models: list[str]) -> Iterator[Row]:
-    """Registration is the same for every model, so it is done once."""
+def scans_of(label: Path, name: str, models: list[str]) -> Iterator[tuple[Volume, list[str]]]:
+    """The label's scan, or its paintings, with the models that have not been trained on it."""
+    if name == PAINTED:
+        if stem(label) in HELD_OUT_HEAD_MAPS:
+            stored, rng = read_image(label).upright(), np.random.default_rng(int(stem(label)))
+            tissues = Volume(stored.data.astype(np.int16), stored.voxel_to_world)
+            yield from ((plain(tissues, rng), models) for _ in range(PAINTINGS))
+        return
     (scan,) = (label.parent.parent / "images").glob(f"{stem(label)}.*")
     content = digest([scan])
-    unseen = [
-        model
-        for model in models
-        if not any(content in run["scans"] for run in open_weights(model).description.training)
-    ]
-    if not unseen:
-        return
-    scaled, labels = prepare(read_image(scan), scan), read_image(label)
+    runs = {model: open_weights(model).description.training for model in models}
+    if unseen := [m for m in models if not any(content in run["scans"] for run in runs[m])]:
+        yield read_image(scan), unseen
+
+
+def score_scan(scan: Volume, label: Path, atlas: str, models: list[str]) -> Iterator[Row]:
+    """Registration is the same for every model, so it is done once."""
+    numberings = next(one.numberings for one in ATLASES if one.name == atlas)
+    scaled, labels = prepare(scan, label), read_image(label)
     frames, grid = crop.frames(register(scaled)), scaled.stored
-    labels = labels.part(bounding_box(np.isin(labels.data, numbers), margin=12))
-    for model in unseen:
+    labels = labels.part(bounding_box(np.isin(labels.data, [*numberings.values()]), margin=12))
+    for model in models:
         sides = segment(scaled, frames, shared_model(model), grid)
-        for (side, found), number in zip(sides.items(), numbers, strict=True):
-            mask = Volume(found.mask.view(np.uint8), grid.part(found.box).voxel_to_world)
-            truth = labels.data == number
-            yield {
-                "model": model,
-                "case": stem(label),
-                "side": side,
-                "dice": dice(mask.on_grid(labels.voxel_to_world, truth.shape) >= 0.5, truth),
-                "mm3": int(found.mask.sum()) * grid.voxel_mm3,
-                "label_mm3": int(truth.sum()) * labels.voxel_mm3,
-            }
+        for number, (side, hippocampus) in enumerate(sides.items()):
+            for structure, found in {HIPPOCAMPUS: hippocampus, **hippocampus.neighbours}.items():
+                mask = Volume(found.mask.view(np.uint8), grid.part(found.box).voxel_to_world)
+                truth = Volume(labels.data == numberings[structure][number], labels.voxel_to_world)
+                near = truth.part(truth.box_around(corners(mask.voxel_to_world, mask.data.shape)))
+                moved = mask.on_grid(near.voxel_to_world, near.data.shape) >= 0.5
+                yield {
+                    "model": model,
+                    "case": stem(label),
+                    "side": side,
+                    "structure": structure,
+                    "is_cut": structure != HIPPOCAMPUS and found.is_cut,
+                    "is_set_aside": not is_for_development(label),
+                    "dice": 2 * (moved & near.data).sum() / max(moved.sum() + truth.data.sum(), 1),
+                    "mm3": int(found.mask.sum()) * grid.voxel_mm3,
+                    "label_mm3": int(truth.data.sum()) * labels.voxel_mm3,
+                }
 
 
 def column(rows: list[Row], name: str) -> np.ndarray:
@@ -84,10 +106,13 @@ def column(rows: list[Row], name: str) -> np.ndarray:
 
 def summary(rows: list[Row]) -> str:
     scores, ours, theirs = (column(rows, name) for name in ("dice", "mm3", "label_mm3"))
-    return (
-        f"{len(rows) // 2} scans, Dice {scores.mean():.4f} (worst {scores.min():.3f}), volume "
-        f"{np.mean(ours / theirs - 1):+.1%}, r {np.corrcoef(ours, theirs)[0, 1]:.3f}"
-    )
+    text = f"{len(rows) // 2} scans, Dice {scores.mean():.4f} (worst {scores.min():.3f})"
+    text += f", r {np.corrcoef(ours, theirs)[0, 1]:.3f}"
+    if rows[0]["structure"] != HIPPOCAMPUS:  # a horn's label may be empty, so the sums are compared
+        cut = column(rows, "is_cut").sum()
+        return f"{text}, volume {ours.sum() / theirs.sum() - 1:+.1%}, {cut} sides cut off"
+    slope = np.polyfit(np.log(theirs), np.log(ours), 1)[0]
+    return f"{text}, volume {np.mean(ours / theirs - 1):+.1%}, slope of log volume {slope:.2f}"
 
 
 def groups(rows: list[Row], people: dict[str, Row]) -> dict[str, list[Row]]:
@@ -129,6 +154,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=list(SETS), choices=SETS, metavar="SET")
     parser.add_argument("--rows", type=Path, help="a JSON file of the rows: read, or else written")
     parser.add_argument("--leave-out", nargs="+", default=[], metavar="CASE", help="bad labels")
+    parser.add_argument("--development", action="store_true", help="score those scans too")
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
     if args.rows and args.rows.exists():
@@ -140,21 +166,26 @@ def main() -> None:
             for root in filter(None, (args.data, args.more))
             for folder in SETS[name].folders
             for label in sorted((root / folder).glob("*"))
-            for row in score_scan(label, SETS[name].numbers, args.models)
+            if args.development or not is_for_development(label)
+            for scan, unseen in scans_of(label, name, args.models)
+            for row in score_scan(scan, label, SETS[name].atlas, unseen)
         ]
         if args.rows:
             write_json(args.rows, rows)
     rows = [row for row in rows if row["case"] not in args.leave_out]
+    rows = [row for row in rows if args.development or row["is_set_aside"]]
     with (args.data / "ixi_participants.tsv").open() as file:
         listed = csv.DictReader(file, delimiter="\t")
         people = {p["participant_id"]: p for p in listed if p["age"] not in ("", "n/a")}
-    for model in args.models:
-        print(model)
-        for name, own in groups([row for row in rows if row["model"] == model], people).items():
+    for model, structure in itertools.product(args.models, (HIPPOCAMPUS, *NEIGHBOURS)):
+        chosen = [row for row in rows if (row["model"], row["structure"]) == (model, structure)]
+        if chosen:
+            print(f"{model}, {structure}")
+        for name, own in groups(chosen, people).items():
             change = f", change between scans {rescan_change(own):.2%}" if name == "rescans" else ""
             print(f"  {name}: {summary(own)}{change}")
     if args.plot:
-        draw_bland_altman(rows, args.plot)
+        draw_bland_altman([row for row in rows if row["structure"] == HIPPOCAMPUS], args.plot)
 
 
 if __name__ == "__main__":

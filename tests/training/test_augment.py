@@ -120,7 +120,10 @@ def test_a_patchs_tissue_levels_are_measured(stock):
     ("look", "darkest_first"), [("t1", [0, 1, 2]), ("t2", [2, 1, 0]), ("flair", [0, 2, 1])]
 )
 def test_each_look_orders_the_tissues_as_its_contrast_does(stock, look, darkest_first):
-    plain, rng = replace(LOOKS[look], vessels_share=0), np.random.default_rng(0)
+    plain, rng = (
+        replace(LOOKS[look], vessels_share=0, lining=(0, 0), limbic=(0, 0)),
+        np.random.default_rng(0),
+    )
     images, levels = tissues.in_look(*crops(stock, 1), LEVELS, plain, rng)
     fluid_grey_white = images[0, 0, 12, 28, [33, 24, 10]]
     torch.testing.assert_close(fluid_grey_white, levels.flatten(), atol=0.01, rtol=0)
@@ -188,6 +191,15 @@ def test_thick_slices_blur_one_axis_and_noise_is_rician(stock):
     assert blurred.mean().item() == pytest.approx(images.mean().item(), rel=0.01)
     air = scanner.acquired(0 * images, own, torch.tensor(0.1), sharp)
     assert air.mean().item() == pytest.approx(0.1 * np.sqrt(np.pi / 2), rel=0.02)
+
+
+def test_only_thick_slices_are_tilted(stock):
+    images, _ = crops(stock, 2)
+    voxels = torch.tensor([[1.0, 1, 5], [1.3, 2, 2]]).view(2, 3, 1, 1, 1)
+    tilted, left = scanner.with_oblique_slices(images, voxels, RECIPE)
+    assert tilted[0].diff(dim=3).abs().max() < 0.4 * images[0].diff(dim=3).abs().max()
+    torch.testing.assert_close(tilted[1], images[1], atol=1e-4, rtol=0)
+    assert left.flatten(1).amax(1).tolist() == [1, 2]
 
 
 def test_a_pair_is_one_anatomy_and_drawing_leaves_the_stock_as_it_was(stock):

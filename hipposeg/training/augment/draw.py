@@ -86,4 +86,7 @@ def _scanned(
     voxels = scanner.random_voxels(
         (numbers < pairs) | is_fine_second, levels[:, 1:2] < levels[:, 2:], recipe
     )
+    if chosen := some(rng, recipe.oblique_share, size, pairs):
+        own = images[chosen], voxels[chosen]
+        images[chosen], voxels[chosen] = scanner.with_oblique_slices(*own, recipe)
     return scanner.acquired(images, voxels, noise_sd, recipe)

@@ -23,6 +23,14 @@ def places_mm(like: Tensor) -> list[Tensor]:
     ]
 
 
+def frequencies(like: Tensor) -> list[Tensor]:
+    """Each place in a crop's k-space along x, y and z, in cycles a mm, shaped to broadcast."""
+    return [
+        torch.fft.fftfreq(n, mm, device=like.device).view(-1, *[1] * (2 - axis))
+        for axis, (n, mm) in enumerate(zip(SHAPE, SPACING_MM, strict=True))
+    ]
+
+
 def gaps(n: int, device: torch.device) -> Tensor:
     """A matrix (1, n, n) of each row's number less each column's."""
     steps = torch.arange(n, dtype=torch.float32, device=device)

@@ -9,8 +9,8 @@ import math
 import torch
 from torch import Tensor
 
-from hipposeg.core.crop_grid import SHAPE, SPACING_MM
 from hipposeg.training.augment.chance import normal, one_of, uniform
+from hipposeg.training.augment.filters import frequencies
 from hipposeg.training.augment.recipe import Augmentation
 
 SPACE = (2, 3, 4)
@@ -20,16 +20,13 @@ STEPS = 3
 
 def moved(images: Tensor, recipe: Augmentation) -> Tensor:
     """The complex images (B, 1, *SHAPE) of heads that moved. The labels stay where they were."""
-    frequencies = [
-        torch.fft.fftfreq(n, mm, device=images.device).view(-1, *[1] * (2 - axis))
-        for axis, (n, mm) in enumerate(zip(SHAPE, SPACING_MM, strict=True))
-    ]
+    k_space = frequencies(images)
     direction = normal(images, 0, 1, 3)
     move_mm = uniform(images, *recipe.motion_mm) * direction / direction.norm(dim=1, keepdim=True)
-    x, y, z = (k * mm for k, mm in zip(frequencies, move_mm.split(1, dim=1), strict=True))
+    x, y, z = (k * mm for k, mm in zip(k_space, move_mm.split(1, dim=1), strict=True))
     is_slow_axis = one_of(images, 3).split(1, dim=1)
     by_x, by_y, by_z = (
-        is_slow * _path(images, k) for k, is_slow in zip(frequencies, is_slow_axis, strict=True)
+        is_slow * _path(images, k) for k, is_slow in zip(k_space, is_slow_axis, strict=True)
     )
     angle = -2 * math.pi * (x + y + z) * (by_x + by_y + by_z)
     turn = torch.complex(angle.cos(), angle.sin())

@@ -20,12 +20,33 @@ class Look:
     vessels_share: float = 0.0  # of these crops: vessels and choroid plexus in the fluid
     vessels: Range = (0.9, 2.2)  # their brightness, times the grey matter
     hidden_fluid: Range = (0, 0)  # at 1, a voxel that is half fluid shows a quarter
+    lining: Range = (0, 0)  # how much brighter the fluid's walls are, times the grey matter
+    limbic: Range = (0, 0)  # the same, for the grey matter in and round the hippocampus
 
 
 LOOKS = {
     "t1": Look(0.14, (0.02, 0.3), (0.5, 0.65), (1.15, 1.75), vessels_share=0.5),  # with gadolinium
-    "t2": Look(0.17, (0.75, 1.0), (0.25, 0.6), (0.5, 0.88), 0.4, (0.1, 1.3), (-0.7, 0.4)),
-    "flair": Look(0.2, (0.03, 0.5), (0.6, 0.9), (0.58, 0.92), 0.5, (0.8, 1.6), (-0.6, 1.0)),
+    "t2": Look(
+        0.17,
+        fluid=(0.75, 1.0),
+        grey=(0.25, 0.6),
+        white_to_grey=(0.5, 0.88),
+        vessels_share=0.4,
+        vessels=(0.1, 1.3),
+        hidden_fluid=(-0.7, 0.4),
+        limbic=(0, 0.15),
+    ),
+    "flair": Look(
+        0.2,
+        fluid=(0.03, 0.5),
+        grey=(0.55, 0.85),
+        white_to_grey=(0.58, 0.92),
+        vessels_share=0.5,
+        vessels=(0.8, 1.6),
+        hidden_fluid=(-0.6, 1.0),
+        lining=(-0.4, 0.7),
+        limbic=(0, 0.2),
+    ),
     "random": Look(0.02, (0.0, 1.0), (0.3, 0.7), (0.5, 1.4), vessels_share=0.2),
 }
 
@@ -88,6 +109,8 @@ class Augmentation:
     blur: Range = (-0.6, 0.5)  # below 0, it sharpens
     thick_t1_share: float = 0.0
     thick_t2_and_flair_share: float = 0.0
+    oblique_share: float = 0.0  # of the crops: their thick slices lie askew, as a scanner's do
+    tilt_sd_degrees: float = 20.0
     thick_slice_mm: Range = (2.5, 6.0)
     noise_sd: float = 0.08  # at most: each crop draws its own, mostly far lower
     noisy_share: float = 0.0
@@ -123,6 +146,7 @@ AUGMENTATIONS = {
         log_gamma_mean=0.0,
         log_gamma_sd=0.3,
         log_bias_field_sd=0.09,
+        oblique_share=0.5,
         thick_t1_share=0.08,
         thick_t2_and_flair_share=0.5,
         noise_sd=0.055,

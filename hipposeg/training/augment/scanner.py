@@ -1,11 +1,13 @@
 """Make crops (B, 1, *SHAPE), on a scale of about 0..1, look as if another scanner took them."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from hipposeg.core.crop_grid import SHAPE, SPACING_MM
 from hipposeg.training.augment.chance import normal, one_of, uniform
-from hipposeg.training.augment.filters import along_axes, constant, gaps, smooth_field
+from hipposeg.training.augment.filters import along_axes, constant, frequencies, gaps, smooth_field
 from hipposeg.training.augment.recipe import Augmentation
 
 BIAS_FLOOR = 0.15  # added for a moment, so that the bias field moves the darkest voxels too
@@ -35,6 +37,23 @@ def random_voxels(is_fine: Tensor, is_t1: Tensor, recipe: Augmentation) -> Tenso
     slice_mm = one_of(like, 3) * uniform(like, *recipe.thick_slice_mm)
     voxel_mm = torch.where(uniform(like, 0, 1) < share, slice_mm, voxel_mm)
     return (~is_fine * voxel_mm / own_mm).clamp(min=1)
+
+
+def with_oblique_slices(
+    images: Tensor, voxels: Tensor, recipe: Augmentation
+) -> tuple[Tensor, Tensor]:
+    """Blur each crop that is to have thick slices across a tilted plane. Returns the voxels left.
+
+    The crop is pitched to follow the hippocampus, so a scanner's slices seldom follow its axes.
+    """
+    is_thick = (voxels > 1).sum(dim=1, keepdim=True) == 1
+    x, y, z = ((voxels > 1) * is_thick * voxels * constant(SPACING_MM, voxels.device)).split(1, 1)
+    tilt = normal(images, 0, math.radians(recipe.tilt_sd_degrees))
+    across_mm = (x, y * tilt.cos() - z * tilt.sin(), y * tilt.sin() + z * tilt.cos())
+    x, y, z = (k * mm for k, mm in zip(frequencies(images), across_mm, strict=True))
+    profile = (-4 * (x + y + z).square()).clamp(min=-20).exp()
+    spectrum = torch.fft.fftn(images, dim=(2, 3, 4)) * profile
+    return torch.fft.ifftn(spectrum, dim=(2, 3, 4)).real, voxels.masked_fill(is_thick, 1)
 
 
 def acquired(images: Tensor, voxels: Tensor, noise_sd: Tensor, recipe: Augmentation) -> Tensor:

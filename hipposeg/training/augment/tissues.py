@@ -63,6 +63,13 @@ def in_look(
     white = grey * uniform(images, *look.white_to_grey)
     seen_fluid = torch.lerp(is_fluid, is_fluid.square(), uniform(images, *look.hidden_fluid))
     styled = grey + seen_fluid * (fluid - grey) + is_white * (white - grey)
+    if look.limbic[1]:
+        near = (2 * blur(labels[:, :3].sum(dim=1, keepdim=True), 3)).clamp(max=1)
+        styled += uniform(images, *look.limbic) * grey * near * (1 - is_fluid - is_white).relu()
+    if look.lining[1]:
+        beside = (3 * blur(is_fluid, 1.2)).clamp(max=1) * (images >= STRIPPED)
+        wall = beside * (1 - is_fluid) * (1 - channels.hippocampus(labels)) * _blotches(images, 4)
+        styled += uniform(images, *look.lining).relu() * grey * wall
     if chosen := some(rng, look.vessels_share, len(images)):
         tissue = styled[chosen]
         room = (2 * is_fluid[chosen] - 0.4).clamp(0, 1) * (1 - channels.hippocampus(labels[chosen]))
