@@ -1,46 +1,38 @@
 #!/usr/bin/env bash
-# Rebuild a shipped model: tools/train_model.sh harvard|freesurfer|decathlon DATA [train options]
+# Rebuild a shipped model: tools/train_model.sh EDITION DATA
 #
-# DATA holds decathlon/, hcp/ (with images/, labels/ and freesurfer/) and hcp_more/. The weights end
-# up in runs/NAME/model.safetensors. Repeat the command to resume it.
+# DATA holds decathlon/, hcp/ (with images/, labels/ and freesurfer/), hcp_more/ and head_maps/. The
+# weights end up in runs/EDITION/model.safetensors. Repeat the command to resume it.
+#
+# The second editions start from the first, and learn from its masks. The first editions were
+# trained with the augmentation of hipposeg 0.2, and `decathlon` with that of 0.1: check out that
+# release, and run its copy of this script, to rebuild them as they were.
 set -euo pipefail
-name=${1:?name a model} data=${2:?give the data folder}
-shift 2
-options=(--threads 1 "$@")
+name=${1:?name an edition} data=${2:?give the data folder}
+export OMP_NUM_THREADS=1
 
-train() { hipposeg train "$@" "${options[@]}"; }
+retrain() { python "$(dirname "$0")/retrain.py" "$data" "$@"; }
 
-# Both HCP models start from this one, which learns every contrast from the most brains.
-pretrain() {
-    train --data "$data/hcp_more" --data "$data/hcp/freesurfer" --init decathlon --contrast any \
-        --borrow-parts --steps 6000 --learning-rate 0.006 -o runs/pretrained \
-        --licence "CC BY-SA 4.0, with the HCP Open Access Data Use Terms"
-}
-
-# Blend a share of the pretrained weights back in, and set the mask's threshold.
-finish() {
-    python "$(dirname "$0")/blend_weights.py" runs/{"$1-tuned",pretrained}/model.safetensors \
-        -o "runs/$1/model.safetensors" "${@:2}"
+freesurfer_2() {
+    retrain harvard --init harvard-1 --steps 2000 --learning-rate 0.002 -o runs/first-stage
+    retrain freesurfer --init runs/first-stage/model.safetensors --steps 3600 \
+        --learning-rate 0.0025 --seed 1 -o runs/freesurfer-2
 }
 
 case $name in
-harvard)
-    pretrain
-    train --data "$data/hcp/labels" --init runs/pretrained/model.safetensors --borrow-parts \
-        --steps 2500 -o runs/harvard-tuned
-    finish harvard --share 0.2 --threshold 0.5
+harvard-2)
+    freesurfer_2
+    retrain harvard --init runs/freesurfer-2/model.safetensors --steps 4400 \
+        --learning-rate 0.002 --seed 2 -o runs/harvard-2
     ;;
-freesurfer)
-    pretrain
-    train --data "$data/hcp_more" --init runs/pretrained/model.safetensors --borrow-parts \
-        --steps 3000 --learning-rate 0.002 --seed 1 -o runs/freesurfer-tuned
-    finish freesurfer --share 0 --threshold 0.47
+freesurfer-2)
+    freesurfer_2
     ;;
-decathlon)
-    train --data "$data/decathlon" --licence "CC BY-SA 4.0" -o runs/decathlon
+decathlon-1)
+    hipposeg train --data "$data/decathlon" --licence "CC BY-SA 4.0" -o runs/decathlon-1
     ;;
 *)
-    echo "There is no model '$name'. Name harvard, freesurfer or decathlon." >&2
+    echo "There is no recipe for '$name'. Name harvard-2, freesurfer-2 or decathlon-1." >&2
     exit 2
     ;;
 esac

@@ -7,6 +7,7 @@ NEIGHBOURS = slice(2, 4)
 AMYGDALA, HORN = slice(2, 3), slice(3, 4)
 STRUCTURES = slice(0, 4)
 IGNORED = slice(4, 5)  # voxels that count for nothing
+COUNT = 5
 
 
 def hippocampus(labels: Tensor) -> Tensor:

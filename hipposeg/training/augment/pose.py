@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hipposeg.core.crop_grid import SHAPE, SPACING_MM
+from hipposeg.training.augment import channels
 from hipposeg.training.augment.chance import normal, uniform
 from hipposeg.training.augment.filters import constant, enlarged, places_mm
 from hipposeg.training.augment.recipe import Augmentation
@@ -34,6 +35,8 @@ def random_points(stock: Stock, recipe: Augmentation) -> Tensor:
     points = _turned(points, angles) + normal(like, 0, recipe.shift_sd_mm, 3)
     elastic = recipe.elastic_sd_mm * torch.randn(len(like), 3, 5, 5, 5, device=device)
     points = points + F.interpolate(elastic, KNOTS, mode="trilinear", align_corners=True)
+    if not (recipe.wide_ventricles_share or recipe.resized_share):
+        return enlarged(points)
     is_wide = uniform(like, 0, 1) < recipe.wide_ventricles_share
     is_resized = uniform(like, 0, 1) < recipe.resized_share
     pull_mm = stock.towards_fluid * (is_wide * uniform(like, *recipe.ventricle_push_mm))
@@ -43,8 +46,11 @@ def random_points(stock: Stock, recipe: Augmentation) -> Tensor:
 
 def sample(stock: Stock, points_mm: Tensor) -> tuple[Tensor, Tensor]:
     """The images (B, 1, *SHAPE) and the labels (B, 5, *SHAPE), from 0 to 1, at these points."""
-    both = _read(torch.cat([stock.images.float(), stock.labels.float()], dim=1), points_mm)
-    return both[:, :1], both[:, 1:] / 255
+    count, used, *shape = stock.labels.shape
+    both = points_mm.new_empty(count, 1 + used, *shape)
+    both[:, :1], both[:, 1:] = stock.images, stock.labels
+    images, labels = _read(both, points_mm).split([1, used], dim=1)
+    return images.clone(), F.pad(labels / 255, (0,) * 7 + (channels.COUNT - used,))
 
 
 def is_beyond(points_mm: Tensor, edges_mm: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ class Stock(NamedTuple):
     """N patches at 1 mm. A pull says in which direction each voxel is read from, up to length 1."""
 
     images: Tensor  # (N, 1, *PATCH_SHAPE) as float16; a small patch is surrounded by its reflection
-    labels: Tensor  # (N, 5, *PATCH_SHAPE), from 0 to 255: see `channels`
+    labels: Tensor  # (N, C, *PATCH_SHAPE), from 0 to 255: the `channels` up to the last used
     edges_mm: Tensor  # (N, 2, 3): where each patch itself begins and ends, from the centre
     levels: Tensor  # (N, 3, 1, 1, 1): see `tissues`
     towards_fluid: Tensor  # (N, 3, *PULL_SHAPE): the pull that swells the fluid spaces
@@ -31,7 +31,9 @@ class Stock(NamedTuple):
 
     @classmethod
     def of(cls, patches: Iterable[Voxels], device: torch.device) -> "Stock":
-        columns = zip(*map(_row, patches), strict=True)
+        rows = list(map(_row, patches))
+        used = max(map(_channels_used, rows))
+        columns = zip(*(row._replace(labels=row.labels[:, :used]) for row in rows), strict=True)
         return cls(*(torch.cat(column).to(device) for column in columns))
 
     def chosen(self, numbers: Tensor) -> "Stock":
@@ -63,6 +65,12 @@ def _row(voxels: Voxels) -> Stock:
         torch.tensor([[name in voxels.neighbours for name in NEIGHBOURS]]),
         torch.tensor([voxels.ignored is None]),
     )
+
+
+def _channels_used(row: Stock) -> int:
+    if not row.is_whole:
+        return channels.COUNT
+    return int((channels.NEIGHBOURS if row.has_neighbours.any() else channels.PARTS).stop)
 
 
 def _slope(share: Tensor, sd_mm: float) -> Tensor:
