@@ -5,7 +5,7 @@ python tools/accuracy.py DATA [--more FOLDER] [--models NAME ...] [--plot FILE.p
 DATA holds hcp/, miccai2012/, older/, rescans/, ixi/ and ixi_participants.tsv, each set with images/
 and labels/. hcp_more/ and ixi_more/ are there too, or in --more. HCP people whom a model was
 trained on are left out of its figures, and so are the development scans of set_aside.py. The
-held-out maps of head_maps/ are painted as T1. Dice is on the label's grid, as `eval --resample` has.
+held-out maps of head_maps/ are painted as T1. Dice is on the label's grid.
 """
 
 import argparse
