@@ -75,12 +75,13 @@ def of_hippocampus(
     levels: WarningLevels = WarningLevels(),  # noqa: B008
 ) -> Iterator[Finding]:
     """Judge one side's mask. `scan` is upright, and still holds its NaN."""
-    findings = list(mask.of_volume(side, found.mask.sum() * scan.voxel_mm3))
+    volume_mm3 = found.mask.sum() * scan.voxel_mm3
+    findings = list(mask.of_volume(side, volume_mm3))
     yield from findings
     if not failures(findings):
         mask_mm = transform(scan.part(found.box).voxel_to_world, np.argwhere(found.mask))
         yield from damage.of_missing_data(side, mask_mm, scan, registration)
-        yield from damage.of_brightness(side, mask_mm, registration)
+        yield from damage.of_brightness(side, mask_mm, registration, volume_mm3)
         yield from mass.of_mass(side, registration)
         yield from damage.of_shape(side, mask_mm, registration)
         yield from mask.of_edges(side, found)
@@ -89,5 +90,5 @@ def of_hippocampus(
 
 def score(registration: Registration, sides: Iterable[Hippocampus]) -> float:
     """From 0 to 1, for ranking scans: the worse side's confidence × agreement, less a poor fit."""
-    network = min((mask.confidence(found) * found.agreement for found in sides), default=0.0)
+    network = min((mask.confidence(found) * mask.agreement(found) for found in sides), default=0.0)
     return network * min(1.0, registration.worst_r2 / 0.6)

@@ -157,3 +157,16 @@ def test_real_labelled_scans(case):
         min(dice(np.asarray(found.mask.dataobj) == a, truth == b) for a, b in ((17, 48), (53, 47)))
         > 0.77
     )
+
+
+def test_a_thin_hippocampus_beside_a_wide_horn_is_ok(head, tmp_path):
+    """The upper, outer part of the left hippocampus is fluid, and so is 8 mm of what lay beyond."""
+    own = head.mask == 17
+    kept = own & np.roll(own, (1, -1), axis=(0, 2))
+    swept = [np.roll(own, (-out, up), axis=(0, 2)) for out in range(5) for up in range(4)]
+    horn = np.any(swept, axis=0) & ~kept
+    path = save(tmp_path / "s.nii", np.where(horn, 30 + noise(head, 2), head.data), head.grid)
+    found = hipposeg.predict(path)
+    assert (found.status, found.reasons) == ("ok", [])
+    assert found.left_mm3 < 0.75 * 8 * own.sum()
+    assert dice(np.asarray(found.mask.dataobj) == 17, kept) > 0.8

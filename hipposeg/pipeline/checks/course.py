@@ -24,6 +24,8 @@ _STATIONS = np.array(
     ]
 )
 CENTRES_MM, RADII_MM, AREAS_MM2 = _STATIONS[:, :3], _STATIONS[:, 3], _STATIONS[:, 4]
+DIRECTIONS = np.gradient(CENTRES_MM, axis=0)  # unit vectors, towards the head
+DIRECTIONS /= np.linalg.norm(DIRECTIONS, axis=1, keepdims=True)
 CORE = 0.55  # of the radius: this much is hippocampus in nearly everyone
 
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from hipposeg.core.geometry import Array, Volume, transform
-from hipposeg.core.verdict import Finding, Limits
+from hipposeg.core.verdict import Finding
 from hipposeg.pipeline import template
-from hipposeg.pipeline.checks import course
+from hipposeg.pipeline.checks import atrophy, course
 from hipposeg.pipeline.registration import Registration, sample
 
-NOT_FLUID = Limits(0.85, 0.4)  # partial volume alone darkens a tenth of a thin hippocampus
-NOT_BRIGHT = 0.85
+# Shares of the mask. Partial volume alone darkens a tenth of it, and more of a thin one.
+MOST_DARK, UNUSABLY_DARK, MOST_BRIGHT = 0.15, 0.6, 0.15
 DARK = 0.7  # of the grey matter nearby
 BRIGHT = {"t1": 1.3, "t2": 1.4, "flair": 1.4}  # sclerosis stays under it
 MIN_WIDTH = 0.42  # of the usual cross-section at that place, allowing for the mask's own size
@@ -25,7 +25,7 @@ BLANK_MM2, FILLED_MM3 = 15.0, 40.0
 def of_missing_data(
     side: str, mask_mm: Array, scan: Volume, registration: Registration
 ) -> Iterator[Finding]:
-    """NaN, zeros, a blank slice or a filled-in block. `mask_mm` is the mask's voxels (N, 3)."""
+    """Find NaN, zeros, a blank slice or a filled-in block. `mask_mm` is the mask's voxels."""
     to_world = course.left_to_world(side, registration.sides[side].template_to_world)
     along = transform(to_world, course.CENTRES_MM)
     near = scan.part(scan.box_around(np.concatenate([mask_mm, along - 8, along + 8])))
@@ -54,21 +54,27 @@ def of_missing_data(
     yield Finding("warn", f"{fault}, so its volume is unreliable. Look at the overlay.", side)
 
 
-def of_brightness(side: str, mask_mm: Array, registration: Registration) -> Iterator[Finding]:
-    """The mask against the person's grey matter: a network can fill a cavity, and be sure of it."""
+def of_brightness(
+    side: str, mask_mm: Array, registration: Registration, volume_mm3: float = atrophy.USUAL_MM3
+) -> Iterator[Finding]:
+    """Compare the mask with the person's grey matter, since a network can fill a cavity.
+
+    `mask_mm` is the mask's voxels (N, 3), and `volume_mm3` their volume.
+    """
     contrast = registration.contrast or "t1"
     values = sample(registration.image, np.eye(4), mask_mm)
     values /= registration.level(side, template.GREY_MATTER)
     dark, bright = float((values < DARK).mean()), float((values > BRIGHT[contrast]).mean())
-    if (status := NOT_FLUID.status(1 - dark)) != "ok":
+    allowance = atrophy.thinness(volume_mm3)
+    if dark > MOST_DARK * allowance:
         like = "much darker than grey matter" if contrast == "t2" else "as dark as fluid"
         yield Finding(
-            status,
+            "failed" if dark > UNUSABLY_DARK else "warn",
             f"{dark:.0%} of the {side} mask is {like}, so its volume is too high. "
             "Look for a resection, a lesion or extreme atrophy.",
             side,
         )
-    if 1 - bright < NOT_BRIGHT:
+    if bright > MOST_BRIGHT * allowance:
         yield Finding(
             "warn",
             f"{bright:.0%} of the {side} mask is much brighter than grey matter. Look at the "
@@ -78,7 +84,7 @@ def of_brightness(side: str, mask_mm: Array, registration: Registration) -> Iter
 
 
 def of_shape(side: str, mask_mm: Array, registration: Registration) -> Iterator[Finding]:
-    """A bite or a gap. Atrophy thins the whole length, or more towards one end, and is allowed."""
+    """Find a bite or a gap. Atrophy thins the whole length, or one end more, and is allowed."""
     found = widths(side, mask_mm, registration)
     first, second = np.triu_indices(len(found), 1)
     trend = np.arange(len(found)) * np.median((found[second] - found[first]) / (second - first))
@@ -96,7 +102,6 @@ def widths(side: str, mask_mm: Array, registration: Registration) -> Array:
     """The mask's cross-sections along the course, over the usual ones; their median is 1."""
     to_world = course.left_to_world(side, registration.sides[side].template_to_world)
     offsets = transform(np.linalg.inv(to_world), mask_mm)[:, None] - course.CENTRES_MM
-    onwards = np.gradient(course.CENTRES_MM, axis=0)
-    along = (offsets * onwards).sum(axis=-1) / np.linalg.norm(onwards, axis=1)
+    along = (offsets * course.DIRECTIONS).sum(axis=-1)
     found = np.clip(1.5 - np.abs(along) / 2.5, 0, 1).sum(axis=0) / course.AREAS_MM2
     return np.asarray(found[:-2] / max(np.median(found), 1e-6))  # the tip varies too much

@@ -62,7 +62,7 @@ def of_edited_side(
         yield Finding("warn", reason, side)
     if scan and registration and registration.contrast:
         yield from damage.of_missing_data(side, mask_mm, scan, registration)
-        yield from damage.of_brightness(side, mask_mm, registration)
+        yield from damage.of_brightness(side, mask_mm, registration, mm3)
         yield from damage.of_shape(side, mask_mm, registration)
 
 

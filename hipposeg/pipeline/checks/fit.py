@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hipposeg.core.contrasts import CONTRAST_NAMES
 from hipposeg.core.verdict import Finding, Limits
+from hipposeg.pipeline.checks.atrophy import fit_allowance
 from hipposeg.pipeline.checks.stripping import SHALLOW_BASE_MM, base_depth_mm
 from hipposeg.pipeline.registration import Registration
 
@@ -91,7 +92,8 @@ def of_side_fits(registration: Registration) -> Iterator[Finding]:
     """Each side is judged on its own fit, so a tumour counts only against the side it is on."""
     limits = TISSUE_FIT[str(registration.contrast)] if registration.by_tissues else T1_TEMPLATE_FIT
     for side, fit in registration.sides.items():
-        if (status := limits.status(fit.r2)) == "failed" and fit.seen < 0.6:
+        allowed = limits._replace(warn=limits.warn - fit_allowance(side, registration))
+        if (status := allowed.status(fit.r2)) == "failed" and fit.seen < 0.6:
             reason = f"The field of view leaves out the {side} hippocampus. Give a whole brain."
             yield Finding(status, reason, side)
         elif status != "ok":

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
+from hipposeg.core.crop_grid import SPACING_MM
 from hipposeg.core.verdict import Finding, Limits, verdict
 from hipposeg.models.catalogue import WarningLevels
+from hipposeg.pipeline.checks.atrophy import thinness
 from hipposeg.pipeline.segment import Hippocampus
 
 LARGEST_MM3 = 7000
 TRACE_MM3 = 300  # under a fifth of the smallest in dementia: nothing was really found
+BORDER_DOUBT = 0.72  # doubt at the border alone leaves even the thinnest mask this Dice
 # Below these a side fails, whatever the model. On T2 and FLAIR a mask goes wrong sooner.
 UNUSABLE_CONFIDENCE = 0.6
 UNUSABLE_AGREEMENT = {"t1": 0.6, "t2": 0.87, "flair": 0.87}
@@ -37,30 +40,44 @@ def of_edges(side: str, found: Hippocampus) -> Iterator[Finding]:
 def of_certainty(
     side: str, found: Hippocampus, levels: WarningLevels, contrast: str
 ) -> Iterator[Finding]:
-    sure = confidence(found)
+    sure, steady = confidence(found), agreement(found)
     status = verdict(
         [
             Limits(levels.confidence, UNUSABLE_CONFIDENCE).status(sure),
-            Limits(levels.agreement, UNUSABLE_AGREEMENT[contrast]).status(found.agreement),
+            Limits(levels.agreement, UNUSABLE_AGREEMENT[contrast]).status(steady),
         ]
     )
     if status != "ok":
         yield Finding(
             status,
             f"The network is unsure of the {side} hippocampus (confidence {sure:.2f}, "
-            f"agreement {found.agreement:.2f}). Look for noise, motion or unusual anatomy.",
+            f"agreement {steady:.2f}). Look for noise, motion or unusual anatomy.",
             side,
         )
 
 
 def confidence(found: Hippocampus) -> float:
-    """The Dice that the network's own probabilities expect of its mask."""
+    """The Dice that the network's own probabilities expect of its mask, had it a usual size."""
     expected = []
     for view in found.views:
         probability, mask = 1 - view.output.probabilities[0], view.mask
         doubted = probability[probability > 0.05].sum()
         expected.append(2 * probability[mask].sum() / max(doubted + mask.sum(), 1))
-    return float(np.mean(expected))
+    return _at_usual_size(float(np.mean(expected)), found)
+
+
+def agreement(found: Hippocampus) -> float:
+    """The Dice between the masks of two views, had they a usual size."""
+    return _at_usual_size(found.agreement, found)
+
+
+def _at_usual_size(dice: float, found: Hippocampus) -> float:
+    """The same doubt at the border costs a thin mask more Dice, and that is no fault of the mask.
+
+    A mask that is doubtful throughout, not only at its border, gets no allowance.
+    """
+    mm3 = np.mean([view.mask.sum() for view in found.views]) * np.prod(SPACING_MM)
+    return 1 - (1 - dice) / thinness(float(mm3)) if dice > BORDER_DOUBT else dice
 
 
 def _meets_edge(found: Hippocampus) -> bool:

@@ -6,13 +6,13 @@ Each limit is a little over the most that the sound T1 scans in `docs/validation
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from hipposeg.core.geometry import Array, centred_grid, transform, translation
 from hipposeg.core.verdict import Finding
-from hipposeg.pipeline.checks import course
+from hipposeg.pipeline.checks import atrophy, course
 from hipposeg.pipeline.registration import Registration
 
 # The search runs on this grid of the template's left side.
@@ -28,6 +28,9 @@ T2_ALLOWANCE = 1.5  # its bright fluid is clipped, and so more uniform
 # By radius: the neighbourhood's range of values, and the step from the ball to the shell round
 # it, both over the ball's roughness.
 FEATURELESS = {6.6: (15.7, 4.4), 8.2: (10.5, 3.25)}
+# A wide horn is uniform fluid. Each HORN_MM2 of it adds the limit once more for a ball of fluid,
+# and for a ball of tissue, which stands out against the horn, up to BESIDE_HORN times in all.
+HORN_MM2, BESIDE_HORN = 4.0, 1.4
 SMOOTHEST = 100  # so many balls of each radius are compared with their shells
 
 
@@ -36,7 +39,7 @@ def of_mass(side: str, registration: Registration) -> Iterator[Finding]:
         yield Finding(
             "warn",
             f"A uniform region lies where the {side} hippocampus should be, so its volume may be "
-            "wrong. Look at the overlay for a lesion, a cavity or severe atrophy.",
+            "wrong. Look at the overlay for a lesion or a cavity.",
             side,
         )
 
@@ -45,32 +48,43 @@ def mass_score(side: str, registration: Registration) -> float:
     """How much the most lesion-like ball stands out, as a share of its limit."""
     to_world = course.left_to_world(side, registration.sides[side].template_to_world)
     image = registration.image.on_grid(to_world @ GRID, SHAPE).ravel()
-    grey, inside = np.median(image[_centres(0, course.CORE)]), _centres(0, INSIDE)
-    scores = []
+    is_fluid = partial(_is_fluid, side=side, registration=registration)
+    core, inside = image[_centres(0, course.CORE)], _centres(0, INSIDE)
+    tissue = core[~is_fluid(core)]
+    grey = np.median(tissue if tissue.size else core)
+    balls = []  # for each test, every ball's mean and its score
     for mm, (most_below, most_above) in UNLIKE.items():
-        above = _unlike(image, inside, mm, grey)
+        mean, above = _unlike(image, inside, mm, grey)
         # Off T1, white matter is the darker tissue, and needs the allowance that it has above.
         darkest = most_below if registration.contrast == "t1" else most_above
-        scores += [-above.min() / darkest, above.max() / most_above]
-    if registration.contrast == "t2":
-        scores = [score / T2_ALLOWANCE for score in scores]
-    else:
+        score = np.maximum(-above / darkest, above / most_above)
+        balls.append((mean, score / T2_ALLOWANCE if registration.contrast == "t2" else score))
+    if registration.contrast != "t2":
         for sign, (mm, most) in ((1, BRIGHT_AT_BORDER), (-1, DARK_AT_BORDER)):
-            scores.append((sign * _unlike(image, _centres(INSIDE, BORDER), mm, grey)).max() / most)
+            mean, above = _unlike(image, _centres(INSIDE, BORDER), mm, grey)
+            balls.append((mean, sign * above / most))
     spread = np.ptp(np.percentile(image[_centres(0, NEARBY)], [15, 85]))
     for mm, (most_spread, most_step) in FEATURELESS.items():
         mean, roughness = _roughness(image, inside, mm)
         best = np.argsort(roughness)[:SMOOTHEST]
         shell = image[inside[best, None] + _flat(_steps(mm + 2, mm + 3.5, 5))]
         step = np.median(np.abs(shell - mean[best, None]), axis=1)
-        scores += [spread / roughness.min() / most_spread, max(step / roughness[best]) / most_step]
-    return float(max(scores))
+        score = np.maximum(spread / most_spread, step / most_step) / roughness[best]
+        balls.append((mean[best], score))
+    means, scores = np.concatenate(balls, axis=1)
+    allowance = 1 + atrophy.horn_mm2(side, registration) / HORN_MM2
+    return float(max(scores / np.where(is_fluid(means), allowance, min(allowance, BESIDE_HORN))))
 
 
-def _unlike(image: Array, centres: Array, radius_mm: float, level: float) -> Array:
-    """For the ball round each centre: how many of its SDs its mean lies above `level`."""
+def _is_fluid(values: Array, side: str, registration: Registration) -> Array:
+    return atrophy.fluid_share(values, side, registration) > 0.5
+
+
+def _unlike(image: Array, centres: Array, radius_mm: float, level: float) -> tuple[Array, Array]:
+    """For the ball round each centre: its mean, and by how many of its SDs that passes `level`."""
     values = image[centres[:, None] + _flat(_ball(radius_mm))]
-    return np.asarray((values.mean(axis=1) - level) / (values.std(axis=1) + 1e-3))
+    mean = values.mean(axis=1)
+    return mean, (mean - level) / (values.std(axis=1) + 1e-3)
 
 
 def _roughness(image: Array, centres: Array, radius_mm: float) -> tuple[Array, Array]:
