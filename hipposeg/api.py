@@ -52,6 +52,10 @@ class Prediction:
         self.right_occupancy: float | None = found.occupancy("right")
         self.icv_mm3: float | None = found.icv_mm3  # the intracranial volume
         self.icv_message: str | None = found.icv_message  # why that is None
+        self.motion: float | None = found.motion  # about how far the head moved, in mm
+        self.noise: float | None = found.noise  # in percent of white matter's brightness
+        self.left_signal: float | None = found.signals.get("left")  # for T2 and FLAIR
+        self.right_signal: float | None = found.signals.get("right")
 
     def __repr__(self) -> str:
         left, right = ("-" if v is None else f"{v:.0f}" for v in (self.left_mm3, self.right_mm3))

@@ -24,6 +24,8 @@ PLAIN_FIELDS = {
     "head_size_mm3": 0,
     "icv_mm3": 0,
     "icv_message": None,
+    "motion": 3,
+    "noise": 2,
 }
 
 
@@ -43,6 +45,9 @@ class Measurement:
     head_size_mm3: float | None = None
     icv_mm3: float | None = None
     icv_message: str | None = None  # why there is no `icv_mm3`; it does not bear on the verdict
+    motion: float | None = None  # about how far the head moved, in mm
+    noise: float | None = None  # in percent of white matter's brightness
+    signals: Mapping[str, float] = field(default_factory=dict)  # by side, for T2 and FLAIR
 
     def volume_mm3(self, side: str, structure: str = HIPPOCAMPUS) -> float | None:
         return self.volumes_mm3.get((structure, side))
@@ -59,6 +64,9 @@ class Measurement:
         return replace(
             self,
             volumes_mm3=volumes_mm3,
+            signals={
+                s: value for s, value in self.signals.items() if (HIPPOCAMPUS, s) in volumes_mm3
+            },
             asymmetry=asymmetry(left or 0, right or 0) if has_both else None,
         )
 
@@ -81,6 +89,7 @@ class Measurement:
         cells |= {f"{side}_status": status for side, status in self.side_statuses.items()}
         cells |= {name: _rounded(self.volumes_mm3.get(k), 1) for k, name in VOLUME_COLUMNS.items()}
         cells |= {f"{side}_occupancy": _rounded(self.occupancy(side), 4) for side in SIDES}
+        cells |= {f"{side}_signal": _rounded(self.signals.get(side), 4) for side in SIDES}
         both = [cells[VOLUME_COLUMNS[HIPPOCAMPUS, side]] for side in SIDES]
         return cells | {"total_mm3": None if None in both else round(sum(both), 1)}
 
@@ -90,6 +99,7 @@ class Measurement:
         return cls(
             side_statuses={side: cells[f"{side}_status"] for side in SIDES},
             volumes_mm3={key: mm3 for key, mm3 in volumes.items() if mm3 is not None},
+            signals={side: value for side in SIDES if (value := cells.get(f"{side}_signal"))},
             **{name: cells[name] for name in PLAIN_FIELDS if name in cells},
         )
 

@@ -7,7 +7,7 @@ import nibabel as nib
 import numpy as np
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.core.geometry import Array, Volume
+from hipposeg.core.geometry import Array, Volume, transform
 from hipposeg.core.measurement import Measurement
 from hipposeg.core.structures import HIPPOCAMPUS, LABEL_TABLE, LABELS, PART_LABELS, PARTS, SIDES
 from hipposeg.core.verdict import Finding, Status, verdict
@@ -20,6 +20,7 @@ from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.registration import Registration
 from hipposeg.pipeline.segment import Hippocampus, Neighbour
+from hipposeg.pipeline.signal import measure_signal
 
 
 @dataclass
@@ -35,6 +36,8 @@ class Result:
     sides: dict[str, Hippocampus] = field(default_factory=dict)
     has_parts: bool = False
     cranium: Cranium = NOT_DRAWN
+    motion: float | None = None
+    noise: float | None = None
 
     @property
     def status(self) -> Status:
@@ -89,6 +92,13 @@ class Result:
         mask = found.mask if part is None else found.mask & (found.parts.argmax(axis=0) == part)
         return int(mask.sum()) * self.scan.voxel_mm3
 
+    def signal(self, side: str) -> float | None:
+        """The mask's brightness over grey matter's, for a T2 or a FLAIR."""
+        found, fit = self.sides[side], self.registration
+        to_world = self.scaled.stored.part(found.box).voxel_to_world
+        mask_mm = transform(to_world, np.argwhere(found.mask))
+        return measure_signal(self.scaled, fit, side, mask_mm) if fit else None
+
     @property
     def neighbours(self) -> dict[tuple[str, str], Neighbour]:
         """By structure and side: those that are whole, beside a mask that did not fail."""
@@ -112,6 +122,9 @@ class Result:
             message=" ".join([*self.reasons, *self.scan.notes, *cut_off]),
             contrast=self.contrast,
             quality=self.score,
+            motion=self.motion,
+            noise=self.noise,
+            signals={side: value for side in self.kept_sides if (value := self.signal(side))},
             head_size_mm3=self.head_size_mm3 if volumes else None,
             icv_mm3=self.cranium.mm3 if volumes else None,
             icv_message=self.cranium.reason if volumes else NOT_DRAWN.reason,

@@ -11,11 +11,14 @@ from hipposeg.io.read import read_image
 from hipposeg.models.model import Model
 from hipposeg.models.weights import open_weights
 from hipposeg.pipeline import crop, quality
+from hipposeg.pipeline.checks.artefacts import of_motion, of_noise
 from hipposeg.pipeline.checks.model import of_model
 from hipposeg.pipeline.checks.scan import is_head_sized
 from hipposeg.pipeline.checks.stripping import of_stripping
 from hipposeg.pipeline.cranium import measure_cranium
 from hipposeg.pipeline.intensity import prepare
+from hipposeg.pipeline.motion import measure_motion
+from hipposeg.pipeline.noise import measure_noise
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.registration import register
 from hipposeg.pipeline.result import Result
@@ -53,6 +56,8 @@ def run(result: Result, load_model: Callable[[], Model], options: Options) -> Re
     if fit.contrast and options.contrast in (fit.contrast, "auto"):
         result.findings += of_model(options.model, fit.contrast)
         result.findings += quality.of_image(scan, fit)
+        result.motion, result.noise = measure_motion(fit), measure_noise(scaled, fit)
+        result.findings += [*of_motion(result.motion), *of_noise(result.noise, scan.voxel_mm3)]
     if not options.force and all(result.has_failed(side) for side in fit.sides):
         return result
     model = load_model()

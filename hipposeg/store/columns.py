@@ -58,5 +58,18 @@ COLUMNS = {
     },
     "icv_mm3": Column("The intracranial volume: brain and fluid, to the foramen magnum", "mm^3"),
     "icv_message": Column("Why icv_mm3 is empty"),
+    "motion": Column(
+        "About how far the head moved, from the ghosts in the brain: under 0.2 for a still head, "
+        "and about 1 for one that nods by 1 mm each way",
+        "mm",
+    ),
+    "noise": Column("The noise's SD in one voxel, over white matter's brightness", "%"),
+    **{
+        f"{side}_signal": Column(
+            f"The {side} mask's brightness, clear of fluid, over that of the grey matter round it; "
+            "only for T2 and FLAIR"
+        )
+        for side in SIDES
+    },
 }
 MESSAGE = {"message": Column("The reasons for warn or failed, and any note on the scan or mask")}

@@ -18,7 +18,8 @@ from hipposeg.io.formats.nifti import encode
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
 from hipposeg.io.source import Source
-from hipposeg.pipeline.checks.edit import impossibility, of_edited_side
+from hipposeg.pipeline import signal
+from hipposeg.pipeline.checks.edit import impossibility, of_edited_side, points_of
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import Registration, register
 from hipposeg.store.neighbours import NUMBERS, unpack
@@ -141,7 +142,13 @@ def measure_edited(
             if (name, side) in drawn.volumes_mm3 and (HIPPOCAMPUS, side) in volumes:
                 volumes[name, side] = int(remaining[number]) * labels.voxel_mm3
     findings = [finding for finding in findings if finding.reason not in drawn.message]
-    measured = drawn.with_volumes(volumes).with_findings(findings)
+    signals = {side: value for side, value in drawn.signals.items() if side not in changed}
+    if scan and registration and registration.contrast in signal.CONTRASTS:
+        scaled = prepare(scan, None)
+        for side in changed:
+            if value := signal.measure_signal(scaled, registration, side, points_of(labels, side)):
+                signals[side] = value
+    measured = replace(drawn, signals=signals).with_volumes(volumes).with_findings(findings)
     return measured, [finding.reason for finding in findings], False
 
 

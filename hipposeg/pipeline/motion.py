@@ -1,0 +1,127 @@
+"""Measure how much the head moved, from the ghosts inside the brain.
+
+A scanner fills k-space one plane at a time along its phase-encoding axis. If the head moves
+meanwhile, every edge leaves faint copies of itself along that axis, displaced sideways by about as
+much as the head moved. So the brain's fine detail correlates with the detail further along that
+one axis. Anatomy has no such correlation beyond a few millimetres, whatever the person's age, and
+noise has none at all. The air is never a witness, so stripped and defaced scans are measured too.
+"""
+
+import numpy as np
+from scipy import fft
+
+from hipposeg.core.geometry import Array, Volume, transform
+from hipposeg.pipeline import tissues
+from hipposeg.pipeline.registration import Registration
+
+# The box that is read, in the template's millimetres. It holds the scalp, whose ghosts are strong.
+BOX_MM = np.array([[-82, -112, -50], [82, 82, 76]])
+MIDLINE_MM = 7  # the falx is flat, and so correlates with itself along two axes
+QUIET, LOUD = 0.15, 15.0  # no variance counts as less or more, in multiples of the brain's median
+# In voxels of about 2 mm:
+NEAREST_LAG = 3  # along the axis; anatomy still correlates with itself at shorter lags
+FURTHEST_SHIFT = 3  # across the axis
+HALF_WIDTH = 8  # of the part of the correlation that is whitened
+CORE_SD = 3.0  # of its central peak, which gives the anatomy's spectrum
+CHANCE_SDS = 3.75  # a correlation counts by as much as it passes so many standard errors
+LEAST_SHIFT_MM = 2.0  # a ghost that lies straight along the axis counts as shifted by this much
+GAIN = 30.0  # set so that a head that swings by 1 mm each way reads about 1
+
+
+def measure_motion(registration: Registration) -> float | None:
+    """About how far the head moved, in mm: 0 for a still one. None if little brain is in view."""
+    image, brain = _head_and_brain(registration)
+    if brain.sum() < 1000 or min(brain.shape) < 2 * HALF_WIDTH:
+        return None
+    detail = _laplacian(image.data)
+    variance = _blurred(detail * detail)
+    plainest, usual = np.percentile(variance[brain][::7], [10, 50]).astype(np.float32) + 1e-12
+    # A ghost shows best where the brain is plain, and comes from wherever the edges are strong.
+    weights = brain / (variance + QUIET * usual)
+    targets, sources = detail * weights, detail / np.sqrt(1 + variance / (LOUD * usual))
+    shape = [fft.next_fast_len(n, real=True) for n in detail.shape]
+    spectrum = fft.rfftn(targets, shape).conj()
+    spectrum *= fft.rfftn(sources, shape)
+    correlation = fft.irfftn(spectrum, shape, overwrite_x=True)
+    targets *= targets
+    sources *= sources
+    found = []
+    for axis in range(3):
+        line_power = sources.mean(axis)
+        scale = float((weights.sum(axis) * line_power).sum()) + 1e-12
+        error = np.sqrt((targets.sum(axis) * line_power).sum()) / scale
+        ghosts = _whitened_tube(np.moveaxis(correlation, axis, 2)) / scale
+        found.append(_spread_mm(ghosts, error, np.delete(image.spacing_mm, axis)))
+    # Large turns smear their ghosts past finding, but these still fill the brain's plainest parts.
+    return GAIN * max(found) * float(plainest / usual) ** 1.5
+
+
+def _head_and_brain(registration: Registration) -> tuple[Volume, Array]:
+    """The head at about 2 mm, and a mask on its grid of the brain's inside, off the midline."""
+    to_world, whole = registration.whole.template_to_world, registration.image
+    centre, reach = BOX_MM.mean(axis=0), np.diag(np.ptp(BOX_MM, axis=0) / 2)
+    faces = transform(to_world, centre + np.vstack([reach, -reach]))
+    image = whole.part(whole.box_around(faces))
+    places = tissues.deep_brain()[0]  # 4 mm apart
+    places = places[np.abs(places[:, 0]) > MIDLINE_MM]
+    voxels = np.rint(transform(np.linalg.inv(image.voxel_to_world) @ to_world, places)).astype(int)
+    # The detail of the outermost voxels is unknown, so the mask stops short of them.
+    is_inside = ((voxels > 1) & (voxels < np.subtract(image.data.shape, 2))).all(axis=1)
+    brain = np.zeros(image.data.shape, bool)
+    brain[*voxels[is_inside].T] = True
+    for axis in range(3):
+        brain |= np.roll(brain, 1, axis) | np.roll(brain, -1, axis)
+    return image, brain & (image.data > 0)
+
+
+def _laplacian(data: Array) -> Array:
+    """How far each voxel lies above its six neighbours; 0 on the array's faces."""
+    found = np.zeros(data.shape, np.float32)
+    inner = found[1:-1, 1:-1, 1:-1]
+    inner += 6 * data[1:-1, 1:-1, 1:-1]
+    for axis in range(3):
+        for neighbours in (slice(2, None), slice(None, -2)):
+            inner -= data[*(neighbours if a == axis else slice(1, -1) for a in range(3))]
+    return found
+
+
+def _blurred(data: Array) -> Array:
+    """Smoothed by 1, 2, 1 along each axis, in a fifth of the time that SciPy's filters take."""
+    flat = data.ravel()
+    for step in np.array(data.strides) // data.itemsize:  # the array's faces are blank
+        total = flat + flat
+        total[step:] += flat[:-step]
+        total[:-step] += flat[step:]
+        flat = total
+    flat /= 64
+    return flat.reshape(data.shape)
+
+
+def _whitened_tube(correlation: Array) -> Array:
+    """The correlation round its last axis, as it would be if the anatomy's spectrum were flat.
+
+    Without this, smooth scans and sharp ones would differ. Lags are in the FFT's order.
+    """
+    across = _lags(2 * HALF_WIDTH)
+    tube = correlation[np.ix_(across, across)]
+    x, y, z = np.ix_(*map(_lags, tube.shape))
+    power = np.abs(fft.rfftn(tube * np.exp(-(x**2 + y**2 + z**2) / (2 * CORE_SD**2))).real)
+    gain = 1 / (power / (power.mean() + 1e-12) + 0.1)
+    return np.asarray(fft.irfftn(fft.rfftn(tube) * gain, tube.shape))
+
+
+def _spread_mm(ghosts: Array, error: float, spacing_mm: Array) -> float:
+    """The ghosts' strength times their sideways shift, as a root sum of squares.
+
+    Strength alone levels off once the head moves by a voxel, but the shift goes on growing.
+    `spacing_mm` is that of the first two axes, and `error` is one value's standard error.
+    """
+    x, y, lag = np.ix_(*map(_lags, ghosts.shape))
+    is_ghost = (x**2 + y**2 <= FURTHEST_SHIFT**2) & (np.abs(lag) >= NEAREST_LAG)
+    shift_mm2 = LEAST_SHIFT_MM**2 + (x * spacing_mm[0]) ** 2 + (y * spacing_mm[1]) ** 2
+    power = np.maximum(ghosts**2 - (CHANCE_SDS * error) ** 2, 0)
+    return float(np.sqrt((power * shift_mm2)[is_ghost].sum()))
+
+
+def _lags(size: int) -> Array:
+    return np.asarray(fft.ifftshift(np.arange(size) - size // 2))
