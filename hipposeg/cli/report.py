@@ -38,6 +38,10 @@ def report(
         Path | None,
         typer.Option(metavar="SCAN", help="An earlier scan of this person, to show the change."),
     ] = None,
+    mask: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A corrected mask of this scan, to use and to check."),
+    ] = None,
     dates: change.DatesOption = None,
     years: change.YearsOption = None,
     model: common.ModelOption = None,
@@ -64,9 +68,9 @@ def report(
     )
     times = change.parse_times(2, dates, years)
     check_figure_name(output)
-    change.check_not_inputs([output], [scan, earlier] if earlier else [scan], options, norms)
+    change.check_not_inputs([output], [scan, earlier] if earlier else [scan], options, norms, mask)
     patient = examine(
-        scan, options, age, sex and sex.value, norms, earlier, times, common.say_notes
+        scan, options, age, sex and sex.value, norms, earlier, times, common.say_notes, mask
     )
     draw_page(patient, output)
     for side, mm3 in patient.volumes_mm3.items():

@@ -9,6 +9,9 @@ from hipposeg.change.dates import years_in_bids
 from hipposeg.change.result import Change
 from hipposeg.change.visit import Visit, visit_of
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.geometry import Volume
+from hipposeg.core.measurement import Measurement
+from hipposeg.core.structures import SIDES, asymmetry
 from hipposeg.core.verdict import Status, verdict
 from hipposeg.models.catalogue import DEFAULT_MODEL, as_begun
 from hipposeg.models.weights import open_weights
@@ -17,8 +20,10 @@ from hipposeg.norms.reference import Reference, bundled_reference
 from hipposeg.norms.scores import Norms, load_norms
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.result import Result
+from hipposeg.report.corrected import with_mask
 
 AGE_SLACK_YEARS = 1.5  # DICOM gives whole years, rounded down
+MOST_SIGNAL_ASYMMETRY = 0.06
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Patient:
     change: Change | None
     status: Status
     reasons: tuple[str, ...]
+    measurement: Measurement  # for the signal, the neighbours, motion and noise
+    neighbours: dict[tuple[str, str], Volume]  # boolean, by structure and side
 
 
 def examine(
@@ -50,10 +57,12 @@ def examine(
     earlier: Path | None,
     years: Sequence[float] | None,
     on_segmented: Callable[[Path, Result], None],
+    mask: Path | None = None,
 ) -> Patient:
     """Segment `scan`, and compare it with the norms and with an `earlier` scan, where given.
 
     An age or a sex that is None is taken from DICOM. `years` is as for `measure_change`.
+    A corrected `mask` of the scan takes the place of the network's.
     """
     norms = load_norms(norms_file) if norms_file else None
     if norms:  # a model's name means the edition that they were fitted on
@@ -63,8 +72,15 @@ def examine(
         norms.check(weights.digest)
     result = segmented(scan, options)
     on_segmented(scan, result)
-    visit = replace(visit_of(result, scan), name="This scan")
-    doubts = list(_doubts(visit, age, sex))
+    if mask and result.sides:
+        result, measurement, masks, of_edit = with_mask(result, mask)
+        visit = replace(visit_of(result, scan), name="This scan", masks=masks)
+        notes = (*result.scan.notes, f"The hippocampi are those of the corrected mask {mask.name}.")
+    else:
+        result = replace(result, options=replace(options, partial=True))
+        measurement, of_edit, notes = result.measurement(), [], result.scan.notes
+        visit = replace(visit_of(result, scan), name="This scan")
+    doubts = [*of_edit, *_of_signal(measurement), *_doubts(visit, age, sex)]
     age, sex = age or visit.acquisition.age_years, sex or visit.acquisition.sex
     volumes = {side: visit.volume_mm3(side) for side in visit.masks}
     heads, scores = {ICV: result.cranium.mm3, HEAD_SIZE: result.head_size_mm3}, {}
@@ -87,7 +103,7 @@ def examine(
     controls = norms or (bundled_reference(weights.digest) if visit.contrast == "t1" else None)
     return Patient(
         visit=replace(visit, name=scan.name or scan.absolute().name),
-        notes=result.scan.notes,
+        notes=notes,
         model_name=weights.name,
         age=age,
         sex=sex,
@@ -98,9 +114,32 @@ def examine(
         scores=scores,
         controls=None if age and age < ADULT_YEARS[0] else controls,
         change=change,
-        status=verdict([*statuses, "warn" if doubts else "ok"]),
+        status=verdict([*statuses, measurement.status, "warn" if doubts else "ok"]),
         reasons=(*reasons, *doubts),
+        measurement=measurement,
+        neighbours={
+            key: Volume(found.mask, result.scaled.stored.part(found.box).voxel_to_world)
+            for key, found in result.neighbours.items()
+            if key in measurement.volumes_mm3
+        },
     )
+
+
+def signal_asymmetry(measurement: Measurement) -> float | None:
+    """The left signal less the right, over their mean, if both were measured."""
+    signals = measurement.signals
+    return asymmetry(signals["left"], signals["right"]) if len(signals) == len(SIDES) else None
+
+
+def _of_signal(measurement: Measurement) -> Iterator[str]:
+    """Unequal brightness is a finding, so it colours this page and not a cohort's verdict."""
+    if abs(signal_asymmetry(measurement) or 0) > MOST_SIGNAL_ASYMMETRY:
+        dimmer, brighter = sorted(SIDES, key=measurement.signals.__getitem__)
+        excess = measurement.signals[brighter] / measurement.signals[dimmer] - 1
+        yield (
+            f"The {brighter} hippocampus is {excess:.0%} brighter than the {dimmer}. Look at the "
+            "slices for sclerosis, a lesion or an artefact."
+        )
 
 
 def _doubts(visit: Visit, age: float | None, sex: str | None) -> Iterator[str]:

@@ -11,17 +11,20 @@ from matplotlib.figure import Figure
 
 from hipposeg import __version__
 from hipposeg.change.result import Change, in_words, sides_of
-from hipposeg.core.structures import SIDES, asymmetry
+from hipposeg.core.measurement import Measurement
+from hipposeg.core.structures import AMYGDALA, HORN, NEIGHBOURS, SIDES, asymmetry
 from hipposeg.norms.person import HEAD_SIZE, ICV
 from hipposeg.report import patient_plots as plots
 from hipposeg.report.figures import save_figure
-from hipposeg.report.patient import Patient
+from hipposeg.report.patient import Patient, signal_asymmetry
 from hipposeg.report.patient_plots import GREY, INKS, NORMAL_SDS
 from hipposeg.report.profile import cross_sections
 
 PAGE_MM, LEFT, RIGHT = (210, 297), 15, 195
 LINE_MM, LETTER_MM = 3.7, 1.5  # of the body text
 SLICES = 6
+NOTES = 100  # where the words beside a row of figures begin
+NEIGHBOUR_TITLES = {AMYGDALA: "Amygdala", HORN: "Temporal horn"}
 FONT = "DejaVu Sans"  # comes with matplotlib
 STYLE: Any = {
     "font.family": FONT,
@@ -105,6 +108,8 @@ def draw_page(patient: Patient, path: Path) -> None:
         page = _Page()
         _header(page, patient)
         _volumes(page, patient)
+        _neighbours(page, patient.measurement)
+        _signal(page, patient.measurement)
         _anatomy(page, patient)
         _centiles(page, patient)
         if patient.change:
@@ -119,7 +124,7 @@ def draw_page(patient: Patient, path: Path) -> None:
 
 
 def _header(page: _Page, patient: Patient) -> None:
-    visit = patient.visit
+    visit, found = patient.visit, patient.measurement
     page.text(LEFT, 0, "Hippocampal volumes", size=17, weight="bold")
     page.text(RIGHT, 1.5, "For research, not for diagnosis", ha="right", size=10, color="#a32017")
     voxel = " × ".join(f"{mm:.2g}" for mm in visit.scaled.stored.spacing_mm)
@@ -127,6 +132,8 @@ def _header(page: _Page, patient: Patient) -> None:
         f"Age {patient.age:.4g}" if patient.age else "Age not given",
         {"F": "female", "M": "male", None: "sex not given"}[patient.sex],
         f"{str(visit.contrast).upper()}, {voxel} mm",
+        None if found.motion is None else f"motion {found.motion:.1f} mm",
+        None if found.noise is None else f"noise {found.noise:.1f}%",
         visit.acquisition.scanner,
         visit.name,
     ]
@@ -190,18 +197,51 @@ def _asymmetry(page: _Page, patient: Patient, x: float) -> None:
     plots.draw_asymmetry(page.axes(x, 9.5, RIGHT - x, 4.5), percent, mean, sd)
 
 
+def _neighbours(page: _Page, found: Measurement) -> None:
+    """A row for each neighbour under the two hippocampi's volumes, if the model draws any."""
+    if not any(found.volume_mm3(side, name) is not None for side in INKS for name in NEIGHBOURS):
+        return
+    for name, title in NEIGHBOUR_TITLES.items():
+        _row(page, title, [found.volume_mm3(side, name) for side in INKS], "{:,.0f} mm³")
+        page.text(NOTES, -LINE_MM, "▬", color=plots.colour_of(name))
+        page.text(NOTES + 4, -LINE_MM, "Its outline in the slices below.", color=GREY)
+    _row(page, "Occupancy", [found.occupancy(side) for side in INKS], "{:.0%}")
+    words = "The hippocampus's share of itself and its horn. Atrophy lowers it."
+    page.text(NOTES, -LINE_MM, words, color=GREY)
+
+
+def _signal(page: _Page, found: Measurement) -> None:
+    if not found.signals:
+        return
+    _row(page, "Signal", [found.signals.get(side) for side in INKS], "{:.2f}")
+    unlike = signal_asymmetry(found)
+    words = "Brightness, clear of fluid, over the grey matter round it. "
+    words += "" if unlike is None else f"Signal asymmetry {unlike:+.1%}. "
+    words += "This measure has been tried only on painted sclerosis, never on real cases."
+    page.y += page.paragraph(words, NOTES, -LINE_MM, ink=GREY) - LINE_MM
+
+
+def _row(page: _Page, title: str, values: list[float | None], form: str) -> None:
+    """A title and the left and right values. What follows on the row is written at -LINE_MM."""
+    page.y += 0.6
+    page.text(LEFT, 0, title, weight="bold")
+    for x, value, (side, ink) in zip((LEFT + 27, LEFT + 55), values, INKS.items(), strict=True):
+        page.text(x, 0, f"{side} {'none' if value is None else form.format(value)}", color=ink)
+    page.y += LINE_MM
+
+
 def _anatomy(page: _Page, patient: Patient) -> None:
     visit = patient.visit
     profiles = cross_sections(visit.masks, visit.registration.whole.template_to_world)
     page.heading("Coronal slices, from front to back")
-    columns = 3 if patient.norms or patient.change else 2
+    columns = 3 if patient.norms or patient.change or patient.measurement.signals else 2
     width = (RIGHT - LEFT + 1) / columns
     height = (width - 1) * plots.SLICE_MM[1] / plots.SLICE_MM[0] + 1
     panels = [
         page.axes(LEFT + n % columns * width, n // columns * height, width - 1, height - 1)
         for n in range(SLICES)
     ]
-    plots.draw_slices(panels, visit, profiles)
+    plots.draw_slices(panels, visit, profiles, patient.neighbours)
     page.y += SLICES // columns * height
     page.heading("Cross-section along the long axis")
     page.text(

@@ -1,6 +1,6 @@
 """The pictures on one person's page. The patient's left is on the left."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from hipposeg.change.result import Change, sides_of
 from hipposeg.change.visit import Visit
 from hipposeg.core.geometry import Array, Volume, centred_grid, corners, translation
-from hipposeg.core.structures import COLOURS
+from hipposeg.core.structures import HIPPOCAMPUS, LABEL_TABLE
 from hipposeg.norms.scores import Norms
 from hipposeg.report.profile import Profiles
 
@@ -25,8 +25,22 @@ def slice_positions(profiles: Profiles, count: int) -> Array:
     return np.linspace(within[-1], within[0], 2 * count + 1)[1::2]
 
 
-def draw_slices(panels: Sequence[Axes], visit: Visit, profiles: Profiles) -> None:
-    """Numbered coronal slices at right angles to the long axis, with each side's outline."""
+def colour_of(structure: str, side: str = "left") -> str:
+    return "#" + bytes(LABEL_TABLE[structure, side].colour).hex()
+
+
+def draw_slices(
+    panels: Sequence[Axes],
+    visit: Visit,
+    profiles: Profiles,
+    neighbours: Mapping[tuple[str, str], Volume],
+) -> None:
+    """Numbered coronal slices at right angles to the long axis, with each structure's outline.
+
+    `neighbours` are boolean masks, by structure and side. Their outlines are the thinner ones.
+    """
+    outlines = [(mask, colour_of(name), 0.45) for (name, _), mask in neighbours.items()]
+    outlines += [(mask, colour_of(HIPPOCAMPUS, side), 0.7) for side, mask in visit.masks.items()]
     shape = (round(SLICE_MM[0] / PIXEL_MM), 1, round(SLICE_MM[1] / PIXEL_MM))
     grids = [
         profiles.frame_to_world @ translation([0, y, 0]) @ centred_grid(shape, PIXEL_MM)
@@ -38,11 +52,11 @@ def draw_slices(panels: Sequence[Axes], visit: Visit, profiles: Profiles) -> Non
     white = 1.1 * np.percentile(greys, 97)
     for number, (axes, grid, grey) in enumerate(zip(panels, grids, greys, strict=True), 1):
         axes.imshow(grey, "gray", origin="lower", vmin=0, vmax=white, aspect="equal")
-        for side, mask in visit.masks.items():
+        for mask, colour, width in outlines:
             smooth = Volume(mask.data.astype(float), mask.voxel_to_world)
             inside = smooth.on_grid(grid, shape)[:, 0].T
             if inside.max() > 0.5:
-                axes.contour(inside, [0.5], colors=[np.divide(COLOURS[side], 255)], linewidths=0.7)
+                axes.contour(inside, [0.5], colors=[colour], linewidths=width)
         for text, x in (("L", 0.04), (str(number), 0.5), ("R", 0.96)):
             box = {"facecolor": "black", "alpha": 0.6, "pad": 1, "linewidth": 0}
             axes.text(x, 0.88, text, color="white", ha="center", transform=axes.transAxes, bbox=box)

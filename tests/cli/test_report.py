@@ -64,6 +64,27 @@ def test_a_lost_side_is_left_out_of_a_pdf(cli, head):
     assert b"/Count 1" in Path("page.pdf").read_bytes()
 
 
+def test_a_flair_with_one_bright_hippocampus_is_not_green(cli, head):
+    flair = np.interp(head.data, [0, 30, 85, 112], [0, 20, 110, 85]).astype(np.float32)
+    scan = save("flair.nii", flair * np.where(head.mask == 17, np.float32(1.2), 1), head.grid)
+    assert "status warn" in cli("report", scan, "--contrast", "flair", "-o", "page.svg").out
+    page = words_in("page.svg")
+    assert 15 < float(re.search(r"left hippocampus is (\d+)% brighter", page)[1]) < 25
+    assert "Signal asymmetry +" in page and "only on painted sclerosis" in page
+
+
+def test_a_corrected_mask_is_measured_or_refused(cli, head):
+    edited = np.where((head.mask == 17) & (np.arange(108) < 47)[:, None], 0, head.mask)
+    assert 0 < (edited != head.mask).sum() < 200
+    flipped = head.grid @ [[-1, 0, 0, 89], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+    mask = save("edited.nii", edited[::-1], flipped)
+    ran = cli("report", head.path, "--mask", mask, "-o", "page.svg")
+    assert f"left   {8 * (edited == 17).sum()} mm³" in ran.out
+    assert "corrected mask edited.nii" in words_in("page.svg")
+    swapped = save("swapped.nii", np.where(edited > 0, 70 - edited, edited), head.grid)
+    assert_refused(cli("report", head.path, "--mask", swapped, "-o", "p.pdf"), "Swap the sides")
+
+
 def test_bad_requests_are_refused(cli, head):
     assert_refused(cli("report", head.path, "-o", "page.docx"), ".pdf")
     norms = write_norms(4000, model="0123456789abcdef")
