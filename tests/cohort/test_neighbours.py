@@ -23,7 +23,7 @@ RUN, SCAN, IMAGE = (
 
 
 @pytest.fixture
-def result(intact, head, inline, monkeypatch):
+def result(cli, intact, head, inline, monkeypatch):
     """Each amygdala is 27 voxels in front of its hippocampus. The right horn is cut off."""
     sides = {}
     for side, label in (("left", 17), ("right", 53)):
