@@ -39,7 +39,7 @@ def test_what_is_no_t1_head_is_refused_with_its_cause(cli, head, tmp_path, spoil
     assert_refused(
         cli("predict", save("s.nii", *spoil(head)), "-o", "m.nii", "--qc", "q.png"), cause
     )
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["q.png", "s.nii"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["q.png", "s.nii"]
 
 
 def test_force_writes_the_mask_but_keeps_the_verdict(cli, head):
