@@ -169,7 +169,7 @@ def structures_now(record: Record, records: Records, earlier: Path) -> bytes:
 
 def _refused(drawn: Measurement, why: str) -> tuple[Measurement, list[str], bool]:
     reason = f"The edited mask {why}. It is not measured until then."
-    empty = replace(drawn.with_volumes({}), message="")
+    empty = replace(drawn.with_volumes({}), message="", signals={})
     return empty.with_findings([Finding("failed", reason)]), [reason], True
 
 
