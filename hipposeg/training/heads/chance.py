@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from hipposeg.core import crop_grid
+from hipposeg.training.augment.filters import along_axes
 
 SPACING_MM = 2.0
 SHAPE = tuple(2 * size for size in crop_grid.SHAPE)
@@ -35,21 +36,13 @@ class Chance:
             spreads.append(weights / weights.norm(dim=1, keepdim=True))
         knot_counts = (spread.shape[1] for spread in spreads)
         noise = torch.randn(self.batch, channels, *knot_counts, device=self.device)
-        return along_axes(noise, *spreads)
+        return along_axes(noise, [spread[None] for spread in spreads])
 
     def places_mm(self) -> tuple[Tensor, Tensor, Tensor]:
         """The voxels' x, y and z in the head's frame. The midline is at x = 0."""
         x, y, z = (SPACING_MM * (torch.arange(n, device=self.device) + 0.5) for n in SHAPE)
         x, y, z = x - SPACING_MM * SHAPE[0], y - y.mean(), z - z.mean()
         return x[:, None, None], y[:, None], z
-
-
-def along_axes(volumes: Tensor, for_x: Tensor, for_y: Tensor, for_z: Tensor) -> Tensor:
-    """Multiply each axis of (B, C, X, Y, Z) by a matrix (new, old), or by one for each crop."""
-    for_x, for_y, for_z = (m.reshape(-1, 1, *m.shape[-2:]) for m in (for_x, for_y, for_z))
-    volumes = (volumes.flatten(2, 3) @ for_z.mT).unflatten(2, volumes.shape[2:4])
-    volumes = for_y[:, :, None] @ volumes
-    return torch.unflatten(for_x @ volumes.flatten(3), 3, volumes.shape[3:])
 
 
 def blurred(volumes: Tensor, sigmas: Tensor) -> Tensor:
@@ -60,7 +53,7 @@ def blurred(volumes: Tensor, sigmas: Tensor) -> Tensor:
         exponent = ((steps[:, None] - steps) / sigma[:, None, None]).square() / 2
         weights = torch.exp(-exponent.clamp(max=12)) * (exponent < 12)  # denormals are slow
         matrices.append(weights / weights.sum(2, keepdim=True))
-    return along_axes(volumes, *matrices)
+    return along_axes(volumes, matrices)
 
 
 def ramp(millimetres: Tensor) -> Tensor:

@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hipposeg.pipeline.registration.flatten import BRIGHTEST, FIELD_MM
+from hipposeg.training.augment.filters import along_axes
 from hipposeg.training.heads.anatomy import Heads
-from hipposeg.training.heads.chance import SPACING_MM, Chance, along_axes, blurred, ramp
+from hipposeg.training.heads.chance import SPACING_MM, Chance, blurred, ramp
 
 # A plane's outward direction, the share of crops that it cuts, and the range of its distance
 # from the cavity in mm. A negative distance cuts into the cavity.
@@ -46,14 +47,18 @@ def flattened(image: Tensor) -> Tensor:
     total, weights = blurred(coarse, sigmas).split(1, 1)
     field = total / (weights + 1e-6)
     field = field.maximum(0.1 * field.amax((2, 3, 4), keepdim=True) + 1e-6)
-    doubling = (torch.eye(n, device=image.device).repeat_interleave(2, 0) for n in field.shape[2:])
-    return (image / along_axes(field, *doubling)).clamp(max=BRIGHTEST)
+    doubling = [_pairing(n, image.device).mT for n in field.shape[2:]]
+    return (image / along_axes(field, doubling)).clamp(max=BRIGHTEST)
 
 
 def halved(volumes: Tensor) -> Tensor:
     """The means of blocks of 2 × 2 × 2 voxels."""
-    eyes = (torch.eye(n // 2, device=volumes.device) for n in volumes.shape[2:])
-    return along_axes(volumes, *(eye.repeat_interleave(2, 1) / 2 for eye in eyes))
+    return along_axes(volumes, [_pairing(n // 2, volumes.device) / 2 for n in volumes.shape[2:]])
+
+
+def _pairing(n: int, device: torch.device) -> Tensor:
+    """The matrix (1, n, 2n) that adds up each pair of neighbours."""
+    return torch.eye(n, device=device).repeat_interleave(2, 1)[None]
 
 
 def _acquired(image: Tensor, chance: Chance) -> Tensor:

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+import torch
+
+from hipposeg.core.geometry import Volume, affine
+from hipposeg.nn.compact import CompactTrCapsNet
+from hipposeg.pipeline import half_heads
+from hipposeg.pipeline.registration.flatten import flattened
+from hipposeg.training.heads import learn, maps, scanning
+
+RADIUS_MM = 62
+
+
+@pytest.fixture(scope="module")
+def ball():
+    """Half of a round head: white matter, 4 mm of fluid, 6 mm of bone and 8 mm of muscle."""
+    steps = np.indices(maps.HALF_SHAPE).T + 0.5 - np.divide(maps.HEAD_SHAPE, 2)
+    distance = torch.tensor(maps.SPACING_MM * np.linalg.norm(steps, axis=-1).T - RADIUS_MM)
+    none = torch.zeros_like(distance)
+    layers = {"bone": (distance > 0) & (distance <= 6), "muscle": (distance > 6) & (distance < 14)}
+    fields = (
+        [none, distance < -4],
+        [layers.get(name, none) for name in maps.OUTER_TISSUES],
+        [distance <= 0, distance],
+    )
+    return maps.HalfHeads(*(torch.stack([c.bfloat16() for c in f], -1)[None] for f in fields))
+
+
+def test_painted_heads_vary_in_size_and_lie_as_left_halves(ball):
+    torch.manual_seed(0)
+    crops, truth = learn.draw(ball, 4)
+    assert crops.shape == (4, 1, 24, 56, 48) and crops.isfinite().all()
+    volumes_mm3 = truth[:, 0].sum((1, 2, 3)) * half_heads.SPACING_MM**3
+    sizes = volumes_mm3 / (2 / 3 * np.pi * RADIUS_MM**3)
+    assert ((sizes > 0.55) & (sizes < 1.7)).all() and sizes.std() > 0.05
+    assert truth[:, 0, -1, 28, 24].min() > 0.99 and truth[:, 0, 0].max() == 0
+    assert truth.sum(1).max() < 1.1
+
+
+def test_training_flattens_a_head_as_registration_does(head):
+    scan = np.ascontiguousarray(head.data / head.data.max())
+    expected = flattened(Volume(scan, affine(2 * np.eye(3)))).data
+    found = scanning.flattened(torch.from_numpy(scan)[None, None])[0, 0].numpy()
+    assert np.median(np.abs(found - expected)[expected > 0.5]) < 0.02
+
+
+def test_a_few_steps_lower_the_loss(ball, monkeypatch):
+    monkeypatch.setattr(learn, "BATCH_SIZE", 1)
+    monkeypatch.setattr(learn, "POOL_BATCHES", 1)
+    monkeypatch.setattr(learn, "PASSES", 5)
+    monkeypatch.setattr(learn, "FROZEN_NORM_SHARE", 0)
+    torch.manual_seed(0)
+    losses = list(learn.learn(CompactTrCapsNet(width=8), ball, 5))
+    assert losses[-1] < 0.9 * losses[0]
+
+
+def test_halves_are_joined_as_they_were_split():
+    head = np.arange(24).reshape(6, 4)
+    left, right = half_heads.halves(head)
+    assert right[0, 0] == head[-1, 0] and (half_heads.joined(left, right) == head).all()
