@@ -36,7 +36,7 @@ def segmentation_loss(
         part = parts[:, :1] * log_parts[0] + parts[:, 1:] * log_parts[1] - whole * log_whole
         likelihood = likelihood + part * batch.has_parts.view(-1, 1, 1, 1, 1)
     found, whole = log_whole.exp() * counted, whole * counted
-    loss = -(likelihood * counted).mean() / counted.mean().clamp(min=1e-3)
+    loss: Tensor = -(likelihood * counted).mean() / counted.mean().clamp(min=1e-3)
     loss = loss + _dice_loss(found, whole).sum()
     if with_volumes:
         loss = loss + _volume_loss(found, whole, batch.pairs)

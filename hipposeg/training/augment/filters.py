@@ -44,7 +44,7 @@ def along_axes(volumes: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     volumes = volumes.reshape(batch, -1, z) @ up.mT
     volumes = along[:, None] @ volumes.view(batch, channels * x, y, -1)
     volumes = across[:, None] @ volumes.view(batch, channels, x, -1)
-    return volumes.unflatten(3, (along.shape[1], -1))
+    return torch.unflatten(volumes, 3, (along.shape[1], -1))
 
 
 def blur(volumes: Tensor, sd_mm: float, spacing_mm: Sequence[float] = SPACING_MM) -> Tensor:

@@ -71,4 +71,4 @@ def _blob(centre_mm: Tensor, radius_mm: Tensor) -> Tensor:
     offsets = zip(places_mm(centre_mm), centre_mm.split(1, dim=1), strict=True)
     x, y, z = ((place - centre).square() for place, centre in offsets)
     lumps = uniform(centre_mm, 0, 0.3) * smooth_field(centre_mm, 7)
-    return (radius_mm * (1 + lumps) - (x + y + z).sqrt() + 0.5).clamp(0, 1)
+    return torch.clamp(radius_mm * (1 + lumps) - (x + y + z).sqrt() + 0.5, 0, 1)

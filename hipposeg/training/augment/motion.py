@@ -15,7 +15,7 @@ from hipposeg.training.augment.recipe import Augmentation
 
 SPACE = (2, 3, 4)
 MIDDLE = 0.05  # cycles a mm: the lines within about this say where the anatomy appears to be
-STEPS = 3
+STEPS = 2
 
 
 def moved(images: Tensor, recipe: Augmentation) -> Tensor:
@@ -35,7 +35,8 @@ def moved(images: Tensor, recipe: Augmentation) -> Tensor:
     # Ghosts also come in from beyond the crop. Its mirror image stands for what lies there.
     ghosts = uniform(images, *recipe.outside_ghosts) * spectrum.conj() * (turn - 1)
     is_fine = angle.abs().clamp(max=1)  # broad shapes cast no ghosts
-    return mean + torch.fft.ifftn(spectrum * turn + ghosts * is_fine, dim=SPACE)
+    detail: Tensor = torch.fft.ifftn(spectrum * turn + ghosts * is_fine, dim=SPACE)
+    return mean + detail
 
 
 def _path(like: Tensor, lines: Tensor) -> Tensor:
@@ -46,8 +47,8 @@ def _path(like: Tensor, lines: Tensor) -> Tensor:
     cycles = uniform(like, 2, 24) * lines + uniform(like, 0, 1)
     wave = math.sqrt(2) * (2 * math.pi * cycles).sin()
     jitter = 0.6 * torch.randn_like(wave)
-    has_stepped = lines > normal(like, 0, 0.18, STEPS)
-    steps = (has_stepped * normal(like, 0, 1.2, STEPS)).sum(dim=1, keepdim=True)
+    has_stepped = lines > normal(like, 0, 0.13, STEPS)
+    steps = (has_stepped * normal(like, 0, 1.6, STEPS)).sum(dim=1, keepdim=True)
     path = (torch.cat([jitter, wave, steps], dim=1) * one_of(like, 3)).sum(dim=1, keepdim=True)
     weight = (-(lines / MIDDLE).square().clamp(max=30) / 2).exp()
     return path - (path * weight).sum(SPACE, keepdim=True) / weight.sum()

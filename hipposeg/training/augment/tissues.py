@@ -28,7 +28,7 @@ def measure_levels(image: Tensor, mask: Tensor) -> Tensor:
 
 def fluid_share(images: Tensor, levels: Tensor) -> Tensor:
     """How much of each voxel of a T1 image is fluid, from 0 to 1."""
-    fluid, grey, _ = levels.split(1, dim=1)
+    fluid, grey = levels[:, :1], levels[:, 1:2]
     return ((grey - images) / (grey - fluid).clamp(min=1e-3)).clamp(0, 1)
 
 
