@@ -2,6 +2,7 @@
 
 python tools/change.py rescans DIR      real pairs in DIR/images, with labels in DIR/labels
 python tools/change.py simulated SCAN ...
+python tools/change.py spoilt SCAN ...  rescans with motion or noise; a *ses-1* scan has a real one
 python tools/change.py people SCAN ...  each scan against the next
 python tools/change.py time A B
 
@@ -16,15 +17,21 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 from known_loss import WARPS, with_loss
+from spoil import KINDS, SEVERITIES, spoil
 
+from hipposeg import HipposegError
+from hipposeg.change.course import Measured, follow
 from hipposeg.change.halfway import find_halfway
 from hipposeg.change.identity import fold_match
 from hipposeg.change.pair import Pair, compare
+from hipposeg.change.result import SideChange, sides_of
 from hipposeg.change.visit import Visit, visit_of
 from hipposeg.core.geometry import Volume, affine, rotation, transform, translation
 from hipposeg.io.read import read_image
@@ -90,19 +97,102 @@ def rescanned(scan: Volume, level: float, noise: float, rng: np.random.Generator
     return Volume(np.hypot(data + real, imaginary).astype(np.float32), grid)
 
 
+def grey_level(scan: Visit) -> float:
+    mask = scan.masks["left"]
+    return float(scan.scaled.stored.on_grid(mask.voxel_to_world, mask.data.shape)[mask.data].mean())
+
+
 def simulated(paths: list[Path], options: Options, noise: float) -> None:
     """Two simulated rescans of each head. `noise` is a share of grey matter's brightness."""
     rng, steps = np.random.default_rng(0), []
     for path in paths:
         original = visit(path, options)
-        scan, mask = original.scaled.stored, original.masks["left"]
-        level = float(scan.on_grid(mask.voxel_to_world, mask.data.shape)[mask.data].mean())
+        scan, level = original.scaled.stored, grey_level(original)
         pair = compare(*(visit(rescanned(scan, level, noise, rng), options) for _ in range(2)))
         print(f"{path.name}: {described(pair)}", flush=True)
         steps += pair.steps.values()
     covered = sum(abs(step.percent) < step.margin for step in steps)
     print(f"mean absolute change {np.mean([abs(step.percent) for step in steps]):.2f}%")
     print(f"{covered} of {len(steps)} intervals hold zero")
+
+
+def same_day_pairs(paths: list[Path], options: Options, noise: float) -> Iterator[list[Visit]]:
+    """The real pair that each *ses-1* scan begins; any other scan and a simulated rescan of it."""
+    rng = np.random.default_rng(0)
+    for path in paths:
+        first = visit(path, options)
+        if "ses-1" in path.name:
+            yield [first, visit(path.with_name(path.name.replace("ses-1", "ses-2")), options)]
+        else:
+            again = rescanned(first.scaled.stored, grey_level(first), noise, rng)
+            yield [first, visit(again, options)]
+
+
+def with_both_smaller(scan: Visit, percent: float) -> Volume:
+    """The scan after each of its masks has lost `percent`, with the surroundings following."""
+    image = scan.scaled.stored
+    for mask in scan.masks.values():
+        label = mask.on_grid(image.voxel_to_world, image.data.shape, order=0) > 0
+        image = with_loss(image, label, "tissue", percent)
+    return image
+
+
+def spoilt(pairs: Iterator[list[Visit]], options: Options, args: argparse.Namespace) -> None:
+    """Spoil the first scan, the second or both, in turn, each with a kind and severity of its own.
+
+    The first `args.losses` trials of each pair are repeated with a loss of 4% in the second scan.
+    """
+    rng = np.random.default_rng(args.seed)
+    kinds, levels = itertools.cycle(args.kinds), itertools.cycle([1, 0, 2, 1, 2, 0, 1])
+    null, lost, shares = [], [], []
+
+    def measured(pair: list[Visit], second: Volume | None, plan: dict) -> Measured | None:
+        visits = list(pair)
+        try:
+            for index, image in enumerate([None, second]):
+                if index in plan:
+                    kind, severity, seed, centric = plan[index]
+                    image = image or pair[index].scaled.stored
+                    image = spoil(image, kind, severity, np.random.default_rng(seed), None, centric)
+                if image:
+                    visits[index] = replace(visit(image, options), name=f"scan {index + 1}")
+            result = follow(visits)
+        except HipposegError as error:
+            print(f"  refused: {error}", flush=True)
+            return None
+        print(f"  {described(result.last_pair)}", *result.change.reasons, sep="\n    ", flush=True)
+        return result
+
+    def sides(result: Measured | None) -> list[SideChange | None]:
+        return list(sides_of(result.change).values()) if result else [None, None]
+
+    for pair in pairs:
+        smaller = with_both_smaller(pair[1], 4) if args.losses else None
+        for trial, which in zip(range(args.trials), itertools.cycle([[1], [0], [0, 1]])):
+            plan = {}
+            for index, kind, level in zip(which, kinds, levels, strict=False):
+                plan[index] = kind, SEVERITIES[kind][level], rng.integers(2**32), rng.random() < 0.2
+            print(pair[0].name, *(f"scan {i + 1}: {p[0]} {p[1]:g}" for i, p in plan.items()))
+            null += sides(measured(pair, None, plan))
+            if trial < args.losses:
+                lost += sides(measured(pair, smaller, plan))
+                shares += [
+                    25 * (100 - 100 * (100 + after.percent) / (100 + before.percent))
+                    for before, after in zip(null[-2:], lost[-2:], strict=True)
+                    if before and after and before.method == after.method == "images"
+                ]
+    for name, truth, found in (("no change", 0, null), ("a loss of 4%", -4, lost)):
+        if ok := [side for side in found if side and side.status == "ok"]:
+            errors = np.array([side.percent - truth for side in ok])
+            wrong = sum(not side.interval[0] <= truth <= side.interval[1] for side in ok)
+            print(
+                f"{name}: {len(ok)} of {len(found)} sides are ok. Of those, {wrong} leave out the "
+                f"truth and {sum(side.interval[1] < 0 for side in ok)} show a loss; mean error "
+                f"{errors.mean():+.2f}, mean absolute error {np.abs(errors).mean():.2f}, median "
+                f"margin {np.median([np.ptp(side.interval) / 2 for side in ok]):.1f} points"
+            )
+    if shares:
+        print(f"share found: {np.mean(shares):.0f}% ({min(shares):.0f} to {max(shares):.0f})")
 
 
 def people(paths: list[Path], options: Options) -> None:
@@ -126,18 +216,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("study", choices=["rescans", "simulated", "people", "time"])
+    parser.add_argument("study", choices=["rescans", "simulated", "spoilt", "people", "time"])
     parser.add_argument("paths", nargs="+", type=Path)
     parser.add_argument("--model")
     parser.add_argument("--percent", nargs="*", type=float, default=[1, 4, 8], help="known losses")
     parser.add_argument("--order", type=int, default=3, help="of the spline that warps them in")
     parser.add_argument("--noise", type=float, default=0.04, help="of a simulated rescan")
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS, help="of spoiling")
+    parser.add_argument("--trials", type=int, default=6, help="spoilings of each pair")
+    parser.add_argument("--losses", type=int, default=2, help="trials to repeat with a known loss")
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     options = Options(args.model)
     if args.study == "rescans":
         rescans(args.paths[0], options, args.percent, args.order)
     elif args.study == "simulated":
         simulated(args.paths, options, args.noise)
+    elif args.study == "spoilt":
+        spoilt(same_day_pairs(args.paths, options, args.noise), options, args)
     elif args.study == "people":
         people(args.paths, options)
     else:

@@ -1,1 +1,1 @@
-"""How much each hippocampus changed between scans of one person. See `docs/change.md`."""
+"""How much each hippocampus changed between scans of one person."""

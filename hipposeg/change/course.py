@@ -10,12 +10,12 @@ from hipposeg.change.pair import Pair, Step, compare
 from hipposeg.change.result import Change, SideChange
 from hipposeg.change.visit import Visit, visit_of
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import SIDES
 from hipposeg.core.verdict import Finding, verdict
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.result import Result
-from hipposeg.pipeline.template import SIDES
 
 
 class Measured(NamedTuple):
@@ -52,16 +52,16 @@ def segmented(path: Path, options: Options) -> Result:
 
 
 def follow(
-    visits: Iterable[Visit], years: Sequence[float] | None = None, doubts: Sequence[Finding] = ()
+    visits: Iterable[Visit], years: Sequence[float] | None = None, warnings: Sequence[Finding] = ()
 ) -> Measured:
     """Measure two or more visits. Given a generator, it holds only two of them at a time.
 
-    `doubts` are the caller's own findings, which count towards the verdict.
+    `warnings` are the caller's own findings, which count towards the verdict.
     """
     later = iter(visits)
     first = next(later)
     names, taken, pairs = [first.name], [first.acquisition.date], []
-    findings = [*doubts, *_named(first)]
+    findings = [*warnings, *_named(first)]
     for visit in later:
         pairs.append(compare(first, visit))
         names.append(visit.name)
@@ -106,7 +106,7 @@ def _side(
     findings: list[Finding],
 ) -> SideChange:
     last, volume = steps[-1], first.volume_mm3(side)
-    doubted = any(f.status != "ok" and f.side in (None, side) for f in findings)
+    warns = any(f.status != "ok" and f.side in (None, side) for f in findings)
     return SideChange(
         percent=last.percent,
         interval=(last.percent - last.margin, last.percent + last.margin),
@@ -115,5 +115,5 @@ def _side(
         percent_per_year=last.percent / years[-1] if years and years[-1] else None,
         course=(0.0, *(step.percent for step in steps)),
         method="images" if last.deformation else "masks",
-        status="warn" if doubted else "ok",
+        status="warn" if warns else "ok",
     )

@@ -1,35 +1,52 @@
 """Find how the tissue round one hippocampus moved between two scans, and so its change in volume.
 
 A year's atrophy moves the border by a few hundredths of a millimetre. A fit that only asks for a
-smooth motion rounds that off, as smoothing pulls towards no change. Here the motion is a smooth
-field plus a shift of the border along its normal, and the mean of that shift is left free, so
-shrinking costs nothing. Differences in brightness, contrast and sharpness are fitted alongside, or
-they would pass for motion. The masks only say where to look: the change comes from the images.
+smooth displacement rounds that off, as smoothing pulls towards no change. Here the displacement is
+a smooth field plus a shift of the border along its normal, and the mean of that shift is left free,
+so shrinking costs nothing. Differences in brightness, contrast, sharpness and ghosts are fitted
+alongside, or they would pass for change. The masks only say where to look: the change comes from
+the images.
 """
 
 import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from hipposeg.change.fields import Prior, SmoothFields
-from hipposeg.change.halfway import BLANK
-from hipposeg.core.geometry import Array, Volume, corners, rotation, transform, translation
+from hipposeg.change.ghosts import find_ghosts
+from hipposeg.change.images import ImagePair
+from hipposeg.change.reference import reference_image, shares_held
+from hipposeg.core.geometry import Array, Volume, rotation, transform, translation
 from hipposeg.pipeline.intensity import ScaledScan
 
 LONG_AXIS_PITCH_DEGREES = -35  # in the template; a grid along it is smaller
 REACH_MM = 8  # how far outside the mask the scans are compared
-BLUR_VOXELS = 0.5  # so that interpolation treats every position alike
 OUTLINE_BLUR_MM = 1.0  # rounds off a mask's voxel steps, which no tissue has
 BORDER_DEPTH_MM = 1.5  # over which a shift of the border fades
-MOTION = Prior(mean=1.0, ripple=0.4, reach_voxels=30)  # mm, along each axis
+DISPLACEMENT = Prior(mean=1.0, ripple=0.4, reach_voxels=30)  # mm, along each axis
 BORDER_SHIFT = Prior(mean=1.0, ripple=0.06, reach_voxels=5)  # mm
-SHADING = Prior(mean=0.0, ripple=0.15, reach_voxels=3)  # in SDs of the image; includes ghosting
-NOISE_MM = 0.3  # the noise assumed, as the shift that changes a typical edge as much
+SHADING = Prior(mean=0.0, ripple=0.15, reach_voxels=3)  # in SDs of the image
+ASSUMED_NOISE_MM = 0.3  # as the shift that changes a typical edge as much
 RESCAN_NOISE_MM = 0.14  # the noise measured in real rescans
-MAX_ROUNDS = 12
-SETTLED = 2e-4  # of the volume, from one round to the next
+MIN_GHOSTS_MM = 0.06  # with less, no head moved, and the ghosts' blur kernel only mimics the change
+MAX_ROUNDS = 8
+SETTLED = 5e-4  # of the volume, from one round to the next
+
+
+class Mismatch(NamedTuple):
+    """How two scans differ other than in shape.
+
+    Each size is a root mean square, given as the shift that changes a typical edge as much.
+    """
+
+    noise_mm: float  # what the fit leaves unexplained; at least RESCAN_NOISE_MM
+    ghosts_mm: float  # the ghosts and ringing that were taken out
+    blur_mm: float  # the difference in sharpness that was taken out
+    second_share: float  # of the noise and ghosts: about 0 if the first scan has all, 1 the second
+    correlation: float  # of the scans' coarser details: near 1 for one contrast
 
 
 @dataclass(frozen=True)
@@ -41,91 +58,85 @@ class Deformation:
 
     image: Array  # the mean of the two scans, with mean 0 and SD 1 near the hippocampus
     inside: Array  # the mean of the two masks, from 0 to 1
-    motion_mm: Array  # (3, X, Y, Z), from the first scan to the second
+    displacement_mm: Array  # (3, X, Y, Z), from the first scan to the second
     ratio: float  # the second scan's volume over the first's
-    noise_mm: float  # what the fit leaves unexplained, as a shift; at least RESCAN_NOISE_MM
-    likeness: float  # the correlation of the two scans' coarser details: near 1 for one contrast
+    mismatch: Mismatch
 
     def outward_shift_mm(self) -> Array:
-        """The motion along the mask's normal (X, Y, Z), less the whole hippocampus's own move."""
-        whole = np.tensordot(self.motion_mm, self.inside, 3) / self.inside.sum()
+        """The displacement (X, Y, Z) along the mask's normal, less that of the whole mask."""
+        whole = np.tensordot(self.displacement_mm, self.inside, 3) / self.inside.sum()
         normal = _outward(self.inside)
         normal /= np.linalg.norm(normal, axis=0) + 1e-6
-        return np.asarray(((self.motion_mm - whole[:, None, None, None]) * normal).sum(axis=0))
-
-
-class _Sampler:
-    """One scan round the grid, blurred to a given voxel size and read by cubic splines."""
-
-    def __init__(self, scan: ScaledScan, grid: Array, shape: Array, voxel_mm: Array) -> None:
-        part = scan.part(scan.stored.box_around(corners(grid, tuple(shape)), margin=4))
-        self._to_voxel = np.linalg.inv(part.voxel_to_world) @ grid
-        blank = ndimage.binary_opening(part.data < BLANK / 2)
-        shown = Volume((~blank).astype(np.float32), part.voxel_to_world)
-        self.shown: Array = shown.on_grid(grid, tuple(shape)) > 0.99
-        sigma_mm = np.sqrt((BLUR_VOXELS * voxel_mm) ** 2 + (voxel_mm**2 - part.spacing_mm**2) / 8)
-        blurred = ndimage.gaussian_filter(part.data, sigma_mm / part.spacing_mm)
-        self._spline = ndimage.spline_filter(blurred, output=np.float32)
-
-    def at(self, points: Array) -> Array:
-        """The values at places (3, N) of the grid."""
-        voxels = transform(self._to_voxel, points.T).T
-        values = ndimage.map_coordinates(self._spline, voxels, prefilter=False, mode="mirror")
-        return np.asarray(values)
+        own = self.displacement_mm - whole[:, None, None, None]
+        return np.asarray((own * normal).sum(axis=0))
 
 
 def fit_deformation(
     scans: tuple[ScaledScan, ScaledScan],
     masks: tuple[Volume, Volume],
     halfway_to_world: tuple[Array, Array],
-) -> Deformation:
-    """Fit one side. `masks` are boolean and not empty, each in its own scan's world.
+) -> Deformation | None:
+    """Fit one side, or return None if the scans do not both show most of the hippocampus.
 
-    Each scan moves by half of the motion, so swapping them inverts `ratio` exactly.
+    `masks` are boolean and not empty, each in its own scan's world. Each scan moves by half of the
+    displacement, so swapping them inverts `ratio`.
     """
-    grid, shape, inside = _mean_mask(masks, halfway_to_world)
-    voxel_mm = np.max([np.ones(3), *(scan.stored.spacing_mm for scan in scans)], axis=0)
-    samplers = [
-        _Sampler(scan, to_world @ grid, shape, voxel_mm)
-        for scan, to_world in zip(scans, halfway_to_world, strict=True)
-    ]
-    used = ndimage.distance_transform_edt(inside < 0.5) <= REACH_MM
-    used &= ndimage.binary_erosion(samplers[0].shown & samplers[1].shown, iterations=2)
+    grid, inside = _mean_mask(masks, halfway_to_world)
+    grid_to_worlds = halfway_to_world[0] @ grid, halfway_to_world[1] @ grid
+    near = ndimage.distance_transform_edt(inside < 0.5) <= REACH_MM
+    images = ImagePair(scans, grid_to_worlds, near)
+    used = images.used
+    if inside[used].sum() < inside.sum() / 2:
+        return None
+    ghosts = find_ghosts(scans, grid_to_worlds, used)
     normal = _outward(inside)
-    shading = SHADING._replace(reach_voxels=SHADING.reach_voxels * voxel_mm.mean())
-    fields = SmoothFields(tuple(shape), [MOTION, MOTION, MOTION, BORDER_SHIFT, shading])
-    motion, ratio = np.zeros((3, *shape), np.float32), 1.0
-    trust, ones = used.astype(np.float32), np.ones(shape, np.float32)
+    shading = SHADING._replace(reach_voxels=SHADING.reach_voxels * images.voxel_mm)
+    fields = SmoothFields(used.shape, [*[DISPLACEMENT] * 3, BORDER_SHIFT, shading])
+    displacement, ratio = np.zeros((3, *used.shape), np.float32), np.inf
+    robust, ones = used.astype(np.float32), np.ones(used.shape, np.float32)
+    unexplained, has_ghosts = None, False
     for _ in range(MAX_ROUNDS):
-        first, second = _moved(samplers, motion, used)
+        first, second = images.aligned(displacement)
         mean = (first + second) / 2
-        slope = _slope(mean)
-        edge = np.sqrt(np.square(slope[:, used]).sum(axis=0).mean())
-        weight = trust / (NOISE_MM * edge)
-        left = fields.fit(
+        if unexplained is None:
+            reference = mean
+        else:
+            reference = reference_image(mean, unexplained, used, reference)
+        slope = _slope(reference)
+        edge = _rms(np.linalg.norm(slope[:, used], axis=0))
+        weight = robust / (ASSUMED_NOISE_MM * edge)
+        blurs = _curvatures(reference) + ([ghosts.blur(reference)] if has_ghosts else [])
+        multiples, residual = fields.fit(
             np.array([*slope, (normal * slope).sum(axis=0), ones]) * weight,
-            (first - second + (slope * motion).sum(axis=0)) * weight,
-            unpenalised=np.array([ones, mean, mean**2, *_curvatures(mean)]) * weight,
+            (first - second + (slope * displacement).sum(axis=0)) * weight,
+            unpenalised=np.array([*ghosts.images, *blurs, ones, reference, reference**2]) * weight,
         )
         found = fields.values()
-        motion = found[:3] + found[3] * normal
-        trust, noise = _trust(
-            np.divide(left, weight * edge, out=np.zeros_like(left), where=used), used
-        )
-        before, ratio = ratio, _volume_ratio(inside, motion)
-        if abs(np.log(ratio / before)) < SETTLED:
+        displacement = found[:3] + found[3] * normal
+        residual = np.divide(residual, weight, out=np.zeros_like(residual), where=used)
+        robust, noise_mm = _robust_weights(residual / edge, used)
+        unexplained = (residual + found[4]) * used
+        ghost = np.tensordot(multiples[:2], ghosts.images, 1)
+        has_ghosts = has_ghosts or _fine_rms(ghost, used) / edge > MIN_GHOSTS_MM
+        before, ratio = ratio, _volume_ratio(inside, displacement)
+        if abs(ratio / before - 1) < SETTLED:
             break
-    whole = np.indices(used.shape).reshape(3, -1)
-    image = sum(_standardised(s.at(whole).reshape(shape), used) for s in samplers) / 2
-    likeness = float(np.corrcoef(_details(first, used), _details(second, used))[0, 1])
-    noise *= float(voxel_mm.mean()) ** 0.5  # coarse voxels give fewer independent samples
-    return Deformation(np.asarray(image), inside, motion, ratio, noise, likeness)
+    blur = np.tensordot(multiples[2 : 2 + len(blurs)], blurs, 1)
+    details = [_details(image, used) for image in (first - ghost / 2, second + ghost / 2)]
+    mismatch = Mismatch(
+        noise_mm=noise_mm * images.voxel_mm**0.5,  # coarse voxels give fewer independent samples
+        ghosts_mm=_fine_rms(ghost, used) / edge,
+        blur_mm=_fine_rms(blur, used) / edge,
+        second_share=0.5 - float(shares_held(mean, [residual + ghost], used, reference)[0]),
+        correlation=float(np.corrcoef(details)[0, 1]),
+    )
+    return Deformation(mean, inside, displacement, ratio, mismatch)
 
 
 def _mean_mask(
     masks: tuple[Volume, Volume], halfway_to_world: tuple[Array, Array]
-) -> tuple[Array, Array, Array]:
-    """A grid round both masks: its transform to the half-way space, its shape, and their mean."""
+) -> tuple[Array, Array]:
+    """A grid round both masks: its transform to the half-way space, and their mean."""
     frame = rotation(LONG_AXIS_PITCH_DEGREES)
     placed = [
         Volume(mask.data.astype(np.float32), np.linalg.inv(to_world @ frame) @ mask.voxel_to_world)
@@ -136,7 +147,7 @@ def _mean_mask(
     shape = (np.ceil(points.max(axis=0)) + REACH_MM + 2 - low).astype(int)
     first, second = (mask.on_grid(translation(low), tuple(shape)) for mask in placed)
     rounded = ndimage.gaussian_filter((first + second) / 2, OUTLINE_BLUR_MM)
-    return frame @ translation(low), shape, np.clip(3 * rounded - 1, 0, 1)  # sharp again
+    return frame @ translation(low), np.clip(3 * rounded - 1, 0, 1)  # sharp again
 
 
 def _outward(inside: Array) -> Array:
@@ -145,31 +156,8 @@ def _outward(inside: Array) -> Array:
     return np.asarray(np.array(slope) * -BORDER_DEPTH_MM * np.sqrt(2 * np.pi), np.float32)
 
 
-def _moved(samplers: list[_Sampler], motion: Array, used: Array) -> Array:
-    """Both scans (2, X, Y, Z), each after half of `motion`, and with one bias field between them.
-
-    They are sampled only as far from `used` as its derivatives reach.
-    """
-    needed = ndimage.binary_dilation(used, iterations=2)
-    voxels = np.argwhere(needed).T
-    first, second = (
-        sampler.at(voxels + half * motion[:, needed])
-        for sampler, half in zip(samplers, (-0.5, 0.5), strict=True)
-    )
-    inner = used[needed]
-    first, second = first / first[inner].mean(), second / second[inner].mean()
-    places = [np.ones(len(first)), *(voxels - voxels.mean(axis=1, keepdims=True))]
-    quadratic = np.array([a * b for a, b in itertools.combinations_with_replacement(places, 2)]).T
-    total = quadratic * (first + second)[:, None]
-    weights = np.linalg.lstsq(total[inner], (first - second)[inner])[0]
-    excess = np.clip(quadratic @ weights, -0.8, 0.8)
-    images = np.zeros((2, *used.shape), np.float32)
-    images[:, needed] = first / (1 + excess), second / (1 - excess)
-    return np.array([_standardised(image, used) for image in images])
-
-
-def _standardised(image: Array, used: Array) -> Array:
-    return np.asarray((image - image[used].mean()) / image[used].std())
+def _rms(values: Array) -> float:
+    return float(np.sqrt(np.square(values).mean()))
 
 
 def _slope(image: Array) -> Array:
@@ -193,24 +181,30 @@ def _local_mean(image: Array, used: Array, sigma_mm: float) -> Array:
     return np.asarray(ndimage.gaussian_filter(image * used, sigma_mm) / (share + 1e-6))
 
 
+def _fine_rms(image: Array, used: Array) -> float:
+    """The root mean square of the used voxels, less their shading."""
+    return _rms((image - _local_mean(image, used, 3))[used])
+
+
 def _details(image: Array, used: Array) -> Array:
     """The used voxels, less both noise and shading."""
     return np.asarray((_local_mean(image, used, 1.5) - _local_mean(image, used, 5))[used])
 
 
-def _trust(unexplained_mm: Array, used: Array) -> tuple[Array, float]:
-    """Weights that mute what no motion explains, such as a vessel's flow; and the typical noise.
+def _robust_weights(residual_mm: Array, used: Array) -> tuple[Array, float]:
+    """Weights that mute what the fit cannot explain, such as a vessel's flow; and the noise.
 
     A pair never counts as cleaner than real rescans, or its change itself would be muted.
     """
-    nearby = _local_mean(unexplained_mm**2, used, 1.5)
+    nearby = _local_mean(residual_mm**2, used, 1.5)
     noise_mm = max(float(np.median(nearby[used])) ** 0.5, RESCAN_NOISE_MM)
     return used * np.sqrt(3 / (2 + nearby / noise_mm**2)), noise_mm
 
 
-def _volume_ratio(inside: Array, motion: Array) -> float:
+def _volume_ratio(inside: Array, displacement: Array) -> float:
     """The mask's volume carried into the second scan, over that carried into the first."""
     within = inside > 0
-    strain = np.moveaxis(np.array([np.gradient(part) for part in motion])[:, :, within], -1, 0)
+    slopes = np.array([np.gradient(part) for part in displacement])
+    strain = np.moveaxis(slopes[:, :, within], -1, 0)
     first, second = (inside[within] @ np.linalg.det(np.eye(3) + h * strain) for h in (-0.5, 0.5))
     return float(second / first)

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from hipposeg.core.geometry import Array
 
 SHORTEST_WAVE_VOXELS = 4
-STEPS = 40  # for each call of `fit`, which starts from where the last one ended
+STEPS = 20  # for each call of `fit`, which starts from where the last one ended
 
 
 class Prior(NamedTuple):
@@ -49,14 +49,17 @@ class SmoothFields:
         """The fields (F, X, Y, Z)."""
         return self._to_grid(self._whitened)
 
-    def fit(self, patterns: Array, target: Array, unpenalised: Array) -> Array:
+    def fit(self, patterns: Array, target: Array, unpenalised: Array) -> tuple[Array, Array]:
         """Make the sum of `patterns` (F, X, Y, Z) times the fields match `target` (X, Y, Z).
 
         The caller scales both so that the noise is 1. Any multiple of the `unpenalised` patterns
-        (U, X, Y, Z) may be added for free. Returns what is left unexplained (X, Y, Z).
+        (U, X, Y, Z) may be added for free. Returns those multiples (U,), and the residual
+        (X, Y, Z).
         """
         flat = unpenalised.reshape(len(unpenalised), -1)
-        duals = (np.linalg.pinv(flat.astype(float) @ flat.T) @ flat).astype(np.float32)
+        lengths = np.linalg.norm(flat, axis=1, keepdims=True) + np.float32(1e-12)
+        units = (flat / lengths).astype(float)
+        duals = (np.linalg.pinv(units @ units.T, 1e-8) @ units / lengths).astype(np.float32)
 
         def cleared(image: Array) -> Array:
             return np.asarray(image - ((duals @ image.ravel()) @ flat).reshape(image.shape))
@@ -79,7 +82,8 @@ class SmoothFields:
             M=LinearOperator(shape, lambda c: c / diagonal, dtype=np.float32),
         )
         self._whitened = solution.reshape(self._spread.shape)
-        return cleared(target - explained(solution))
+        rest = target - explained(solution)
+        return duals @ rest.ravel(), cleared(rest)
 
     def _to_grid(self, whitened: Array) -> Array:
         x, y, z = self._cosines

@@ -15,6 +15,7 @@ from scipy import linalg, ndimage
 from hipposeg.core.geometry import Array, Volume, affine, corners, transform, turn_of
 from hipposeg.pipeline import template
 from hipposeg.pipeline.intensity import ScaledScan
+from hipposeg.pipeline.registration import sample
 
 BLUR_MM = 1.5
 BLOCK_POINTS, POINT_MM = 7, 2.0  # a block is 7 × 7 × 7 points, 2 mm apart
@@ -26,6 +27,7 @@ TEMPORAL_MM = 28.0  # blocks this near a hippocampus have no say in the scale
 BLANK = 0.02  # on the scaled scan, whose brightest tissue is about 1
 BLOCK_PRECISION_MM = 0.1  # no block is trusted more than this, however sharp it is
 MIN_BLOCKS = 30
+MIN_SCALP_CONTRAST = 0.12  # on the scaled scan; a head has about 0.3, and ghosts under 0.1
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def blurred_head(scaled: ScaledScan, template_to_world: Array) -> Volume:
     for axis, (mm, step) in enumerate(zip(head.spacing_mm, steps, strict=True)):
         data = ndimage.gaussian_filter1d(data, BLUR_MM / mm, axis, truncate=3)
         data = data[(slice(None),) * axis + (slice(None, None, step),)]
-    return Volume(data, head.voxel_to_world @ affine(np.diag(steps)))
+    return Volume(np.ascontiguousarray(data), head.voxel_to_world @ affine(np.diag(steps)))
 
 
 def find_halfway(heads: tuple[Volume, Volume], template_fits: tuple[Array, Array]) -> Halfway:
@@ -96,10 +98,10 @@ def find_halfway(heads: tuple[Volume, Volume], template_fits: tuple[Array, Array
 
 @cache
 def _distance() -> Volume:
-    """Millimetres from the template brain's surface, negative inside."""
+    """Millimetres outside the template brain's surface. Inside, it is negative and stops at -4."""
     pad = HEAD_MARGIN_MM // template.SPACING_MM
     inside = np.pad(template.brain_mask(), pad)
-    voxels = ndimage.distance_transform_edt(~inside) - ndimage.distance_transform_edt(inside)
+    voxels = ndimage.distance_transform_edt(~inside) - inside - ndimage.minimum_filter(inside, 3)
     grid = template.brain().voxel_to_world @ affine(np.eye(3), [-pad] * 3)
     return Volume(voxels * template.SPACING_MM, grid)
 
@@ -118,18 +120,13 @@ def _blocks(between_mm: tuple[float, float]) -> _Blocks:
     return _Blocks(places, wanted[kept])
 
 
-def _sample(head: Volume, fit: Array, places_mm: Array) -> Array:
-    """The head at template places (..., 3); NaN outside its field of view."""
-    voxels = transform(np.linalg.inv(head.voxel_to_world) @ fit, places_mm)
-    values = ndimage.map_coordinates(head.data, np.moveaxis(voxels, -1, 0), order=1, cval=np.nan)
-    return np.asarray(values)
-
-
 def _shows_skull(head: Volume, fit: Array) -> bool:
+    """Whether bone and scalp lie round the brain, and not nothing, noise or faint ghosts."""
     scalp = _blocks(SCALP_MM)
     places = scalp.places_mm[scalp.wanted][::7]
-    values = _sample(head, fit, places[places[:, 2] > 0])
-    return bool((values > 2 * BLANK).mean() > 0.5)
+    values = sample(head, fit, places[places[:, 2] > 0])
+    dark, median, bright = np.percentile(np.nan_to_num(values), [10, 50, 90])
+    return bool(median > 2 * BLANK and bright - dark > MIN_SCALP_CONTRAST)
 
 
 def _usable(pair: list[Array], blocks: _Blocks, avoid_blank: bool) -> Array:
@@ -155,18 +152,21 @@ def _refine(
     A block that the affine cannot satisfy loses its weight: ventricles grow, and jaws move.
     """
     centres = blocks.places_mm.mean(axis=(1, 2, 3))
-    levers = np.c_[centres, np.ones(len(centres))]
+    homogeneous = np.c_[centres, np.ones(len(centres))]
     for _ in range(25):
-        pair = [_sample(head, fit, blocks.places_mm) for head, fit in zip(heads, fits, strict=True)]
+        pair = [
+            sample(head, fit, blocks.places_mm.reshape(-1, 3)).reshape(blocks.wanted.shape)
+            for head, fit in zip(heads, fits, strict=True)
+        ]
         usable = _usable(pair, blocks, avoid_blank)
         shown = usable.mean(axis=(1, 2, 3)) > 0.2
         if shown.sum() < MIN_BLOCKS:
             return None
         shifts, weights = _block_shifts([values[shown] for values in pair], usable[shown])
         step = np.zeros((4, 4))
-        step[:3] = _robust_affine(levers[shown], shifts, weights)
+        step[:3] = _robust_affine(homogeneous[shown], shifts, weights)
         fits = (fits[0] @ linalg.expm(-step / 2), fits[1] @ linalg.expm(step / 2))
-        if np.abs(levers @ step.T).max() < 0.01:
+        if np.abs(homogeneous @ step.T).max() < 0.01:
             break
     return fits
 
@@ -195,15 +195,15 @@ def _block_shifts(pair: list[Array], usable: Array) -> tuple[Array, Array]:
     return 0.8 * shifts, np.linalg.inv(noise + BLOCK_PRECISION_MM**2 * np.eye(3))
 
 
-def _robust_affine(levers: Array, shifts: Array, weights: Array) -> Array:
-    """The 3 × 4 matrix that best turns `levers` (N, 4) into `shifts`, with Cauchy weights."""
-    trust = np.ones(len(levers))
+def _robust_affine(places: Array, shifts: Array, weights: Array) -> Array:
+    """The 3 × 4 matrix that best turns homogeneous `places` (N, 4) into `shifts`, robustly."""
+    cauchy = np.ones(len(places))
     for _ in range(6):
-        trusted = weights * trust[:, None, None]
-        normal = np.einsum("nij,na,nb->iajb", trusted, levers, levers).reshape(12, 12)
-        target = np.einsum("nij,nj,na->ia", trusted, shifts, levers).ravel()
+        combined = weights * cauchy[:, None, None]
+        normal = np.einsum("nij,na,nb->iajb", combined, places, places).reshape(12, 12)
+        target = np.einsum("nij,nj,na->ia", combined, shifts, places).ravel()
         matrix = np.linalg.lstsq(normal, target)[0].reshape(3, 4)
-        left = shifts - levers @ matrix.T
-        misfit = np.einsum("ni,nij,nj->n", left, weights, left)
-        trust = 1 / (1 + misfit / (2 * np.median(misfit) + 1e-9))
+        residual = shifts - places @ matrix.T
+        misfit = np.einsum("ni,nij,nj->n", residual, weights, residual)
+        cauchy = 1 / (1 + misfit / (2 * np.median(misfit) + 1e-9))
     return np.asarray(matrix)

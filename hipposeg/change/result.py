@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from hipposeg.core.structures import SIDES
+from hipposeg.core.verdict import Status
+
 FORMAT_VERSION = 1
 # New columns go just before `message`; none is ever renamed or removed.
 COLUMNS = (
@@ -22,7 +25,7 @@ class SideChange:
     first_mm3: float  # the volume of the first scan's mask
     percent_per_year: float | None  # None without dates
     course: tuple[float, ...]  # the percent at each scan, from 0 at the first
-    method: Literal["images", "masks"]  # "masks" if the contrasts were too unlike
+    method: Literal["images", "masks"]  # "masks" if the images could not be compared
     status: Literal["ok", "warn"]
 
 
@@ -32,7 +35,7 @@ class Change:
 
     left: SideChange | None
     right: SideChange | None
-    status: Literal["ok", "warn", "failed"]
+    status: Status
     reasons: tuple[str, ...]
     scans: tuple[str, ...]
     years: tuple[float, ...] | None  # at each scan, from 0 at the first; None without dates
@@ -41,7 +44,7 @@ class Change:
 
 
 def sides_of(change: Change) -> dict[str, SideChange | None]:
-    return {"left": change.left, "right": change.right}
+    return dict(zip(SIDES, (change.left, change.right), strict=True))
 
 
 def in_words(side: SideChange | None) -> list[str]:

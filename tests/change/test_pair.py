@@ -9,7 +9,7 @@ from follow_up import MOVE, later, shrunk
 from helpers import REAL, needs_real_scans, save
 from hipposeg import HipposegError
 from hipposeg.change.course import follow, measure_change, segmented
-from hipposeg.change.pair import compare
+from hipposeg.change.pair import FOLD_MATCH, compare
 from hipposeg.change.result import table_rows
 from hipposeg.change.visit import acquisition_of, visit_of
 from hipposeg.core.geometry import Volume, affine
@@ -108,3 +108,22 @@ def test_a_real_rescan_shows_no_change():
     change = measure_change(sorted(REAL.glob("rescans/images/sub-a*")), Options()).change
     assert (abs(change.left.percent) + abs(change.right.percent)) / 2 < 0.5
     assert (change.status, change.scale_from) == ("ok", "brain")
+
+
+def sliced(visit, data, axis, voxels):
+    """The visit with these voxels, averaged into thick slices."""
+    thick = ndimage.uniform_filter1d(data, voxels, axis).take(
+        range(0, data.shape[axis], voxels), axis
+    )
+    steps = np.diag([voxels if a == axis else 1 for a in range(3)])
+    stored = Volume(thick, visit.scaled.stored.voxel_to_world @ affine(steps))
+    return replace(visit, scaled=replace(visit.scaled, stored=stored), masks={})
+
+
+def test_thick_slices_that_match_poorly_warn_and_another_brain_is_still_refused(head, first):
+    axial = sliced(first, head.data, 2, 5)
+    pair = compare(axial, sliced(first, head.data, 0, 5))
+    assert pair.fold_match < FOLD_MATCH.fail
+    assert "thick slices" in pair.findings[-1].reason
+    with pytest.raises(HipposegError, match="different people"):
+        compare(sliced(first, head.data, 2, 3), sliced(first, head.data[::-1], 0, 3))
