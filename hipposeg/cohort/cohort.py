@@ -24,8 +24,9 @@ from hipposeg.models.catalogue import name_of, newer_edition
 from hipposeg.store import derivative
 from hipposeg.store.decisions import ReviewFile
 from hipposeg.store.entries import entries_of
-from hipposeg.store.layout import TABLE
+from hipposeg.store.layout import DECISIONS, TABLE
 from hipposeg.store.masks import MaskWriter
+from hipposeg.store.moves import finish_moves, has_unfinished_moves, move_masks
 from hipposeg.store.outcome import Outcome
 from hipposeg.store.records import Record, Records, open_records
 
@@ -67,7 +68,7 @@ class Cohort:
 
     def predict(self, scans: Sequence[Path], call: Call) -> Run:
         """Segment those of these scans, or of the scans in these folders, that are not done."""
-        records = Records(self.folder).refresh()
+        records = self._records(may_be_new=True)
         choices = Choices(call, records)
         return self._run(plan(scans, records, choices.options), records, choices)
 
@@ -76,7 +77,7 @@ class Cohort:
     ) -> Run:
         """Segment a `selection` of a BIDS data set. With none, only the tables are made."""
         derivative.check(self.folder, root)
-        records = Records(self.folder).refresh() if selection else open_records(self.folder)
+        records = self._records(may_be_new=selection is not None)
         choices = Choices(call, records)
         contrast = choices.options.contrast
         planned = bids.plan_bids(root, selection, contrast, records) if selection else None
@@ -87,7 +88,7 @@ class Cohort:
         from hipposeg.cohort import longitudinal
         from hipposeg.cohort.study import open_study
 
-        records, run = open_records(self.folder), Run()
+        records, run = self._records(), Run()
         old = [r for r in records.by_mask.values() if r.checked_by not in (None, __version__)]
         models = [find_model(digest, records) for digest in sorted({r.model for r in old})]
         for model in models:
@@ -106,7 +107,7 @@ class Cohort:
         from hipposeg.cohort.study import open_study
         from hipposeg.cohort.table import table_of
 
-        records = open_records(self.folder)
+        records = self._records()
         return table_of(records, open_study(records, participants))
 
     def rebuild(self) -> "CohortTable":
@@ -114,8 +115,15 @@ class Cohort:
         from hipposeg.cohort.publish import publish
         from hipposeg.cohort.study import open_study
 
-        records = open_records(self.folder)
+        records = self._records()
         return publish(records, open_study(records))
+
+    def _records(self, may_be_new: bool = False) -> Records:
+        records = Records(self.folder).refresh() if may_be_new else open_records(self.folder)
+        if has_unfinished_moves(records):
+            with records.locked():
+                finish_moves(records)
+        return records
 
     def _run(
         self,
@@ -181,19 +189,19 @@ class Cohort:
 
     def _tie_decisions(self, records: Records) -> None:
         """Rows written by hand are about the masks and the names as they are before this call."""
-        if records.by_mask:
-            ReviewFile(self.folder, entries_of(records)).read()
+        if records.by_mask and (self.folder / DECISIONS).exists():
+            ReviewFile(self.folder, entries_of(records)).tie()
 
     def _segment(
         self, work: Triage, records: Records, choices: Choices, workers: Workers
     ) -> Iterator[Done]:
         drafts = list(self.folder.rglob(UNFINISHED))
         writer = MaskWriter(records, [job.mask for job in work.to_do])
-        if work.to_do or work.moves or work.ended:
+        if work.to_do or work.moves or work.renames or work.ended:
             self._tie_decisions(records)
         if records.by_mask:
             with records.locked():
-                writer.move(work.moves)
+                move_masks(records, work.moves)
                 for record in work.ended:
                     writer.remove(record)
                 for record in work.kept.values():

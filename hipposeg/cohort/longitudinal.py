@@ -19,7 +19,7 @@ from hipposeg.core.measurement import Row
 from hipposeg.core.structures import SIDES
 from hipposeg.io.files import digest_of, read_json, write_json
 from hipposeg.store.entries import OTHER_CHECKS, Entry
-from hipposeg.store.layout import CHANGE_TABLE, CHANGE_TABLES, RECORDS, SESSIONS_TABLE
+from hipposeg.store.layout import CHANGE_RECORDS, CHANGE_TABLE, CHANGE_TABLES, SESSIONS_TABLE
 from hipposeg.store.owned import write_table
 from hipposeg.store.records import Records
 
@@ -36,12 +36,12 @@ DIED = "The worker died on this person, perhaps for lack of memory. Rerun with f
 def check_tables(output: Path) -> None:
     """Refuse to replace tables that someone else wrote."""
     for path in (output / name for name in CHANGE_TABLES):
-        if path.exists() and not _folder(output).is_dir():
+        if path.exists() and not was_measured(output):
             raise HipposegError("is in the way, and hipposeg did not write it. Move it.", path)
 
 
 def was_measured(output: Path) -> bool:
-    return _folder(output).is_dir()
+    return (output / CHANGE_RECORDS).is_dir()
 
 
 def measure(
@@ -65,7 +65,7 @@ def measure(
 def _courses(output: Path, people: Sequence[Visits], workers: Workers) -> Iterator[Row]:
     from hipposeg.cohort.change_job import ChangeJob, Session, measure_person
 
-    _folder(output).mkdir(exist_ok=True)
+    (output / CHANGE_RECORDS).mkdir(exist_ok=True)
     jobs: dict[ChangeJob, Visits] = {}
     for visits in people:
         try:
@@ -123,12 +123,9 @@ def _measurable(visits: Visits) -> Visits:
     return in_order(visits)
 
 
-def _folder(output: Path) -> Path:
-    return output / RECORDS / "change"
-
-
 def _file(output: Path, visits: Visits) -> Path:
-    return _folder(output) / f"{digest_of(visits.participant.encode(errors='replace'))}.json"
+    name = digest_of(visits.participant.encode(errors="replace"))
+    return output / CHANGE_RECORDS / f"{name}.json"
 
 
 def _sources(visits: Visits) -> Row:

@@ -7,6 +7,7 @@ from hipposeg.report.cohort_page import write_report
 from hipposeg.store.colours import write_colour_tables
 from hipposeg.store.layout import REPORT
 from hipposeg.store.masks import MaskWriter
+from hipposeg.store.moves import finish_moves
 from hipposeg.store.records import Records
 from hipposeg.store.tables import write_volumes
 
@@ -15,6 +16,7 @@ def publish(records: Records, study: Study) -> CohortTable:
     """Other calls may be adding to the folder, so this takes in their records too."""
     output, writer = records.output, MaskWriter(records)
     with records.locked():
+        finish_moves(records)  # that Ctrl-C stopped
         study.remember(records)
         table = table_of(records.refresh(), study)
         entries = table.entries

@@ -29,6 +29,7 @@ class TiedRow:
     mask_digest: str | None  # of the mask that was judged
     mask: str | None = None  # the name of the scan's mask, which identifies its record
     content: str | None = None  # the scan's, unless another scan of the cohort had the same
+    successor: str | None = None  # the content that has taken that one's place
     replaced: list[str] = field(default_factory=list)  # the signatures of rows that it replaced
     from_page: bool = False
     is_listed: bool = True  # whether the file had it when it was last read or written
@@ -36,6 +37,11 @@ class TiedRow:
     @property
     def choice(self) -> str:
         return choice_of(self.cells)
+
+    @property
+    def saying(self) -> tuple[str, str]:
+        """Its choice and its note."""
+        return self.choice, self.cells.get("note", "")
 
     @property
     def is_blank(self) -> bool:
@@ -66,6 +72,7 @@ class ScanIndex:
     def tie(self, row: TiedRow, entry: Entry) -> TiedRow:
         is_unique = len(self.by_content.get(content_of(entry), ())) == 1
         row.mask, row.content = entry.record.mask, content_of(entry) if is_unique else None
+        row.successor = None
         return row
 
     def owners(self, rows: Sequence[TiedRow]) -> dict[TiedRow, Entry]:
@@ -83,13 +90,23 @@ class ScanIndex:
                 owners[row] = next((entry for entry in alike if entry is own), alike[0])
             elif own and (not row.content or row.mask_digest == (own.mask_digest or "none")):
                 owners[row] = own
-            elif own:
-                in_place[row] = own
+            elif heirs := self.by_content.get(row.successor) or [*filter(None, [own])]:
+                in_place[row] = next((entry for entry in heirs if entry is own), heirs[0])
         for row, entry in owners.items():
             if row.mask != entry.record.mask or row.content not in (None, content_of(entry)):
                 self.tie(row, entry)
         taken = {entry.name for row, entry in owners.items() if not row.is_blank}
-        return owners | {row: entry for row, entry in in_place.items() if entry.name not in taken}
+        for row, entry in in_place.items():
+            if entry.name not in taken:
+                owners[row], row.mask, row.successor = entry, entry.record.mask, content_of(entry)
+        return owners
+
+    def copies(self) -> list[list[Entry]]:
+        """The groups of scans that are alike in their bytes, or that got the very same mask."""
+        by_mask = defaultdict(list)
+        for entry in (entry for entry in self._entries if entry.record.sides):
+            by_mask[frozenset(entry.record.sides.items())].append(entry)
+        return [group for group in (*self.by_content.values(), *by_mask.values()) if group[1:]]
 
     @cached_property
     def _by_other_name(self) -> dict[str, list[Entry]]:
@@ -125,6 +142,7 @@ class Merge:
         known = self._recognise(file_rows)
         found = set(known.values())
         self._missing = {row: None for row in rows if row not in found}
+        self._missing_sayings = {row.saying for row in self._missing if row.content}
         self._missing_of = defaultdict(list)
         for row in filter(self.owners.__contains__, self._missing):
             self._missing_of[self.owners[row].name].append(row)
@@ -145,7 +163,15 @@ class Merge:
     def _recognise(self, file_rows: Sequence[Row]) -> dict[int, TiedRow]:
         """The remembered row for each line of the file that has one, by the line's number."""
         current = {signature(row.cells): row for row in self.rows if row.is_listed}
-        replaced = {text: row for row in self.rows for text in row.replaced}
+        # A file that has every changed row as it is now was not saved late.
+        present = {signature(line.cells) for line in file_rows}
+        may_be_late = any(row.replaced and text not in present for text, row in current.items())
+        replaced = {
+            text: row
+            for row in self.rows
+            if may_be_late or not row.is_listed
+            for text in row.replaced
+        }
         known = {}
         for line in file_rows:
             if row := current.get(text := signature(line.cells)):
@@ -159,10 +185,8 @@ class Merge:
 
     def _take_in(self, line: Row, judged_mask: Callable[[Entry], str | None]) -> TiedRow | Cells:
         """A line that someone has written or changed. It replaces its scan's missing rows."""
-        named, where = (
-            self.index.named(line.cells["scan"]),
-            f"line {line.line} ({line.cells['scan']})",
-        )
+        name = line.cells["scan"]
+        named, where = self.index.named(name), f"line {line.line} ({name})"
         if len(named) != 1:
             self.faults["several scans match" if named else "no scan matches"].append(where)
             return line.cells
@@ -187,10 +211,10 @@ class Merge:
     def _moved_by_hand(self, line: Row, entry: Entry) -> TiedRow | None:
         """The missing row that `line` repeats under the name that its scan's file now has."""
         said = choice_of(line.cells), line.cells.get("note", "")
-        if not self._missing or (found := _content_now(entry)) == content_of(entry):
+        if said not in self._missing_sayings or (found := _content_now(entry)) == content_of(entry):
             return None
         alike = (row for row in self._missing if row.content and row.content == found)
-        return next((row for row in alike if (row.choice, row.cells.get("note", "")) == said), None)
+        return next((row for row in alike if row.saying == said), None)
 
     def _has_moved_on(self, row: TiedRow, entry: Entry) -> bool:
         """Whether the file at this row's scan's name is another of the cohort's scans by now."""
@@ -202,12 +226,14 @@ class Merge:
         new.replaced += old.replaced
         if old.content in (None, content_of(self.owners.pop(old))):
             self.rows.remove(old)
+            if old.choice == new.choice:  # it is the same decision, though a copy may have come
+                new.content = new.content or old.content
         else:
-            old.mask, old.replaced, old.is_listed = None, [], False
+            old.mask, old.successor, old.replaced, old.is_listed = None, None, [], False
 
     def _put_back(self) -> None:
         for row in self._missing:
-            if row in self.owners and (row.choice or row.cells.get("note")):
+            if row in self.owners and any(row.saying):
                 self.lines.append(row)
                 self.events[PUT_BACK].append(self.owners[row].name)
             else:

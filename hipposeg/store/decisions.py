@@ -4,6 +4,7 @@
 """
 
 import logging
+import os
 import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
@@ -16,7 +17,14 @@ from hipposeg.core.wording import some_of
 from hipposeg.io.files import digest_of, exclusive, read_json, write_json
 from hipposeg.io.tables import Table, as_read_back, read_table, table_text
 from hipposeg.store import migrations
-from hipposeg.store.decision_merge import COLUMNS, Merge, ScanIndex, TiedRow, name_in_table
+from hipposeg.store.decision_merge import (
+    COLUMNS,
+    Merge,
+    ScanIndex,
+    TiedRow,
+    content_of,
+    name_in_table,
+)
 from hipposeg.store.entries import Entry
 from hipposeg.store.layout import DECISIONS, RECORDS
 from hipposeg.store.owned import write_output
@@ -52,8 +60,7 @@ class ReviewFile:
     def read(self) -> Review:
         """Read the file, tie its new rows to their scans, and mend it if it has lost anything.
 
-        Call this before replacing any mask too. It raises if the file is no table of decisions,
-        since to ignore it would undo rejections.
+        It raises if the file is no table of decisions, since to ignore it would undo rejections.
         """
         table, memory, merge = self._load()
         if _lines(merge) != _cells(table) or [*map(vars, merge.rows)] != memory["rows"]:
@@ -65,6 +72,12 @@ class ReviewFile:
                 self._remember(memory, merge)
         self._tell(merge)
         return self._review(merge)
+
+    def tie(self) -> None:
+        """Tie new rows to their scans, before masks or names change. The file stays as it is."""
+        with self._locked():
+            _, memory, merge = self._load()
+            self._remember(memory, merge)
 
     def save(
         self, entry: Entry, mask_digest: str | None, choice: str | None, note: str | None
@@ -133,18 +146,26 @@ class ReviewFile:
             if rows := rows_of.get(entry.name):
                 row = _deciding(rows)
                 stale = bool(row.choice) and row.mask_digest != entry.mask_digest
-                decisions[entry.name] = Decision(row.choice, row.cells.get("note", ""), stale)
+                decisions[entry.name] = Decision(*row.saying, stale)
                 if {row.choice for row in rows} >= {"accept", "reject"}:
                     faults["rows disagree, so reject holds, for"].append(entry.name)
                 if stale:
                     faults["the decision is stale, as the mask has changed, for"].append(entry.name)
-        for copies in self._index.by_content.values():
-            choices = [decisions.get(entry.name, Decision()).choice for entry in copies]
-            if "reject" in choices:
-                undecided = [
-                    e.name for e, choice in zip(copies, choices, strict=True) if not choice
-                ]
-                faults["a copy of a rejected scan has no decision:"] += undecided
+        inherited, undecided = set[str](), set[str]()
+        for copies in self._index.copies():
+            chosen = {e.name: decisions.get(e.name, Decision()).choice for e in copies}
+            rejected = [entry for entry in copies if chosen[entry.name] == "reject"]
+            # A scan that was rejected while its copy was there may have been so as a duplicate.
+            alone = [entry for entry in rejected if _deciding(rows_of[entry.name]).content]
+            for copy in (entry for entry in copies if rejected and not chosen[entry.name]):
+                if any(_is_same_scan(entry, copy) for entry in alone):
+                    inherited.add(copy.name)
+                else:
+                    undecided.add(copy.name)
+        for name in inherited:
+            decisions[name] = decisions.get(name, Decision())._replace(choice="reject")
+        faults["a copy of a rejected scan is left out until you accept it:"] = sorted(inherited)
+        faults["a copy of a rejected scan has no decision:"] = sorted(undecided - inherited)
         problems = [f"{self.path}: {fault} {some_of(n)}." for fault, n in faults.items() if n]
         return Review(decisions, problems)
 
@@ -152,6 +173,11 @@ class ReviewFile:
 def _deciding(rows: list[TiedRow]) -> TiedRow:
     """Of one scan's rows, the last that rejects; else the last that accepts; else the last."""
     return max(reversed(rows), key=lambda row: ("", "accept", "reject").index(row.choice))
+
+
+def _is_same_scan(entry: Entry, copy: Entry) -> bool:
+    """Whether `copy` has the bytes of `entry`, or is a conversion that has taken its place."""
+    return content_of(entry) == content_of(copy) or not os.path.lexists(entry.source.path)
 
 
 def _lines(merge: Merge) -> list[dict[str, str]]:

@@ -28,20 +28,24 @@ def check(output: Path, root: Path) -> None:
 def describe(output: Path) -> None:
     """These three files are the user's to add to, so each keeps all that it holds."""
     path, labels, ignore = output / DESCRIPTION, output / "dseg.tsv", output / ".bidsignore"
+    stored = json.loads(path.read_bytes()) if path.exists() else {}
+    ours, *others = stored.get("GeneratedBy", [{}])
     description = {
         "Name": "hipposeg hippocampus masks",
         "BIDSVersion": "1.10.0",
         "DatasetType": "derivative",
-        **(json.loads(path.read_bytes()) if path.exists() else {"GeneratedBy": [{}]}),
+        **stored,
+        "GeneratedBy": [ours | {"Name": "hipposeg", "Version": __version__}, *others],
     }
-    description["GeneratedBy"][0] |= {"Name": "hipposeg", "Version": __version__}
-    write_json(path, description)
+    if description != stored:
+        write_json(path, description)
     if not labels.exists():
         sides = [{"index": label.number, "name": label.name} for label in labels_of(HIPPOCAMPUS)]
         write_atomic(labels, table_text(("index", "name"), sides, delimiter="\t"))
     ignored = ignore.read_bytes().splitlines() if ignore.exists() else []
-    ours = [name.encode() for name in (*OWN_NAMES, f"*{COPY_SUFFIX}")]
-    write_atomic(ignore, b"\n".join([*ignored, *(n for n in ours if n not in ignored), b""]))
+    names = [name.encode() for name in (*OWN_NAMES, f"*{COPY_SUFFIX}")]
+    if missing := [name for name in names if name not in ignored]:
+        write_atomic(ignore, b"\n".join([*ignored, *missing, b""]))
 
 
 def _belongs_to_another(description: Path) -> bool:

@@ -104,9 +104,18 @@ def examine(record: Record, records: Records, file_digest: str) -> Edit:
     registration = _registration(scan, source) if scan else None
     packed = records.file(record.mask, NEIGHBOUR_VOXELS)
     structures = unpack(packed, labels.data.shape) if packed.exists() else None
+    measured, reasons, is_impossible = measure_edited(
+        drawn, labels, changed, scan, registration, structures
+    )
+    others = [r.name for r in records.by_mask.values() if r.sides == now and r.mask != record.mask]
+    if others and not is_impossible:
+        reasons.append(f"This is the mask that was drawn for {others[0]}. Accept it if it fits.")
+        measured = measured.with_findings([Finding("warn", reasons[-1])])
     return Edit(
         file_digest,
-        *measure_edited(drawn, labels, changed, scan, registration, structures),
+        measured,
+        reasons,
+        is_impossible,
         changed_sides=changed,
         is_final=found is not None and record.content in (None, found),
     )

@@ -9,6 +9,7 @@ from hipposeg.io.files import absolute
 RECORDS = ".hipposeg"
 TABLE, DICTIONARY, REPORT, DECISIONS = "volumes.csv", "volumes.json", "report.html", "review.csv"
 CHANGE_TABLE, SESSIONS_TABLE = CHANGE_TABLES = "change.csv", "change_sessions.csv"
+CHANGE_RECORDS = f"{RECORDS}/change"  # a folder, which is there once change has been measured
 COLOURS = "colours"
 OWN_NAMES = (TABLE, DICTIONARY, REPORT, DECISIONS, *CHANGE_TABLES, COLOURS, *EXTRAS)
 SUFFIX = ".nii.gz"

@@ -1,4 +1,4 @@
-"""Write, move and remove one scan's files in a cohort's folder. The caller holds its lock."""
+"""Write and remove one scan's files in a cohort's folder. The caller holds its lock."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -7,12 +7,12 @@ from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import EXTRAS
-from hipposeg.io.files import digest, digest_of, write_atomic
+from hipposeg.io.files import digest_of, write_atomic
 from hipposeg.store.entries import MaskState, check_mask
 from hipposeg.store.layout import TABLE, extra_name
 from hipposeg.store.outcome import Outcome
 from hipposeg.store.owned import Origin, origin_of, remove_output, write_output
-from hipposeg.store.records import COMPANIONS, PICTURE, Record, Records
+from hipposeg.store.records import COMPANIONS, PICTURE, Record, Records, version_of
 from hipposeg.store.sidecar import drawn_digest, remove_sidecar, write_sidecar
 from hipposeg.store.tables import mark_unfinished
 
@@ -22,7 +22,7 @@ class MaskWriter:
 
     def __init__(self, records: Records, at_stake: Collection[str] = ()) -> None:
         self._records, self._at_stake = records, set(at_stake)
-        self._marked_table: str | None = None
+        self._marked: tuple[int, ...] | None = None  # the table's version, as it was marked
 
     def save(self, outcome: Outcome, replace_edited: bool = False) -> bool:
         """Returns False, and writes nothing, where that would lose an edit or a sound mask.
@@ -59,9 +59,9 @@ class MaskWriter:
 
     def update(self, record: Record) -> None:
         """Store what has become known of a mask that stays as it is, and keep its sidecar true."""
-        earlier, mask = self._records.by_mask[record.mask], self._records.output / record.mask
-        if self._records.on_disk(record.mask) is not earlier:  # another call has been here since
-            return
+        earlier, mask = self._records.by_mask.get(record.mask), self._records.output / record.mask
+        if not earlier or self._records.on_disk(record.mask) is not earlier:
+            return  # another call has been here since
         if os.path.exists(mask) and (record != earlier or drawn_digest(mask) != record.mask_digest):  # noqa: PTH110
             write_sidecar(mask, record, earlier)
         was, now = (one.real_edit and one.real_edit.digest for one in (earlier, record))
@@ -80,37 +80,17 @@ class MaskWriter:
         checked = replace(record, measurement=measurement, checked_by=new.checked_by, edit=edit)
         self.update(replace(checked, is_located=new.is_located, grid=new.grid))
 
-    def remove(self, record: Record) -> None:
-        """Forget a scan. A copy of an edited mask is kept, and named."""
+    def remove(self, record: Record, copied: Collection[str] = ()) -> None:
+        """Forget a scan. A copy of any edit is kept, unless its digest is among those `copied`."""
         mask = self._records.output / record.mask
         if os.path.lexists(mask):
             self._mark(record.mask)
-            remove_output(mask, _written(mask, record))
+            remove_output(mask, [*_written(mask, record), *copied])
         remove_sidecar(mask, record)
         for kind in record.extras:
-            remove_output(*self._extra(record.mask, kind, record))
+            path, ours = self._extra(record.mask, kind, record)
+            remove_output(path, [*ours, *copied])
         self._records.remove(record)
-
-    def move(self, moves: Collection[tuple[Record, Record]]) -> None:
-        """Give each record's mask, with its edit, the place of the record that it is paired with.
-
-        Two masks may swap places, so all are read and removed before any is written.
-        """
-        records = self._records
-        files = [
-            [
-                _read(records.output / old.mask),
-                *(_read(records.file(old.mask, s)) for s in COMPANIONS),
-            ]
-            for old, _ in moves
-        ]
-        for mask in {record.mask for pair in moves for record in pair}:
-            if record := records.on_disk(mask):
-                self.remove(record)
-        for (_, new), (content, *companions) in zip(moves, files, strict=True):
-            self._write_companions(new.mask, companions)
-            records.save(replace(new, extras={}))
-            write_output(records.output / new.mask, content, stamp=False)
 
     def _write_companions(self, mask: str, contents: Sequence[bytes | None]) -> None:
         for suffix, content in zip(COMPANIONS, contents, strict=True):
@@ -127,7 +107,7 @@ class MaskWriter:
         if origin_of(path, ours) is not Origin.OURS or (record.edit and record.edit.is_impossible):
             return record
         content = structures_now(record, self._records, path)
-        write_output(path, content, ours, stamp=False)
+        write_output(path, content, ours)  # with a stamp, since the record is saved later
         return replace(record, extras=record.extras | {"structures": digest_of(content)})
 
     def _must_stay(self, earlier: Record, outcome: Outcome, replace_edited: bool) -> bool:
@@ -143,10 +123,10 @@ class MaskWriter:
     def _mark(self, mask: str) -> None:
         """Mark all the rows at stake at once, and again only if another call writes the table."""
         table = self._records.output / TABLE
-        if table.exists() and (digest([table]) != self._marked_table or mask not in self._at_stake):
+        if table.exists() and (version_of(table) != self._marked or mask not in self._at_stake):
             self._at_stake.add(mask)
             mark_unfinished(self._records.output, self._at_stake)
-            self._marked_table = digest([table]) if table.exists() else None
+            self._marked = version_of(table) if table.exists() else None
 
     def _extra(self, mask: str, kind: str, record: Record | None) -> tuple[Path, list[str]]:
         """An extra image's path, and its digest if the record has one."""
@@ -161,7 +141,3 @@ def is_in_the_way(mask: Path) -> bool:
 
 def _written(mask: Path, record: Record | None) -> list[str | None]:
     return [drawn_digest(mask), record.mask_digest if record else None]
-
-
-def _read(path: Path) -> bytes:
-    return path.read_bytes() if path.exists() else b""

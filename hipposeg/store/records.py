@@ -114,7 +114,7 @@ class Records:
     def save(self, record: Record) -> None:
         path = self.file(record.mask, ".json")
         write_json(path, {"format_version": FORMAT_VERSION} | _as_json(record))
-        self._read[path.name] = _stamp(path), record
+        self._read[path.name] = version_of(path), record
         self.by_mask[record.mask] = record
 
     def remove(self, record: Record) -> None:
@@ -133,6 +133,11 @@ class Records:
             self._scans[key] = self.follow(*key)
         return record.options.source(self._scans[key])
 
+    def is_left_behind(self, record: Record) -> bool:
+        """Whether this folder has moved, and the scan's path still leads to the study of before."""
+        has_moved = record.home != str(self.home)
+        return has_moved and self.source_of(record).path == Path(record.source)
+
     def follow(self, path: str, home: str | None) -> Path:
         """Where a file is now that was at `path` when this folder was at `home`."""
         if home and home != str(self.home) and Path(path).anchor == Path(home).anchor:
@@ -144,9 +149,9 @@ class Records:
     def _load(self, name: str) -> Record | None:
         path = self.folder / name
         try:
-            stamp = _stamp(path)
-            if name not in self._read or self._read[name][0] != stamp:
-                self._read[name] = stamp, _parse(path, self.home)
+            version = version_of(path)
+            if name not in self._read or self._read[name][0] != version:
+                self._read[name] = version, _parse(path, self.home)
         except FileNotFoundError:
             return None
         except (DamagedError, ValueError, LookupError, TypeError):
@@ -161,7 +166,8 @@ def open_records(output: Path) -> Records:
     return Records(output).refresh()
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def version_of(path: Path) -> tuple[int, ...]:
+    """What changes whenever a file is written, and is quicker to get than its digest."""
     found = path.stat()
     return found.st_ino, found.st_mtime_ns, found.st_size
 

@@ -8,7 +8,14 @@ from hipposeg.core.measurement import Measurement, Row
 from hipposeg.io.files import json_text
 from hipposeg.io.tables import read_table
 from hipposeg.store.columns import Column
-from hipposeg.store.layout import CHANGE_TABLES, DECISIONS, DICTIONARY, REPORT, TABLE
+from hipposeg.store.layout import (
+    CHANGE_RECORDS,
+    CHANGE_TABLES,
+    DECISIONS,
+    DICTIONARY,
+    REPORT,
+    TABLE,
+)
 from hipposeg.store.owned import remove_output, write_output, write_table
 
 ADVICE = f"Decisions last in {DECISIONS}, and your own columns in the --participants file."
@@ -45,5 +52,5 @@ def mark_unfinished(output: Path, masks: Collection[str]) -> None:
             for row in table.rows
         ]
         write_table(output / TABLE, table.columns, rows, ADVICE)
-    for name in (REPORT, *CHANGE_TABLES):
+    for name in (REPORT, *CHANGE_TABLES) if (output / CHANGE_RECORDS).is_dir() else [REPORT]:
         remove_output(output / name)

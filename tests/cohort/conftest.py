@@ -3,6 +3,8 @@ from functools import partial
 
 import pytest
 
+from cohort.stand_ins import Drawing
+from hipposeg.cohort import publish
 from hipposeg.cohort.segmenting import process
 from hipposeg.cohort.workers import Hardware
 
@@ -43,4 +45,15 @@ class Inline:
 def inline(monkeypatch):
     workers = Inline()
     monkeypatch.setattr(Hardware, "workers", lambda *_: nullcontext(workers))
+    return workers
+
+
+@pytest.fixture
+def drawing(monkeypatch, tmp_path):
+    """Stand-in workers, in an empty folder, with nothing that takes time."""
+    workers = Drawing()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.fsync", lambda _: None)
+    monkeypatch.setattr(publish, "write_report", lambda *_: None)
+    monkeypatch.setattr(Hardware, "workers", lambda _: nullcontext(workers))
     return workers

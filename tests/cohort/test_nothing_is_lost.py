@@ -1,19 +1,15 @@
 """Over any order of predict, edit, decide, rename, interrupt and rerun, nobody's work is lost.
 
-The scans are a few bytes, and a stand-in draws their masks, so that a step takes milliseconds.
-All that plans, stores, merges and publishes is the real thing.
+The scans and the workers are those of `stand_ins`.
 """
 
 import shutil
 import tempfile
-from contextlib import nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -25,103 +21,73 @@ from hypothesis.stateful import (
 )
 
 from cohort.folders import erase
+from cohort.stand_ins import killed_after, left_mm3
 from helpers import rows
-from hipposeg.cohort import publish
 from hipposeg.cohort.choices import Call
 from hipposeg.cohort.cohort import Cohort
-from hipposeg.cohort.workers import Hardware
-from hipposeg.core.measurement import Measurement
-from hipposeg.io.files import digest_of
-from hipposeg.io.formats.nifti import encode
+from hipposeg.cohort.planning.bids import Selection
 from hipposeg.store.decisions import ReviewFile
-from hipposeg.store.edits import side_digests
 from hipposeg.store.entries import read_entries
-from hipposeg.store.outcome import Outcome
-from hipposeg.store.records import Record
 
-GRID = np.diag([4.0, 4, 4, 1])
 SCANS = st.integers(0, 2)
-NAMES = st.sampled_from(["a", "b", "c", "d", "site/a"])
+NAMES = st.sampled_from("abcde")
 CHOICES = st.sampled_from(["accept", "reject", ""])
 
 
-class Killed(BaseException):
-    """As after `kill -9`, nothing gets the chance to tidy up."""
-
-
-class Drawing:
-    """Workers whose mask depends on the scan's number and on --tta."""
-
-    is_local = False
-
-    def start(self, jobs):
-        pass
-
-    def share_out(self, work, jobs):
-        for job in jobs:
-            mask = np.zeros((20, 12, 4), np.uint8)
-            mask[1:4, 1 : 6 + int(job.scan.read_text()), 1:4] = 17
-            mask[15:18, 1 : 7 + job.options.tta, 1:4] = 53
-            file, sides = encode(nib.Nifti1Image(mask, GRID)), {"left": 17, "right": 53}
-            volumes = {("hippocampus", side): 64.0 * (mask == n).sum() for side, n in sides.items()}
-            found = Measurement("ok", dict.fromkeys(sides, "ok")).with_volumes(volumes)
-            record = Record(found, job.options, work.keywords["model"].digest)
-            grid = {"shape": list(mask.shape), "transforms": [GRID.tolist()]}
-            record = replace(record, content=job.source.digest(), grid=grid)
-            record = replace(record, mask_digest=digest_of(file), sides=side_digests(mask, sides))
-            yield job, Outcome(record, file)
-
-
 class Study(RuleBasedStateMachine):
-    writes_left = None  # before the process is killed
-
     def __init__(self):
         super().__init__()
         self.root = Path(tempfile.mkdtemp())
-        self.inputs, self.out = self.root / "in", self.root / "out"
-        self.paths = {}  # by the scan's number
-        self.edits, self.notes, self.choices = {}, {}, {}  # what people have done, likewise
-        self.displaced = set()  # the edits that a kill may have left in their named copies
+        self.study = self.root / "0"
+        self.names, self.texts = dict(enumerate("abc")), {n: str(n) for n in range(3)}
+        self.edits, self.notes, self.choices = {}, {}, {}  # what people have done, by the scan
+        self.has_tta = dict.fromkeys(self.names, False)  # None where a kill leaves it open
         self.open_sheet, self.steps = None, 0
+
+    @property
+    def out(self):
+        return self.study / "out"
 
     def teardown(self):
         shutil.rmtree(self.root)
 
-    @initialize()
-    def begin(self):
-        (self.inputs / "site").mkdir(parents=True)
-        for number, name in enumerate("abc"):
-            self.paths[number] = self.inputs / f"{name}.nii.gz"
-            self.paths[number].write_text(str(number))
+    @initialize(is_bids=st.booleans())
+    def begin(self, is_bids):
+        self.is_bids = is_bids
+        self.write_scans()
         self.predict(None)
 
     @rule(tta=st.sampled_from([None, True, False]))
     def predict(self, tta):
-        Cohort(self.out).predict([self.inputs], Call(settings={"tta": tta}))
+        self.call(tta)
         self.is_settled = True
-        table = {Path(row["scan"]): row for row in rows(self.out / "volumes.csv")}
-        assert set(table) == set(self.paths.values())
+        table = {row["scan"]: row for row in rows(self.out / "volumes.csv")}
+        assert set(table) == set(map(self.cell, self.names))
         decisions = ReviewFile(self.out, read_entries(self.out)).read().decisions
-        for number, path in self.paths.items():
-            row, mask = table[path], self.out / table[path]["mask"]
-            if number in self.displaced and mask.read_bytes() != self.edits[number]:
-                del self.edits[number]
+        for number in self.names:
+            row = table[self.cell(number)]
+            mask = (self.out / row["mask"]).read_bytes()
             assert row["edited"] == str(number in self.edits).lower()
-            assert mask.read_bytes() == self.edits.get(number, mask.read_bytes())
+            assert mask == self.edits.get(number, mask)
             if number not in self.edits:
-                assert float(row["left_mm3"]) == 64 * 9 * (5 + number)
+                assert float(row["left_mm3"]) == left_mm3(number)
+                wanted = self.has_tta[number] if tta is None else tta
+                self.has_tta[number] = self.entry(number).record.options.tta
+                assert wanted in (None, self.has_tta[number])
             decision = decisions.get(row["scan"], ("", ""))
             assert decision[:2] == (self.choices.get(number, ""), self.notes.get(number, ""))
             assert row["include"] == "false" or self.choices.get(number) != "reject"
-        self.displaced.clear()
 
-    @rule(tta=st.booleans(), writes=st.integers(0, 12))
+    @rule(tta=st.sampled_from([None, True, False]), writes=st.integers(0, 30))
     def interrupt(self, tta, writes):
-        Study.writes_left, before = writes, self.masks_of_edits()
-        with suppress(Killed):
-            Cohort(self.out).predict([self.inputs], Call(settings={"tta": tta}))
-        Study.writes_left, self.is_settled = None, False
-        self.displaced |= before - self.masks_of_edits()
+        with killed_after(writes):
+            self.call(tta)
+        self.is_settled = False
+        self.has_tta = self.has_tta if tta is None else dict.fromkeys(self.names)
+
+    @rule()
+    def rebuild(self):
+        Cohort(self.out).rebuild()
 
     @precondition(lambda self: self.is_settled)
     @rule(number=SCANS)
@@ -136,14 +102,14 @@ class Study(RuleBasedStateMachine):
         self.choices[number] = choice
 
     @precondition(lambda self: self.is_settled)
-    @rule(number=SCANS, choice=CHOICES)
-    def decide_by_hand(self, number, choice):
-        """The file is replaced by this one row, which also empties it of all the others."""
+    @rule(number=SCANS, choice=CHOICES, separator=st.sampled_from(",;"))
+    def decide_by_hand(self, number, choice, separator):
+        """The file is replaced by this one row, which nothing reads until a later step does."""
+        Cohort(self.out).rebuild()  # so that a row which was never read is not the one to go
         self.steps += 1
         self.choices[number], self.notes[number] = choice, f"note {self.steps}"
-        line = f"{self.paths[number]},{choice},{self.notes[number]}"
-        (self.out / "review.csv").write_text(f"scan,decision,note\n{line}\n")
-        Cohort(self.out).rebuild()
+        text = f"rater,scan,decision,note\nJ,{self.cell(number)},{choice},{self.notes[number]}\n"
+        (self.out / "review.csv").write_text(text.replace(",", separator))
         self.open_sheet = None
 
     @rule()
@@ -154,18 +120,28 @@ class Study(RuleBasedStateMachine):
     @precondition(lambda self: self.open_sheet is not None)
     @rule()
     def save_it_late(self):
+        Cohort(self.out).rebuild()
         (self.out / "review.csv").write_bytes(self.open_sheet)
 
     @rule(number=SCANS, name=NAMES)
     def rename_or_swap(self, number, name):
-        old, new = self.paths[number], self.inputs / f"{name}.nii.gz"
-        old.unlink()
-        for other, path in self.paths.items():
-            if path == new:
-                self.paths[other] = old
-                old.write_text(str(other))
-        self.paths[number] = new
-        new.write_text(str(number))
+        self.names |= {n: self.names[number] for n, taken in self.names.items() if taken == name}
+        self.names[number] = name
+        self.write_scans()
+
+    @precondition(lambda self: self.is_settled)
+    @rule(number=SCANS, ending=st.sampled_from(" \n"))
+    def convert_again(self, number, ending):
+        """Only its name says which scan that is, so the call follows at once."""
+        if number not in self.edits:
+            self.texts[number] += ending
+            self.write_scans()
+            self.predict(None)
+
+    @rule(how=st.sampled_from([shutil.copytree, shutil.move]))
+    def take_the_study_elsewhere(self, how):
+        self.steps += 1
+        self.study = how(self.study, self.root / str(self.steps))
         self.is_settled = False
 
     @invariant()
@@ -181,30 +157,35 @@ class Study(RuleBasedStateMachine):
                 volumes = [float(row[f"{side}_mm3"]) for side in ("left", "right")]
                 assert volumes == [64 * (voxels == n).sum() for n in (17, 53)]
 
+    def call(self, tta):
+        cohort, call = Cohort(self.out), Call(settings={"tta": tta})
+        if self.is_bids:
+            cohort.predict_bids(self.study / "in", call, Selection())
+        else:
+            cohort.predict([self.study / "in"], call)
+
+    def path(self, number):
+        name = self.names[number]
+        if self.is_bids:
+            return self.study / f"in/sub-{name}/anat/sub-{name}_T1w.nii"
+        return self.study / "in" / f"{'site/a' if name == 'e' else name}.nii"
+
+    def cell(self, number):
+        path = self.path(number)
+        return str(path.relative_to(self.study / "in") if self.is_bids else path)
+
     def entry(self, number):
-        return next(e for e in read_entries(self.out) if e.source.path == self.paths[number])
+        return next(e for e in read_entries(self.out) if e.source.path == self.path(number))
 
-    def masks_of_edits(self):
-        masks = {file.read_bytes() for file in self.out.rglob("*.nii.gz")}
-        return {number for number, edit in self.edits.items() if edit in masks}
-
-
-@pytest.fixture
-def quick_and_mortal(monkeypatch):
-    rename = Path.replace
-
-    def replace_or_die(draft, path):
-        if Study.writes_left is not None:
-            Study.writes_left -= 1
-            if Study.writes_left < 0:
-                raise Killed
-        return rename(draft, path)
-
-    monkeypatch.setattr(Path, "replace", replace_or_die)
-    monkeypatch.setattr("os.fsync", lambda _: None)
-    monkeypatch.setattr(publish, "write_report", lambda *_: None)
-    monkeypatch.setattr(Hardware, "workers", lambda _: nullcontext(Drawing()))
+    def write_scans(self):
+        shutil.rmtree(self.study / "in", ignore_errors=True)
+        for number, text in self.texts.items():
+            self.path(number).parent.mkdir(parents=True, exist_ok=True)
+            self.path(number).write_text(text)
+        self.is_settled = False
 
 
-def test_no_order_of_steps_loses_an_edit_or_a_decision(quick_and_mortal):
-    run_state_machine_as_test(Study, settings=settings(max_examples=20, stateful_step_count=25))
+def test_no_order_of_steps_loses_an_edit_or_a_decision(drawing):
+    """A failure is not shrunk, which would take minutes."""
+    chosen = settings(max_examples=20, stateful_step_count=25, phases=[Phase.generate])
+    run_state_machine_as_test(Study, settings=chosen)

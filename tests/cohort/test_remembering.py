@@ -109,7 +109,7 @@ def test_an_edit_follows_its_scan_to_another_scans_name(cli, inline, head):
     edited, other = erase("out/a.nii.gz"), np.asarray(nib.load("out/b.nii.gz").dataobj)
     for old, new in ("ax", "ba", "xb"):
         Path(f"in/{old}.nii.gz").rename(f"in/{new}.nii.gz")
-    assert "a.nii.gz follows its scan, to b.nii.gz" in cli(*RUN).err
+    assert "a.nii.gz to b.nii.gz" in cli(*RUN).err
     assert Path("out/b.nii.gz").read_bytes() == edited
     np.testing.assert_array_equal(nib.load("out/a.nii.gz").dataobj, other)
     assert [(row["edited"], row["status"]) for row in table().values()] == [

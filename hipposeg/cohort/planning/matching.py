@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hipposeg.cohort.job import Job
+from hipposeg.io.recognise import stem
 from hipposeg.io.source import Source, is_same_series
 from hipposeg.store.records import Record, Records
 
@@ -48,8 +49,14 @@ def _rules(records: Records) -> dict[str, Rule]:
     def place_of(record: Record) -> Hashable:
         return place(records.source_of(record).path)
 
+    def is_gone(record: Record) -> bool:
+        return not os.path.lexists(records.source_of(record).path)
+
     def lost_content(record: Record) -> str | None:
-        return None if os.path.lexists(records.source_of(record).path) else record.content
+        return record.content if is_gone(record) or records.is_left_behind(record) else None
+
+    def without_format(path: Path) -> Hashable:
+        return real_folder(path.parent), stem(path)
 
     return {
         "the same place and series": Rule(
@@ -77,7 +84,7 @@ def _rules(records: Records) -> dict[str, Rule]:
             lambda record: record.name if record.home != str(records.home) else None,
             lambda job, record: bool(record.content) and record.content == content(job.source),
         ),
-        # This comes first so that scans which are byte for byte alike keep their own masks.
+        # This comes before renaming, so that scans which are alike keep their own masks.
         "moved": Rule(
             lambda job: (content(job.source), job.series, job.scan.name),
             lambda r: (found := lost_content(r)) and (found, r.series, Path(r.source).name),
@@ -85,5 +92,9 @@ def _rules(records: Records) -> dict[str, Rule]:
         "renamed": Rule(
             lambda job: (content(job.source), job.series),
             lambda record: (found := lost_content(record)) and (found, record.series),
+        ),
+        "compressed, or converted to another format": Rule(
+            lambda job: (without_format(job.scan), job.series),
+            lambda r: (without_format(records.source_of(r).path), r.series) if is_gone(r) else None,
         ),
     }
