@@ -134,9 +134,13 @@ class Records:
         return record.options.source(self._scans[key])
 
     def is_left_behind(self, record: Record) -> bool:
-        """Whether this folder has moved, and the scan's path still leads to the study of before."""
-        has_moved = record.home != str(self.home)
-        return has_moved and self.source_of(record).path == Path(record.source)
+        """Whether the scans' folder was copied with this one, and the copy lacks this scan."""
+        if record.home in (None, str(self.home)):
+            return False
+        scan = Path(record.source)
+        folders = [up for up in scan.parents if not Path(str(record.home)).is_relative_to(up)]
+        has_copy = any(self.follow(str(folder), record.home) != folder for folder in folders)
+        return has_copy and self.source_of(record).path == scan
 
     def follow(self, path: str, home: str | None) -> Path:
         """Where a file is now that was at `path` when this folder was at `home`."""

@@ -196,3 +196,14 @@ def test_a_bids_description_that_needs_no_change_is_not_written():
         file.write_bytes(content)
     bids()
     assert [file.read_bytes() for file in files] == mine
+
+
+@pytest.mark.parametrize("with_scans", [False, True])
+def test_only_in_a_copy_of_the_whole_study_is_a_scan_taken_as_renamed(
+    pair, monkeypatch, with_scans
+):
+    shutil.copytree("out", "copy/out")
+    write(f"copy/{'in' if with_scans else 'new'}/z.nii", 0)
+    monkeypatch.chdir("copy")
+    predict("in" if with_scans else "new")
+    assert len(table()) == 3 - with_scans
