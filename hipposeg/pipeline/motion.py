@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft
 
 from hipposeg.core.geometry import Array, Volume, transform
-from hipposeg.pipeline import tissues
+from hipposeg.pipeline import template
 from hipposeg.pipeline.registration import Registration
 
 # The box that is read, in the template's millimetres. It holds the scalp, whose ghosts are strong.
@@ -62,7 +62,7 @@ def _head_and_brain(registration: Registration) -> tuple[Volume, Array]:
     centre, reach = BOX_MM.mean(axis=0), np.diag(np.ptp(BOX_MM, axis=0) / 2)
     faces = transform(to_world, centre + np.vstack([reach, -reach]))
     image = whole.part(whole.box_around(faces))
-    places = tissues.deep_brain()[0]  # 4 mm apart
+    places = template.rough_t1().points.places_mm  # 6 mm apart, and as far from the surface
     places = places[np.abs(places[:, 0]) > MIDLINE_MM]
     voxels = np.rint(transform(np.linalg.inv(image.voxel_to_world) @ to_world, places)).astype(int)
     # The detail of the outermost voxels is unknown, so the mask stops short of them.

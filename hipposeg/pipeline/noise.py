@@ -3,7 +3,7 @@
 import numpy as np
 
 from hipposeg.core.geometry import transform
-from hipposeg.pipeline import tissues
+from hipposeg.pipeline import template
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration import Registration, sample
 
@@ -19,8 +19,8 @@ def measure_noise(scaled: ScaledScan, registration: Registration) -> float | Non
     Blocks of eight voxels are summed with alternating signs, which cancels all but the finest
     anatomy. The result is None if little brain is in view.
     """
-    places, (_, _, white) = tissues.deep_brain()
-    places = places[(white > 0.85) & (np.abs(places) < CENTRAL_MM).all(axis=1)]
+    places = template.white_matter()
+    places = places[(np.abs(places) < CENTRAL_MM).all(axis=1)]
     to_world, scan = registration.whole.template_to_world, scaled.stored
     levels = sample(registration.image, to_world, places)
     if np.isfinite(levels).sum() < 100:

@@ -73,6 +73,11 @@ def whole() -> Points:
     return points(thinned(brain_mask(), 2), np.maximum(brain().data, SURROUND), CENTRE_MM)
 
 
+def white_matter() -> Array:
+    """Places (N, 3), 4 mm apart, that are white matter in most people."""
+    return np.asarray(whole().places_mm[whole().values > WHITE_MATTER[0]])
+
+
 @cache
 def around(side: str) -> Points:
     """The points of one side's own fit."""

@@ -56,23 +56,22 @@ def test_repeated_slices_are_no_label_map(head):
 
 
 @pytest.mark.parametrize(
-    ("code", "scales", "pitch", "r2", "warns"),
+    ("code", "scales", "pitch", "warns"),
     [
-        (4, (1, 1, 1), 15, 0.4, True),
-        (4, (0.9, 0.9, 0.9), 0, 0.4, False),  # only turned to the template
-        (3, (0.92, 0.92, 0.92), 0, 0.4, True),
-        (1, (0.98, 1, 0.96), 2, 0.4, True),
-        (2, (0.98, 1.03, 0.9), 0, 0.4, False),  # a large head that was turned to the template
-        (1, (1, 1, 1), 15, 0.4, False),  # a very large head as it lay
-        (2, (0.9, 0.9, 0.9), 0, 0.7, True),  # warped to a template of a native size
+        (4, (1, 1, 1), 15, True),
+        (4, (0.9, 0.9, 0.9), 0, False),  # only turned to the template
+        (3, (0.92, 0.92, 0.92), 0, True),
+        (1, (0.98, 1, 0.96), 2, True),
+        (2, (0.98, 1.03, 0.9), 0, False),  # a large head that was turned to the template
+        (1, (1, 1, 1), 15, False),  # a very large head as it lay
     ],
 )
-def test_template_space_warns_unless_the_head_is_unscaled(intact, code, scales, pitch, r2, warns):
+def test_template_space_warns_unless_the_head_is_unscaled(intact, code, scales, pitch, warns):
     header = nib.Nifti1Header()
     header["sform_code"] = code
     scan = replace(intact.scan, header=header, in_template_space=code > 2)
     to_world = rotation(pitch) @ affine(np.diag(scales))
-    whole = replace(intact.registration.whole, template_to_world=to_world, r2=r2)
+    whole = replace(intact.registration.whole, template_to_world=to_world)
     found = of_space(scan, replace(intact.registration, whole=whole))
     assert ["not native" in finding.reason for finding in found] == [True] * warns
 

@@ -12,7 +12,7 @@ import numpy as np
 from hipposeg.core.geometry import Array
 from hipposeg.core.verdict import Finding
 from hipposeg.io.scan import Scan
-from hipposeg.pipeline import tissues
+from hipposeg.pipeline import template
 from hipposeg.pipeline.registration import Registration, sample
 
 # Each lies within a radius of a line between two places on the template's right side, in mm.
@@ -42,9 +42,8 @@ def enhancement(registration: Registration) -> float:
 
     Noise raises both alike. A region that is out of view, or was stripped away, is left out.
     """
-    places, (_, _, white) = tissues.deep_brain()
     peaks = []
-    for region in (places[white > 0.9], *_regions()):
+    for region in (template.white_matter(), *_regions()):
         values = sample(registration.image, registration.whole.template_to_world, region)
         is_seen = (values > 0).mean() > 0.3
         peaks.append(np.nanpercentile(values, BRIGHTEST) if is_seen else np.nan)

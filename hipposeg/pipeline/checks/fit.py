@@ -42,7 +42,10 @@ def of_contrast(registration: Registration, asked: str) -> Iterator[Finding]:
 
 
 def of_whole_fit(registration: Registration) -> Iterator[Finding]:
-    if registration.whole.r2 < (OUTLINE_FIT if registration.by_tissues else WHOLE_FIT):
+    limit = OUTLINE_FIT if registration.by_tissues else WHOLE_FIT
+    # Wide horns go with wide ventricles, which cost the whole fit about half as much as a side's.
+    allowances = (fit_allowance(side, registration) / 2 for side in registration.sides)
+    if registration.whole.r2 < limit and registration.whole.r2 < limit - min(allowances):
         yield Finding(
             "warn",
             f"The template fits the whole brain poorly (r² {registration.whole.r2:.2f}), so the "

@@ -15,10 +15,10 @@ from hipposeg.pipeline.registration import Registration
 # A brain that was scaled to MNI space has a size of about 1, and Talairach's about 0.93.
 UNSCALED_SIZE, UNSCALED_SIZE_IN_TALAIRACH = 0.95, 0.88
 TALAIRACH_CODE = 3
-ALIGNED_DEGREES = 6.0
-# MNI space is taller for its length than nearly every real brain, which reaches about 0.85 of it.
-MNI_SCALES = (0.93, 1.08)
-WARPED_FIT = 0.55  # r² of the whole brain; no affine fit of one person's folds comes near it
+ALIGNED_DEGREES = 8.0
+# Along each axis. Height decides: a real brain has about 0.85 of the template's.
+MNI_SCALES = (0.935, 1.15)
+MNI_SIZE = 0.96
 ADVICE = "If it was scaled to fit, these volumes are not native: give the original scan."
 
 
@@ -30,10 +30,8 @@ def of_space(scan: Scan, registration: Registration) -> Iterator[Finding]:
     has_mni_shape = MNI_SCALES[0] < scales.min() and scales.max() < MNI_SCALES[1]
     if scan.in_template_space and registration.size > limit:
         sign = "The header puts the scan in a template's space, and the brain has its size."
-    elif is_aligned and has_mni_shape and registration.size > UNSCALED_SIZE:
+    elif is_aligned and has_mni_shape and registration.size > MNI_SIZE:
         sign = "The brain has the MNI template's orientation, length, width and height."
-    elif is_aligned and not registration.by_tissues and registration.whole.r2 > WARPED_FIT:
-        sign = "The brain's folds follow the template's, as after a non-linear warp."
     else:
         return
     yield Finding("warn", f"{sign} {ADVICE}")
