@@ -7,6 +7,8 @@ one axis. Anatomy has no such correlation beyond a few millimetres, whatever the
 noise has none at all. The air is never a witness, so stripped and defaced scans are measured too.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import fft
 
@@ -28,8 +30,17 @@ LEAST_SHIFT_MM = 2.0  # a ghost that lies straight along the axis counts as shif
 GAIN = 30.0  # set so that a head that swings by 1 mm each way reads about 1
 
 
-def measure_motion(registration: Registration) -> float | None:
-    """About how far the head moved, in mm: 0 for a still one. None if little brain is in view."""
+class Motion(NamedTuple):
+    """About how far the head moved, in mm; both are 0 for a still one."""
+
+    mm: float
+    # The same, with each ghost weighted by its nearness. A slow move leaves near ghosts, and those
+    # shift a border more than a tremor's far ones do.
+    near_mm: float
+
+
+def measure_motion(registration: Registration) -> Motion | None:
+    """The result is None if little brain is in view."""
     image, brain = _head_and_brain(registration)
     if brain.sum() < 1000 or min(brain.shape) < 2 * HALF_WIDTH:
         return None
@@ -53,7 +64,7 @@ def measure_motion(registration: Registration) -> float | None:
         ghosts = _whitened_tube(np.moveaxis(correlation, axis, 2)) / scale
         found.append(_spread_mm(ghosts, error, np.delete(image.spacing_mm, axis)))
     # Large turns smear their ghosts past finding, but these still fill the brain's plainest parts.
-    return GAIN * max(found) * float(plainest / usual) ** 1.5
+    return Motion(*(GAIN * np.max(found, axis=0) * (plainest / usual) ** 1.5).tolist())
 
 
 def _head_and_brain(registration: Registration) -> tuple[Volume, Array]:
@@ -110,9 +121,10 @@ def _whitened_tube(correlation: Array) -> Array:
     return np.asarray(fft.irfftn(fft.rfftn(tube) * gain, tube.shape))
 
 
-def _spread_mm(ghosts: Array, error: float, spacing_mm: Array) -> float:
-    """The ghosts' strength times their sideways shift, as a root sum of squares.
+def _spread_mm(ghosts: Array, error: float, spacing_mm: Array) -> Array:
+    """The ghosts' strength times their sideways shift, as a root sum of squares (2,).
 
+    The first sum is plain, and the second is weighted by nearness.
     Strength alone levels off once the head moves by a voxel, but the shift goes on growing.
     `spacing_mm` is that of the first two axes, and `error` is one value's standard error.
     """
@@ -120,7 +132,9 @@ def _spread_mm(ghosts: Array, error: float, spacing_mm: Array) -> float:
     is_ghost = (x**2 + y**2 <= FURTHEST_SHIFT**2) & (np.abs(lag) >= NEAREST_LAG)
     shift_mm2 = LEAST_SHIFT_MM**2 + (x * spacing_mm[0]) ** 2 + (y * spacing_mm[1]) ** 2
     power = np.maximum(ghosts**2 - (CHANCE_SDS * error) ** 2, 0)
-    return float(np.sqrt((power * shift_mm2)[is_ghost].sum()))
+    by_lag = (power * shift_mm2 * is_ghost).sum(axis=(0, 1))
+    nearness = NEAREST_LAG / np.maximum(np.abs(lag.ravel()), NEAREST_LAG)
+    return np.sqrt([by_lag.sum(), by_lag @ nearness**2])
 
 
 def _lags(size: int) -> Array:

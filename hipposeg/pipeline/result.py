@@ -17,6 +17,7 @@ from hipposeg.pipeline import quality
 from hipposeg.pipeline.cranium import NOT_DRAWN, Cranium
 from hipposeg.pipeline.head_size import head_size_mm3
 from hipposeg.pipeline.intensity import ScaledScan
+from hipposeg.pipeline.motion import Motion
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.registration import Registration
 from hipposeg.pipeline.segment import Hippocampus, Neighbour
@@ -36,7 +37,7 @@ class Result:
     sides: dict[str, Hippocampus] = field(default_factory=dict)
     has_parts: bool = False
     cranium: Cranium = NOT_DRAWN
-    motion: float | None = None
+    motion: Motion | None = None
     noise: float | None = None
 
     @property
@@ -122,7 +123,7 @@ class Result:
             message=" ".join([*self.reasons, *self.scan.notes, *cut_off]),
             contrast=self.contrast,
             quality=self.score,
-            motion=self.motion,
+            motion=self.motion.mm if self.motion else None,
             noise=self.noise,
             signals={side: value for side in self.kept_sides if (value := self.signal(side))},
             head_size_mm3=self.head_size_mm3 if volumes else None,

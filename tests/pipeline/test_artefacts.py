@@ -24,7 +24,7 @@ def measured(scan, intact):
     """A scan's motion and noise, with the registration of the unspoilt head."""
     scaled = prepare(scan, None)
     fit = replace(intact.registration, image=flattened(scaled.reduced(2)))
-    return measure_motion(fit), measure_noise(scaled, fit)
+    return measure_motion(fit).mm, measure_noise(scaled, fit)
 
 
 @pytest.mark.parametrize(("axis", "is_stripped"), [(0, False), (1, True), (2, False)])
