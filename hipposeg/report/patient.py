@@ -15,7 +15,7 @@ from hipposeg.core.structures import SIDES, asymmetry
 from hipposeg.core.verdict import Status, verdict
 from hipposeg.models.catalogue import DEFAULT_MODEL, as_begun
 from hipposeg.models.weights import open_weights
-from hipposeg.norms.person import ADULT_YEARS, HEAD_SIZE, ICV
+from hipposeg.norms.person import ADULT_YEARS
 from hipposeg.norms.reference import Reference, bundled_reference
 from hipposeg.norms.scores import Norms, load_norms
 from hipposeg.pipeline.options import Options
@@ -28,24 +28,26 @@ MOST_SIGNAL_ASYMMETRY = 0.06
 
 @dataclass(frozen=True)
 class Patient:
-    """One scan's results. `volumes_mm3` has the sides that did not fail."""
+    """One scan's results, with what they are compared with."""
 
     visit: Visit
     notes: tuple[str, ...]  # such as which DICOM series was chosen
     model_name: str
     age: float | None
     sex: str | None
-    volumes_mm3: dict[str, float]
-    heads_mm3: dict[str, float | None]  # the intracranial volume and the head size, by column
-    icv_message: str | None
+    measurement: Measurement
+    neighbours: dict[tuple[str, str], Volume]  # boolean, by structure and side
     norms: Norms | None
     scores: dict[str, float | str]  # from `Norms.score`; empty without norms
     controls: Norms | Reference | None  # whose asymmetry this person's may be compared with
     change: Change | None
     status: Status
     reasons: tuple[str, ...]
-    measurement: Measurement  # for the signal, the neighbours, motion and noise
-    neighbours: dict[tuple[str, str], Volume]  # boolean, by structure and side
+
+    @property
+    def volumes_mm3(self) -> dict[str, float]:
+        """The hippocampi that did not fail, by side."""
+        return {side: mm3 for side in SIDES if (mm3 := self.measurement.volume_mm3(side))}
 
 
 def examine(
@@ -82,16 +84,14 @@ def examine(
         visit = replace(visit_of(result, scan), name="This scan")
     doubts = [*of_edit, *_of_signal(measurement), *_doubts(visit, age, sex)]
     age, sex = age or visit.acquisition.age_years, sex or visit.acquisition.sex
-    volumes = {side: visit.volume_mm3(side) for side in visit.masks}
-    heads, scores = {ICV: result.cranium.mm3, HEAD_SIZE: result.head_size_mm3}, {}
+    scores = {}
     if norms:
         norms.check(weights.digest, visit.contrast)
         if not (age and sex):
             raise HipposegError("Norms need the age and the sex. Give --age and --sex.")
         row = {"age": age, "sex": sex, "model": weights.digest, "contrast": visit.contrast}
-        sizes = {f"{side}_mm3": mm3 for side, mm3 in volumes.items()}
-        scores = norms.score(row | sizes | heads)
-        if scores["norms_message"] and not any(f"{side}_z" in scores for side in volumes):
+        scores = norms.score(measurement.cells() | row)
+        if scores["norms_message"] and not any(f"{side}_z" in scores for side in SIDES):
             doubts.append(f"The norms do not apply. {scores['norms_message']}")
     change, reasons, statuses = None, result.reasons, [result.status]
     if earlier:
@@ -107,9 +107,6 @@ def examine(
         model_name=weights.name,
         age=age,
         sex=sex,
-        volumes_mm3=volumes,
-        heads_mm3=heads,
-        icv_message=result.cranium.reason,
         norms=norms,
         scores=scores,
         controls=None if age and age < ADULT_YEARS[0] else controls,

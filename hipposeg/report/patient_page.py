@@ -13,7 +13,7 @@ from hipposeg import __version__
 from hipposeg.change.result import Change, in_words, sides_of
 from hipposeg.core.measurement import Measurement
 from hipposeg.core.structures import AMYGDALA, HORN, NEIGHBOURS, SIDES, asymmetry
-from hipposeg.norms.person import HEAD_SIZE, ICV
+from hipposeg.norms.person import HEAD_SIZE
 from hipposeg.report import patient_plots as plots
 from hipposeg.report.figures import save_figure
 from hipposeg.report.patient import Patient, signal_asymmetry
@@ -168,11 +168,11 @@ def _volumes(page: _Page, patient: Patient) -> None:
 
 def _head_in_words(patient: Patient) -> str:
     """The intracranial volume, and the head size where that stands in for it."""
-    icv, size = patient.heads_mm3[ICV], patient.heads_mm3[HEAD_SIZE]
+    icv, size = patient.measurement.icv_mm3, patient.measurement.head_size_mm3
     if icv:
         words = f"Intracranial volume {icv / 1000:,.0f} ml."
     else:
-        words = f"No intracranial volume. {patient.icv_message}"
+        words = f"No intracranial volume. {patient.measurement.icv_message}"
     is_size_used = not icv or (patient.norms and patient.norms.adjusted_by == HEAD_SIZE)
     return f"{words} Head size {size / 1000:,.0f} ml." if size and is_size_used else words
 
@@ -268,7 +268,7 @@ def _centiles(page: _Page, patient: Patient) -> None:
     )
     for x, side in zip((LEFT + 12, LEFT + 104), SIDES, strict=True):
         if side in scored:
-            person = patient.age, patient.sex, patient.heads_mm3[norms.adjusted_by]
+            person = patient.age, patient.sex, patient.measurement.cells()[norms.adjusted_by]
             axes = page.axes(x, 0, 72, 33)
             plots.draw_centiles(axes, norms, side, person, patient.volumes_mm3[side])
             axes.text(0.03, 0.04, side, color=INKS[side], weight="bold", transform=axes.transAxes)

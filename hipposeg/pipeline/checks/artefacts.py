@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hipposeg.core.verdict import Finding
 from hipposeg.pipeline.motion import Motion
 
+# Each lies just under the least at which a simulation left a development scan that far off.
 MOST_MOTION = Motion(mm=1.0, near_mm=0.11)
 MOST_NOISE = 12.0  # of `measure_noise`, in percent, for voxels of 1 mm
 
@@ -13,8 +14,8 @@ def of_motion(motion: Motion | None) -> Iterator[Finding]:
     if motion and (motion.mm > MOST_MOTION.mm or motion.near_mm > MOST_MOTION.near_mm):
         yield Finding(
             "warn",
-            f"Ghosts show that the head moved (motion {motion.mm:.2f} mm), which can pass for atrophy. "
-            "Look at the overlay, and prefer another scan.",
+            f"Ghosts show that the head moved (motion {motion.mm:.2f} mm), which can pass for "
+            "atrophy. Look at the overlay, and prefer another scan.",
         )
 
 

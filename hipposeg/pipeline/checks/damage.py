@@ -15,11 +15,13 @@ from hipposeg.pipeline.registration import Registration, sample
 
 # Shares of the mask. Partial volume alone darkens a tenth of it, and more of a thin one.
 MOST_DARK, UNUSABLY_DARK, MOST_BRIGHT = 0.15, 0.6, 0.15
-DARK = 0.7  # of the grey matter nearby
-BRIGHT = {"t1": 1.3, "t2": 1.4, "flair": 1.4}  # sclerosis stays under it
-MIN_WIDTH = 0.42  # of the usual cross-section at that place, allowing for the mask's own size
-MIN_OF_TREND = 0.63  # of a straight line through those widths, fitted so that a bite has no pull
-BLANK_MM2, FILLED_MM3 = 15.0, 40.0
+# A voxel is dark or bright past these multiples of the grey matter nearby.
+DARK = 0.7
+BRIGHT = {"t1": 1.3, "t2": 1.4, "flair": 1.4}  # sclerosis is less bright than this
+# Each cross-section must reach MIN_WIDTH of the usual one there, allowing for the mask's own size,
+# and MIN_OF_TREND of a straight line through them all, which is fitted so that a bite has no pull.
+MIN_WIDTH, MIN_OF_TREND = 0.42, 0.63
+BLANK_MM2, FILLED_MM3 = 15.0, 40.0  # this much missing data, or of one value, is let pass
 
 
 def of_missing_data(

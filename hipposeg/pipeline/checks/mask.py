@@ -6,21 +6,22 @@ import numpy as np
 from scipy import ndimage
 
 from hipposeg.core.crop_grid import SPACING_MM
+from hipposeg.core.structures import HIPPOCAMPUS_MM3
 from hipposeg.core.verdict import Finding, Limits, verdict
 from hipposeg.models.catalogue import WarningLevels
 from hipposeg.pipeline.checks.atrophy import thinness
 from hipposeg.pipeline.segment import Hippocampus
 
 LARGEST_MM3 = 7000
-TRACE_MM3 = 300  # under a fifth of the smallest in dementia: nothing was really found
 BORDER_DOUBT = 0.72  # doubt at the border alone leaves even the thinnest mask this Dice
-# Below these a side fails, whatever the model. On T2 and FLAIR a mask goes wrong sooner.
+# A side fails below these, whatever the model. On T2 and FLAIR, a mask is wrong at a milder doubt.
 UNUSABLE_CONFIDENCE = 0.6
 UNUSABLE_AGREEMENT = {"t1": 0.6, "t2": 0.87, "flair": 0.87}
 
 
 def of_volume(side: str, volume_mm3: float) -> Iterator[Finding]:
-    if volume_mm3 < TRACE_MM3:
+    """Only a volume that no hippocampus has counts against a side."""
+    if volume_mm3 < HIPPOCAMPUS_MM3[0]:
         reason = f"No {side} hippocampus was found. Look for a resection, a lesion or a cut-off."
         yield Finding("failed", reason, side)
     elif volume_mm3 > LARGEST_MM3:
@@ -29,6 +30,7 @@ def of_volume(side: str, volume_mm3: float) -> Iterator[Finding]:
 
 
 def of_edges(side: str, found: Hippocampus) -> Iterator[Finding]:
+    """Find a mask that is cut short by every crop, or by the scan's own edge."""
     if all(view.is_cut for view in found.views):
         reason = f"The {side} hippocampus runs past its crop, so its volume is too low."
         yield Finding("warn", reason, side)
@@ -40,6 +42,7 @@ def of_edges(side: str, found: Hippocampus) -> Iterator[Finding]:
 def of_certainty(
     side: str, found: Hippocampus, levels: WarningLevels, contrast: str
 ) -> Iterator[Finding]:
+    """Judge the network's doubt. `levels` are the model's own, and `contrast` is the scan's."""
     sure, steady = confidence(found), agreement(found)
     status = verdict(
         [

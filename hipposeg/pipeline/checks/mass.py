@@ -20,13 +20,13 @@ SHAPE, SPACING_MM = (32, 44, 42), 1.5
 GRID = translation((-26.5, -23, -14)) @ centred_grid(SHAPE, SPACING_MM)
 REACH = 7  # voxels from a ball's centre that are ever read
 INSIDE, BORDER, NEARBY = 0.85, 1.25, 2.2  # in radii of the course
-# By a ball's radius in mm: how many of its SDs its mean lies below, and above, the hippocampus's.
+# By a ball's radius in mm: its mean may lie so many of its SDs below, and above, grey matter's.
 UNLIKE = {4.0: (4.8, 6.3), 5.3: (2.9, 4.05), 6.6: (2.0, 3.1)}
-# The same at the border, where plain white matter and fluid lie: a radius and a limit for each.
+# Plain white matter and fluid lie at the border, so each has a radius and a wider limit there.
 BRIGHT_AT_BORDER, DARK_AT_BORDER = (4.0, 28.0), (5.3, 6.0)
-T2_ALLOWANCE = 1.5  # its bright fluid is clipped, and so more uniform
-# By radius: the neighbourhood's range of values, and the step from the ball to the shell round
-# it, both over the ball's roughness.
+T2_ALLOWANCE = 1.5  # on those limits: a T2's bright fluid is clipped, and so is more uniform
+# By a ball's radius in mm: the neighbourhood's range of values, and the step from the ball to the
+# shell round it, may be so many times the ball's roughness.
 FEATURELESS = {6.6: (15.7, 4.4), 8.2: (10.5, 3.25)}
 # A wide horn is uniform fluid. Each HORN_MM2 of it adds the limit once more for a ball of fluid,
 # and for a ball of tissue, which stands out against the horn, up to BESIDE_HORN times in all.

@@ -1,4 +1,4 @@
-"""Whether the chosen model was trained for a contrast."""
+"""Check that the chosen model was trained for a contrast."""
 
 from collections.abc import Iterator
 

@@ -8,7 +8,7 @@ from hipposeg.core.geometry import Volume
 from hipposeg.core.verdict import Finding
 from hipposeg.pipeline.intensity import ScaledScan
 
-FIELD_OF_VIEW_MM = (90, 1000)  # its longest side: over both temporal lobes, under a bore
+FIELD_OF_VIEW_MM = (90, 1000)  # its longest side spans both temporal lobes, and fits a scanner
 THICK_MM, TOO_THICK_MM = 2.5, 8.0  # a hippocampus is about 10 mm from top to bottom
 TOO_THICK = "too thick for a trusted volume. Use a 1 mm scan."
 
@@ -20,7 +20,7 @@ def is_head_sized(scan: Volume, slack: float = 1) -> bool:
 
 
 def of_grid(scan: Volume) -> Iterator[Finding]:
-    """What the header alone shows: the field of view and the voxel size."""
+    """Judge what the header alone shows: the field of view and the voxel size."""
     extent = scan.spacing_mm * scan.data.shape
     if not is_head_sized(scan):
         fault = "small" if extent.max() < FIELD_OF_VIEW_MM[0] else "large"
@@ -38,7 +38,7 @@ def of_grid(scan: Volume) -> Iterator[Finding]:
 
 
 def of_values(scaled: ScaledScan) -> Iterator[Finding]:
-    """A CT has air at -1000, soft tissue just above 0, and little between the two."""
+    """Refuse a CT, which has air at -1000, soft tissue just above 0, and little between them."""
     values = scaled.stored.data[::4, ::4, ::4]
     if len(np.unique(values[values < 0])) < 4:  # an MRI's padding is one value
         return

@@ -23,6 +23,7 @@ ADVICE = "If it was scaled to fit, these volumes are not native: give the origin
 
 
 def of_space(scan: Scan, registration: Registration) -> Iterator[Finding]:
+    """A header that names a template lowers the evidence that the image has to give."""
     codes = [scan.header[name] for name in ("sform_code", "qform_code")] if scan.header else []
     limit = UNSCALED_SIZE_IN_TALAIRACH if TALAIRACH_CODE in codes else UNSCALED_SIZE
     is_aligned = registration.tilt_degrees < ALIGNED_DEGREES
