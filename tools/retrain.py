@@ -130,7 +130,6 @@ def main() -> None:
     parser.add_argument("--init", type=open_weights, required=True)
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--learning-rate", type=float, required=True)
-    parser.add_argument("--frozen-norm-share", type=float, default=1.0)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="auto")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the stage's folder")
@@ -175,7 +174,7 @@ def main() -> None:
         lambda step: print(step, flush=True) if step % 100 == 0 else None,
         Patch.load,
         [*protocol.labelled.values(), *protocol.taught.values(), protocol.painted_share],
-        args.frozen_norm_share,
+        frozen_norm_share=1,
     )
     run = {"data": data, "settings": asdict(settings) | {"init": args.init.digest}}
     training = [*model.description.training, run | {"scans": sorted(scans)}]

@@ -13,7 +13,7 @@ MAX_IGNORED_SHARE = 0.05  # of a voxel that counts: resampling blurs the ignore 
 SPACE = (2, 3, 4)
 NEIGHBOURS_WEIGHT = 0.5  # the hippocampus comes first
 # Dice hardly notices a border that is a little too far in or out all round, but a study does.
-VOLUME_WEIGHT, PAIR_WEIGHT = 0.1, 0.8
+VOLUME_WEIGHT, PAIR_WEIGHT = 0.25, 0.7
 SMALL_ERROR = 0.03  # of a volume: below this, an error's cost is squared
 FEW_VOXELS = 200  # added to each volume, so that a resected hippocampus has a ratio too
 
@@ -57,7 +57,7 @@ def _dice_loss(found: Tensor, wanted: Tensor) -> Tensor:
 
 
 def _volume_loss(found: Tensor, wanted: Tensor, pairs: int) -> Tensor:
-    """A pair's first scan is held fixed: the worse scan must come to it."""
+    """Both scans of a pair give way. Were the better one held fixed, all volumes would drift."""
     ours, theirs = (
         (2.5 * share - 0.75).clamp(0, 1).sum(SPACE) + FEW_VOXELS for share in (found, wanted)
     )
@@ -65,7 +65,7 @@ def _volume_loss(found: Tensor, wanted: Tensor, pairs: int) -> Tensor:
     loss = VOLUME_WEIGHT * F.smooth_l1_loss(error, torch.zeros_like(error), beta=3 * SMALL_ERROR)
     if not pairs:
         return loss
-    first, second = error[:pairs].detach(), error[-pairs:]
+    first, second = error[:pairs], error[-pairs:]
     gap = F.smooth_l1_loss(second, first, beta=SMALL_ERROR, reduction="sum")
     return loss + PAIR_WEIGHT * gap * 2 / len(error)
 

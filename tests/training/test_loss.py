@@ -53,12 +53,11 @@ def test_a_neighbour_that_is_not_labelled_is_not_taught_as_absent(has_neighbours
     assert [bool(own > other + 1e-6) for own in each] == is_pushed_down
 
 
-def test_a_pair_draws_the_worse_scans_volume_to_the_better_ones():
+def test_a_pair_draws_its_two_volumes_together():
     def gradient(pairs):
         logits = logits_up_to(8.5, 7.5).requires_grad_()
         segmentation_loss(Output(logits), batch_of(2, pairs=pairs), 0, True).backward()
         return logits.grad[:, 1].sum((1, 2, 3))
 
     first, second = gradient(1) - gradient(0)
-    assert first == 0
-    assert second < -0.01
+    assert (first > 0.01, second < -0.01) == (True, True)

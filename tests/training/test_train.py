@@ -134,7 +134,9 @@ def test_clear_errors(cli, crops, head, tmp_path, monkeypatch):
     assert "harvard, freesurfer, decathlon" in fails("--data", crops, "--init", "default")
     assert "Leave out --arch" in fails("--data", crops, "--init", "decathlon", "--arch", "unet-3d")
     assert cli("train", "--data", crops, "--folds", 3, "--fold", 3).code == 2
-    monkeypatch.setattr(loop, "segmentation_loss", lambda *_: torch.tensor(torch.nan))
+    monkeypatch.setattr(
+        loop, "segmentation_loss", lambda output, *_: output.logits.sum() * torch.nan
+    )
     assert "NaN" in fails("--data", crops, "-o", "run")
     assert not Path("run/model.safetensors").exists()
     assert "other data" in fails("--data", write_crops(tmp_path / "more", head, "abc"), "-o", "run")
