@@ -10,11 +10,12 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from helpers import save, wait_for
 from hipposeg.cli.review import _open_browser
-from hipposeg.core.geometry import Volume
+from hipposeg.core.geometry import Volume, rotation
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
 from hipposeg.report.overlay import draw
@@ -61,16 +62,22 @@ def with_and_without_face(head):
     return head.data, defaced
 
 
-def test_a_failed_scans_picture_shows_no_face(head, tmp_path):
+# A wrong header is a usual reason for finding no brain: upright, upside down, and face up.
+POSES = pytest.mark.parametrize("pose", [rotation(pitch) for pitch in (0, 180, 90)])
+
+
+@POSES
+def test_a_failed_scans_picture_shows_no_face(head, tmp_path, pose):
     pictures, options = [], Options(force=True)
     for data in with_and_without_face(head):
-        path = save(tmp_path / "s.nii", data, np.diag([0.45] * 3 + [1]) @ head.grid)
+        path = save(tmp_path / "s.nii", data, np.diag([0.45] * 3 + [1]) @ pose @ head.grid)
         result = pipeline.read(path, options)
         pictures.append(np.asarray(Image.open(io.BytesIO(draw(result, 100, "PNG"))), int))
     assert np.abs(pictures[0] - pictures[1]).max() < 20 < pictures[0].std()
 
 
-def test_the_review_page_shows_a_face_only_when_asked(head):
+@POSES
+def test_the_review_page_shows_a_face_only_when_asked(head, pose):
     stray = head.mask.copy()
     stray[45, 105, 3] = 17
     forced = np.roll(head.mask, (42, -12), axis=(1, 2))
@@ -78,8 +85,8 @@ def test_the_review_page_shows_a_face_only_when_asked(head):
         for whole_head in (False, True):
             one, other = (
                 cut_block(
-                    Volume(data, head.grid),
-                    None if mask is None else Volume(mask, head.grid),
+                    Volume(data, pose @ head.grid),
+                    None if mask is None else Volume(mask, pose @ head.grid),
                     whole_head,
                     is_located,
                 ).grey

@@ -51,12 +51,11 @@ def _serve(folder: Path, worker: "BlockWorker", port: int, no_browser: bool) -> 
     from hipposeg.store.layout import DECISIONS
 
     reviewed = ReviewedScans(folder)
-    for problem in reviewed.decisions()[1]:
-        complain("warning", problem)
-    for entry in reviewed.entries:
-        if entry.problem:
-            complain("warning", f"{entry.mask}: {entry.problem}")
+    problems = reviewed.decisions()[1]
     with listening(reviewed, worker, port) as (server, address), reviewed.table:
+        told = dict.fromkeys([*problems, *reviewed.table.notes])
+        for note in told:
+            complain("warning", note)
         _stop_as_with_ctrl_c()
         say(f"Review {len(reviewed.entries)} scans at {address}")
         say(f"Each decision is saved at once in {folder / DECISIONS}. Stop with Ctrl-C.")
@@ -65,6 +64,9 @@ def _serve(folder: Path, worker: "BlockWorker", port: int, no_browser: bool) -> 
             if not no_browser:
                 _open_browser(address, Path(private))
             server.serve_forever()  # it returns at Ctrl-C
+    for note in reviewed.table.notes:
+        if note not in told:
+            complain("warning", note)
     if reviewed.table.problem:
         complain("error", reviewed.table.problem)
         raise typer.Exit(1)

@@ -40,6 +40,11 @@ class Volume:
         corner = translation([edge.start for edge in box])
         return Volume(self.data[box], self.voxel_to_world @ corner)
 
+    def middle(self, share: float) -> "Volume":
+        """A view of the central `share` of each axis."""
+        ends = [int(n * (1 - share) / 2) for n in self.data.shape]
+        return self.part(tuple(map(slice, ends, np.subtract(self.data.shape, ends).tolist())))
+
     def box_around(self, points_mm: Array, margin: int = 1) -> Box:
         """The voxels that enclose the points (N, 3). It is empty if they lie outside."""
         voxels = transform(np.linalg.inv(self.voxel_to_world), points_mm)

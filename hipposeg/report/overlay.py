@@ -32,8 +32,9 @@ PANELS = (
     ("left", Y, Z, 1.0, ("P", "left sagittal", "A")),
     ("right", Y, Z, 1.0, ("P", "right sagittal", "A")),
 )
-# Where no brain was found: axial slices at these shares of the scan's height, above any face.
-UPPER_SLICES = (0.62, 0.7, 0.78, 0.86)
+# Where no brain was found, the header may be wrong about which way is up. Whichever way the head
+# lies, this share of the scan's middle is inside it.
+WITHOUT_FACE = 0.4
 CLOSE_VIEW_MM = 76.0
 CRANIUM_VIEW_MM, CRANIUM_COLOUR = 190.0, (150, 230, 120)
 OUTLINE_PIXELS = 2
@@ -51,9 +52,9 @@ def draw(result: Result, height: int, kind: str) -> bytes:
     """A picture `height` pixels high, as the bytes of a file of `kind`, such as PNG or JPEG.
 
     It is a close view of the hippocampi and a coronal one of the cranium or, if no brain was found,
-    slices of the scan's upper part. None shows a face.
+    slices of the scan's middle. None shows a face.
     """
-    planes = _close_planes(result, height) if result.is_located else _upper_planes(result, height)
+    planes = _close_planes(result, height) if result.is_located else _middle_planes(result, height)
     greys = [_grey(result.scaled, plane) for plane in planes]
     white = max(1.1 * np.percentile(np.hstack(greys[: len(PANELS)])[::2, ::2], 97), 1e-6)
     masks = {side: _mask(result, side) for side, found in result.sides.items() if found.mask.any()}
@@ -88,12 +89,16 @@ def _close_planes(result: Result, height: int) -> list[Plane]:
     return [*planes, _plane(centre, axes @ X, axes @ Z, shape, CRANIUM_VIEW_MM, marks)]
 
 
-def _upper_planes(result: Result, height: int) -> list[Plane]:
-    grid = result.scaled.stored
-    edge = corners(grid.voxel_to_world, grid.data.shape)
-    size, shape = np.ptp(edge, axis=0), (height, round(height * 1.2), 1)
-    centres = (edge.mean(axis=0) + Z * size[2] * (share - 0.5) for share in UPPER_SLICES)
-    return [_plane(at, X, Y, shape, float(size[:2].max()), ("L", "axial", "R")) for at in centres]
+def _middle_planes(result: Result, height: int) -> list[Plane]:
+    """Its sagittal panels are halfway from the middle to either side."""
+    middle, planes = result.scaled.stored.upright().middle(WITHOUT_FACE), []
+    size_mm = middle.spacing_mm * middle.data.shape
+    centre = corners(middle.voxel_to_world, middle.data.shape).mean(axis=0)
+    for side, across, up, width, marks in PANELS:
+        at = centre + X * size_mm[0] * {"left": -0.25, None: 0, "right": 0.25}[side]
+        height_mm = float(min(size_mm @ up, size_mm @ across / width))
+        planes.append(_plane(at, across, up, (height, round(height * width), 1), height_mm, marks))
+    return planes
 
 
 def _plane(

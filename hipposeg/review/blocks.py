@@ -12,12 +12,12 @@ import numpy as np
 
 from hipposeg.core.geometry import Array, Volume, affine, bounding_box, corners, transform
 from hipposeg.core.structures import LABELS
+from hipposeg.report.overlay import WITHOUT_FACE
 
 LEFT, RIGHT, OTHER = 1, 2, 3  # the values of a block's mask
 LEAST_SIZE_MM = np.array([104.0, 72.0, 66.0])  # of a block round both hippocampi
 MARGIN_MM = 12.0
 FARTHEST_MM = np.array([80.0, 36.0, 36.0])  # from the mask's middle, however far a stray stroke is
-ABOVE_FACE = 0.62  # of a scan's height
 GAMMA = 1.6  # spends more of the screen's range on the border of grey and white matter
 OTHER_SIDE_MM = 52.0  # about the distance between the two hippocampi's centres
 # A larger block is thinned out. Round the hippocampi that begins at voxels of about 0.35 mm.
@@ -64,7 +64,7 @@ def cut_block(
     """The `whole_head`, or else a block that shows no face.
 
     That is the block round the mask, which may lie on any grid. If that is empty, or the scan's
-    brain is not `located`, it is the upper part of the scan.
+    brain is not `located`, it is the middle of the scan.
     """
     upright, labels = scan.upright(), _drawn_part(mask) if mask else None
     near = upright.part(upright.box_around(_reach_mm(labels), 0)) if labels else None
@@ -73,8 +73,7 @@ def cut_block(
     elif near and near.data.size and is_located:
         shown = _thinned(near, MAX_VOXELS)
     else:
-        above_face = int(ABOVE_FACE * upright.data.shape[2])
-        shown = _thinned(upright.part(np.s_[0:, 0:, above_face:]), MAX_HEAD_VOXELS)
+        shown = _thinned(upright.middle(WITHOUT_FACE), MAX_HEAD_VOXELS)
     drawn = np.zeros(shown.data.shape, np.uint8)
     if labels:
         box = shown.box_around(corners(labels.voxel_to_world, labels.data.shape))

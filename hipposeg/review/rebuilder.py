@@ -22,6 +22,7 @@ class Rebuilder:
         self._outdated, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep, daemon=True)
         self.problem: str | None = None  # why the last rebuild failed
+        self.notes: list[str] = []  # what the last one had to tell the user
 
     def __enter__(self) -> "Rebuilder":
         if self._pause > LEAST_PAUSE_SECONDS:
@@ -43,7 +44,7 @@ class Rebuilder:
         """A table that cannot be written, such as one open in Excel, does not stop the review."""
         self._outdated.clear()
         try:
-            Cohort(self._output).rebuild()
+            self.notes = Cohort(self._output).rebuild().notes
             self.problem = None
         except (HipposegError, OSError) as error:
             self.problem = f"The table is not up to date: {error}"

@@ -9,7 +9,7 @@ from hipposeg.review.rebuilder import Rebuilder
 from hipposeg.store.decisions import Decision, ReviewFile
 from hipposeg.store.entries import Entry, read_entries, refresh
 
-SHOWN_COLUMNS = ("scan", "status", "message", "left_mm3", "right_mm3", "asymmetry", "quality")
+SHOWN_COLUMNS = ("scan", "status", "left_mm3", "right_mm3", "asymmetry", "quality")
 
 
 class ReviewedScans:
@@ -28,6 +28,7 @@ class ReviewedScans:
         entry = self.entries[number]
         return {column: entry.row.get(column) for column in SHOWN_COLUMNS} | {
             "id": number,
+            "message": " ".join(filter(None, [entry.row["message"], entry.row["checks_message"]])),
             "mask_digest": entry.mask_digest,
             "edited": entry.edited,
             "problem": entry.problem,

@@ -19,11 +19,11 @@ from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
 from hipposeg.io.source import Source
 from hipposeg.pipeline import signal
-from hipposeg.pipeline.checks.edit import impossibility, of_edited_side, points_of
+from hipposeg.pipeline.checks.edit import impossibility, of_difference, of_edited_side, points_of
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import Registration, register
-from hipposeg.store.neighbours import NUMBERS, unpack
-from hipposeg.store.records import NEIGHBOUR_VOXELS, Edit, Record, Records
+from hipposeg.store.records import DRAWN_VOXELS, Edit, Record, Records
+from hipposeg.store.voxels import NUMBERS, unpack
 
 SAME_GRID_MM = 0.4  # editors round the header, which can move a corner by 0.2 mm
 
@@ -102,7 +102,7 @@ def examine(record: Record, records: Records, file_digest: str) -> Edit:
     if not changed and np.isin(labels.data[labels.data != 0], list(LABELS.values())).all():
         return Edit(file_digest, drawn, is_final=True)  # it was only saved again
     registration = _registration(scan, source) if scan else None
-    packed = records.file(record.mask, NEIGHBOUR_VOXELS)
+    packed = records.file(record.mask, DRAWN_VOXELS)
     structures = unpack(packed, labels.data.shape) if packed.exists() else None
     measured, reasons, is_impossible = measure_edited(
         drawn, labels, changed, scan, registration, structures
@@ -142,9 +142,9 @@ def measure_edited(
     for side in changed:
         if voxels := np.count_nonzero(labels.data == LABELS[side]):
             volumes[HIPPOCAMPUS, side] = voxels * labels.voxel_mm3
-        findings += of_edited_side(
-            side, labels, drawn.volume_mm3(side), scan.upright() if scan else None, registration
-        )
+            before = None if structures is None else structures == LABELS[side]
+            findings += of_difference(side, labels, drawn.volume_mm3(side), before)
+        findings += of_edited_side(side, labels, scan.upright() if scan else None, registration)
     if structures is not None:
         remaining = np.bincount(structures[(structures > 0) & (labels.data == 0)], minlength=256)
         for (name, side), number in NUMBERS.items():
@@ -163,7 +163,7 @@ def measure_edited(
 
 def structures_now(record: Record, records: Records, earlier: Path) -> bytes:
     """The file of all structures for a mask as it is now, with the header of an `earlier` one."""
-    image, packed = nib.load(earlier), records.file(record.mask, NEIGHBOUR_VOXELS)
+    image, packed = nib.load(earlier), records.file(record.mask, DRAWN_VOXELS)
     mask = read_image(records.output / record.mask, record.options.xform)
     labels = on_scan_grid(mask, record.grid or {})
     assert labels and isinstance(image, nib.Nifti1Image)

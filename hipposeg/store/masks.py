@@ -53,7 +53,7 @@ class MaskWriter:
         elif os.path.lexists(mask):  # of the scan or the options that were here before
             remove_output(mask, written)
             remove_sidecar(mask, earlier)
-        self._write_companions(record.mask, [outcome.picture, outcome.neighbours])
+        self._write_companions(record.mask, [outcome.picture, outcome.voxels])
         records.save(record)
         return True
 

@@ -21,7 +21,7 @@ class Outcome:
     mask: bytes | None = None  # a .nii.gz file
     picture: bytes | None = None  # a JPEG file
     extras: Mapping[str, bytes] = field(default_factory=dict)  # .nii.gz files, by their kind
-    neighbours: bytes | None = None  # see `neighbours.pack`
+    voxels: bytes | None = None  # see `voxels.pack`
 
 
 def record_of(result: "Result", scan: Path | None) -> Record:
@@ -47,7 +47,7 @@ def outcome_of(
 
     from hipposeg.io.formats.nifti import encode
     from hipposeg.store.edits import grid_of, side_digests
-    from hipposeg.store.neighbours import pack
+    from hipposeg.store.voxels import pack
 
     record = replace(record_of(result, scan), content=content, grid=grid_of(result.scan))
     if not result.kept_sides:
@@ -62,6 +62,5 @@ def outcome_of(
         ),
         extras={kind: digest_of(file) for kind, file in files.items()},
     )
-    structures = np.asarray(result.structures().dataobj) if result.neighbours else None
-    packed = None if structures is None else pack(structures.reshape(result.scan.data.shape))
-    return Outcome(record, mask, picture, files, packed)
+    structures = np.asarray(result.structures().dataobj).reshape(result.scan.data.shape)
+    return Outcome(record, mask, picture, files, pack(structures))

@@ -19,7 +19,7 @@ from hipposeg.store import migrations
 from hipposeg.store.layout import RECORDS, is_cohort
 
 FORMAT_VERSION = 3
-COMPANIONS = PICTURE, NEIGHBOUR_VOXELS = ".jpg", ".npz"  # the files beside a record
+COMPANIONS = PICTURE, DRAWN_VOXELS = ".jpg", ".npz"  # the files beside a record
 RECORD_NAME = re.compile(r"[0-9a-f]{20}\.json")
 
 

@@ -82,7 +82,8 @@ class Run:
             is_new = not (self.folder / splits.SPLITS).exists()
             held_out = self._split(dataset) if is_new else splits.read_held_out(self.folder)
             record = self._record() | {"neighbours": self.neighbours(dataset.cases)}
-            write_json(self.folder / "settings.json", {"format_version": FORMAT_VERSION, **record})
+            if not (path := self.folder / "settings.json").exists():
+                write_json(path, {"format_version": FORMAT_VERSION, **record})
             if is_new:
                 splits.write_splits(self.folder, dataset, held_out)
             splits.write_skipped(self.folder, dataset)

@@ -159,7 +159,31 @@ def test_a_possible_edit_gets_the_checks_of_a_mask(head, drawn):
     assert "Part of the left hippocampus is missing" in entry.row["message"]
 
 
-@pytest.mark.parametrize("name", ["a.seg.nrrd", "A.nii", "a_fixed.mgz", "a (1).mha", "Seg.nrrd"])
+def middle_of(head):
+    return np.median(np.argwhere(head.mask == 17), axis=0).astype(int)
+
+
+def stroke(head):
+    x, y, z = middle_of(head)
+    return repaint(head, np.s_[x, y, z : z + 10], 17)
+
+
+DOUBTFUL = {
+    "overlaps little": lambda head: np.roll(head.mask, 4, axis=1),
+    "mm beyond the network's": stroke,
+    "separate pieces": lambda head: repaint(head, np.s_[:, middle_of(head)[1]], 0),
+    "has holes": lambda head: repaint(head, binary_erosion(head.mask == 17, np.ones((3,) * 3)), 0),
+}
+
+
+def test_a_slip_that_hardly_changes_the_volume_warns(head, drawn):
+    for words, slip in DOUBTFUL.items():
+        save(MASK, slip(head), head.grid)
+        (entry,) = read_entries(Path("out"))
+        assert (entry.row["status"], words in entry.row["message"]) == ("warn", True), words
+
+
+@pytest.mark.parametrize("name", ["a.seg.nrrd", "A.nii", "a_fixed.mgz", "a.zip", "Seg.nrrd"])
 def test_a_correction_under_another_name_is_named(cli, drawn, name):
     Path("out", name).write_bytes(b"an image")
     assert name in cli(*RUN).err

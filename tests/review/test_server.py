@@ -4,6 +4,7 @@ import re
 import shutil
 import socket
 import subprocess
+from subprocess import PIPE
 from urllib.request import Request, urlopen
 
 import numpy as np
@@ -79,8 +80,9 @@ def test_a_released_cohort_opens(client_of, tmp_path):
 
 def test_the_command_measures_edits_and_leaves_the_table_up_to_date(out, erase_left):
     left_mm3 = erase_left(out / "a.nii.gz")
+    (out / "Segmentation.seg.nrrd").write_text("an image")
     command = [*COMMAND, "review", out, "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True) as server:
         try:
             address = re.search(r"http://127\.0\.0\.1:\S+", server.stdout.readline())[0]
             (row,) = (row for row in rows(out / "volumes.csv") if row["edited"] == "true")
@@ -93,6 +95,7 @@ def test_the_command_measures_edits_and_leaves_the_table_up_to_date(out, erase_l
         finally:
             server.terminate()
         assert "0 accepted and 1 rejected, of 4" in server.stdout.read()
+        assert server.stderr.read().count("Segmentation.seg.nrrd") == 1
     assert server.returncode == 0
     assert [r["include"] for r in rows(out / "volumes.csv") if r["edited"] == "true"] == ["false"]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy import ndimage
 
-from hipposeg.core.geometry import Array, Volume, bounding_box, transform
+from hipposeg.core.geometry import Array, Volume, bounding_box, dice, transform
 from hipposeg.core.structures import HIPPOCAMPUS_MM3, LABELS, SIDES
 from hipposeg.core.verdict import Finding
 from hipposeg.pipeline.checks import course, damage, mask
@@ -13,9 +13,11 @@ from hipposeg.pipeline.registration import Registration
 
 LONGEST_MM = 65  # between any two voxels of one hippocampus; the longest are about 55 mm
 GAP_MM = 4.0  # a piece this far from the rest is no part of the same hippocampus
+LARGE_PIECE, MOST_HOLLOW = 0.1, 0.02  # of the side's volume
 LARGE_CHANGE = 1 / 3  # of the network's volume
-# In radii of the usual course. A sound mask's middle voxel is under 1, and its farthest under 2.5.
-OFF_COURSE, FAR_FROM_COURSE = 1.6, 4.0
+LEAST_OVERLAP, FARTHEST_ADDED_MM = 0.7, 10.0  # the Dice with the network's mask, and the way to it
+# In radii of the usual course. A sound mask's middle voxel is under 1, and its farthest under 4.
+OFF_COURSE, FAR_FROM_COURSE = 1.6, 6.0
 TRUSTED_FIT = 0.3  # the r² from which a side's registration says where its hippocampus is
 
 
@@ -37,14 +39,34 @@ def impossibility(labels: Volume, registration: Registration | None) -> str | No
     return _wrong_side(points) or next(_out_of_place(points, registration), None)
 
 
-def of_edited_side(
-    side: str,
-    labels: Volume,
-    drawn_mm3: float | None,
-    scan: Volume | None,
-    registration: Registration | None,
+def of_difference(
+    side: str, labels: Volume, drawn_mm3: float | None, drawn: Array | None
 ) -> Iterator[Finding]:
-    """Judge one side of a possible mask. `drawn_mm3` is the network's volume, if it gave one.
+    """Warn where a side is far from what the network drew.
+
+    `drawn_mm3` is the network's volume and `drawn` its mask on the same grid, where they are known.
+    """
+    edited = labels.data == LABELS[side]
+    change = np.count_nonzero(edited) * labels.voxel_mm3 / drawn_mm3 - 1 if drawn_mm3 else 0
+    if abs(change) > LARGE_CHANGE:
+        reason = f"The edit changed the {side} volume by {change:+.0%}."
+    elif drawn is None or not drawn.any():
+        return
+    elif (overlap := dice(edited, drawn)) < LEAST_OVERLAP:
+        reason = f"The edited {side} mask overlaps little with the network's (Dice {overlap:.2f})."
+    else:
+        box = bounding_box(edited | drawn)
+        added_mm = ndimage.distance_transform_edt(~drawn[box], labels.spacing_mm)[edited[box]].max()
+        if added_mm <= FARTHEST_ADDED_MM:
+            return
+        reason = f"The edited {side} mask reaches {added_mm:.0f} mm beyond the network's."
+    yield Finding("warn", f"{reason} Accept the scan if that was meant.", side)
+
+
+def of_edited_side(
+    side: str, labels: Volume, scan: Volume | None, registration: Registration | None
+) -> Iterator[Finding]:
+    """Judge one side of a possible mask.
 
     With the upright `scan` and its `registration`, the side gets the checks of the network's mask.
     """
@@ -54,12 +76,12 @@ def of_edited_side(
         yield Finding("failed", f"The {side} side was erased, so it has no volume.", side)
         return
     yield from mask.of_volume(side, mm3)
-    if drawn_mm3 and abs(mm3 / drawn_mm3 - 1) > LARGE_CHANGE:
-        reason = f"The edit changed the {side} volume by {mm3 / drawn_mm3 - 1:+.0%}."
-        yield Finding("warn", f"{reason} Accept the scan if that was meant.", side)
-    if _is_in_pieces(labels, side):
-        reason = f"The edited {side} mask is in separate pieces. Look for a stray stroke."
+    inside = labels.data[bounding_box(labels.data == LABELS[side])] == LABELS[side]
+    if _is_in_pieces(inside, labels.spacing_mm):
+        reason = f"The edited {side} mask is in separate pieces. Look for a stray stroke or a gap."
         yield Finding("warn", reason, side)
+    elif ndimage.binary_fill_holes(inside).sum() > (1 + MOST_HOLLOW) * inside.sum():
+        yield Finding("warn", f"The edited {side} mask has holes. Fill them in.", side)
     if scan and registration and registration.contrast:
         yield from damage.of_missing_data(side, mask_mm, scan, registration)
         yield from damage.of_brightness(side, mask_mm, registration, mm3)
@@ -107,7 +129,10 @@ def _out_of_place(points: Mapping[str, Array], registration: Registration | None
             yield f"has {side} voxels far from that hippocampus, as at ({place}) mm RAS. Erase them"
 
 
-def _is_in_pieces(labels: Volume, side: str) -> bool:
-    inside = labels.data == LABELS[side]
-    gap = ndimage.distance_transform_edt(~inside[bounding_box(inside)], labels.spacing_mm)
-    return bool(ndimage.label(gap <= GAP_MM / 2, np.ones((3, 3, 3)))[1] > 1)
+def _is_in_pieces(inside: Array, spacing_mm: Array) -> bool:
+    """Whether a large piece is cut off, as by an erased slice, or any piece lies well apart."""
+    touching = np.ones((3, 3, 3))
+    sizes = np.sort(np.bincount(ndimage.label(inside, touching)[0][inside]))
+    widened = ndimage.distance_transform_edt(~inside, spacing_mm) <= GAP_MM / 2
+    is_cut = sizes[:-1].sum() > LARGE_PIECE * sizes.sum()
+    return bool(is_cut or ndimage.label(widened, touching)[1] > 1)

@@ -1,4 +1,4 @@
-"""The amygdala's and the horn's voxels, which a cohort keeps so that an edit can take from them."""
+"""The voxels that the network drew. A cohort keeps them, so that an edit can be set beside them."""
 
 import io
 from pathlib import Path
@@ -12,15 +12,14 @@ NUMBERS = {key: label.number for key, label in LABEL_TABLE.items() if key[0] in 
 
 
 def pack(structures: Array) -> bytes:
-    """The bytes of an .npz file with the neighbours in an image (X, Y, Z) of all structures."""
+    """The bytes of an .npz file that holds an image (X, Y, Z) of all structures."""
     box, file = bounding_box(structures), io.BytesIO()
-    block = structures[box] * np.isin(structures[box], list(NUMBERS.values()))
-    np.savez_compressed(file, block=block, corner=[edge.start for edge in box])
+    np.savez_compressed(file, block=structures[box], corner=[edge.start for edge in box])
     return file.getvalue()
 
 
 def unpack(packed: Path, shape: tuple[int, ...]) -> Array:
-    """The neighbours' labels on the scan's grid."""
+    """The structures' labels on the scan's grid."""
     with np.load(packed) as stored:
         block, corner = stored["block"], stored["corner"]
     labels = np.zeros(shape, np.uint8)
