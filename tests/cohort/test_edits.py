@@ -106,7 +106,9 @@ def repaint(head, where, value):
 
 IMPOSSIBLE = {
     "is empty": lambda head: 0 * head.mask,
-    "far from that hippocampus": lambda head: np.uint8(17) * binary_erosion(head.mask > 0),
+    "far from that hippocampus": lambda head: (
+        np.uint8(17) * ((head.mask == 17) | binary_erosion(head.mask == 53))
+    ),
     "left voxels far from": lambda head: repaint(head, np.s_[0, 0, 0], 17),
     "no hippocampus does": lambda head: repaint(head, np.s_[32], 17),
     "7 voxels with the left label": lambda head: repaint(
