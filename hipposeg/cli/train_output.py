@@ -18,8 +18,8 @@ def show_dataset(dataset: "Dataset", in_full: bool) -> None:
         pair = case.pair
         if in_full:
             say(f"pair {pair.case} (person {pair.subject}): {' + '.join(map(str, pair.files))}")
-        if case.turn:
-            say(f"note {pair.case}: {case.turn.description}")
+        if case.reorientation:
+            say(f"note {pair.case}: {case.reorientation.description}")
         for reading in case.readings:
             readings[reading].append(pair.case)
     for path, reason in dataset.skipped:

@@ -13,11 +13,11 @@ from hipposeg.io.labels.files import cohort_folder_of
 from hipposeg.io.walk import Skipped
 from hipposeg.training import people
 from hipposeg.training.layouts import discover
-from hipposeg.training.layouts.pair import Pair
+from hipposeg.training.layouts.labelled_scan import LabelledScan
 from hipposeg.training.patches import CacheError, Case, prepare_case
 
 HELD_OUT_SHARE = 0.15  # without --folds
-Numbered = list[tuple[int, Pair]]  # each pair, after the number of its source
+Numbered = list[tuple[int, LabelledScan]]  # each pair, after the number of its source
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def gather(
     numbering: Numbering | None,
     cache: Path,
     keep: bool = True,
-    watch: Callable[[Numbered], Iterable[tuple[int, Pair]]] = iter,
+    watch: Callable[[Numbered], Iterable[tuple[int, LabelledScan]]] = iter,
 ) -> Dataset:
     """Find, check and cut every pair. `watch` wraps the slow loop, for a progress bar."""
     pairs: Numbered = []
@@ -78,7 +78,7 @@ def _sorted_into_people(sound: list[Case], skipped: list[Skipped]) -> Dataset:
         first = kept.setdefault((case.voxel_digest, tuple(p.side for p in case.patches)), case)
         if first is not case:
             skipped = [*skipped, Skipped(case.pair.scan, f"it is a copy of case {first.pair.case}")]
-    guesses = people.doubts([(case.source, case.pair) for case in kept.values()], person_of)
+    guesses = people.guessed_people([(case.source, case.pair) for case in kept.values()], person_of)
     cases, names = [], Counter[str]()
     for case in kept.values():
         pair = case.pair
@@ -87,8 +87,10 @@ def _sorted_into_people(sound: list[Case], skipped: list[Skipped]) -> Dataset:
         cases.append(replace(case, pair=replace(pair, case=name, subject=person_of[pair.subject])))
     alike = []
     for side in LABELS:
-        own = [case for case in cases if side in case.likeness]
-        alike += people.look_alikes([c.pair.subject for c in own], [c.likeness[side] for c in own])
+        own = [case for case in cases if side in case.fingerprints]
+        alike += people.look_alikes(
+            [c.pair.subject for c in own], [c.fingerprints[side] for c in own]
+        )
     return Dataset(cases, skipped, guesses, list(dict.fromkeys(alike)))
 
 

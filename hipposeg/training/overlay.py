@@ -22,7 +22,7 @@ GAIN_FROM_SHIFT = 0.15
 MIN_SHARE_INSIDE = 0.3  # of each merged label: an amygdala has less in the model's mask
 
 
-class Turn(NamedTuple):
+class Reorientation(NamedTuple):
     """A change of axis order that lays a label on its scan: a 4 × 4 transform, and its words."""
 
     world_to_world: Array
@@ -61,12 +61,14 @@ def check_overlay(truths: dict[str, Truth], views: dict[str, View]) -> None:
         _check_merged_values(truth, views)
 
 
-def find_turn(label: LabelImage, scan: Volume, views: dict[str, View]) -> Turn | None:
+def find_reorientation(
+    label: LabelImage, scan: Volume, views: dict[str, View]
+) -> Reorientation | None:
     """The one way of laying the label's voxels on the scan's that clearly fits best, if any."""
     mask = label.mask([value for own in label.meaning.values.values() for value in own])
     points = points_of(mask)
     found_mm3 = sum(int(v.mask.sum()) * _mask_of(v).voxel_mm3 for v in views.values())
-    turns = list(_turns(label.stored, scan))
+    turns = list(_reorientations(label.stored, scan))
     overlaps = [_count_inside(transform(turn.world_to_world, points), views) for turn in turns]
     fits = 2 * np.array(overlaps) / (len(points) + found_mm3 / scan.voxel_mm3)
     runner_up, best = np.sort([0, 0, *fits])[-2:]
@@ -74,7 +76,7 @@ def find_turn(label: LabelImage, scan: Volume, views: dict[str, View]) -> Turn |
     return turns[int(fits.argmax())] if is_clear else None
 
 
-def _turns(label: Volume, scan: Volume) -> Iterator[Turn]:
+def _reorientations(label: Volume, scan: Volume) -> Iterator[Reorientation]:
     """Those of the 48 axis orders that give the label's array the shape of the scan's."""
     to_voxels = np.linalg.inv(label.voxel_to_world)
     for order in itertools.permutations(range(3)):
@@ -83,7 +85,7 @@ def _turns(label: Volume, scan: Volume) -> Iterator[Turn]:
         for signs in itertools.product((1, -1), repeat=3):
             back = orientations.inv_ornt_aff(np.column_stack([order, signs]), label.data.shape)
             axes = ", ".join("-" * (s < 0) + "ijk"[a] for a, s in zip(order, signs, strict=True))
-            yield Turn(
+            yield Reorientation(
                 scan.voxel_to_world @ np.linalg.inv(back) @ to_voxels,
                 f"its label was turned to fit: its voxel axes i, j, k are the scan's {axes}",
             )

@@ -26,9 +26,9 @@ from hipposeg.pipeline import crop, quality
 from hipposeg.pipeline.intensity import ScaledScan, prepare
 from hipposeg.pipeline.registration import register
 from hipposeg.pipeline.segment import View, infer
-from hipposeg.training.layouts.pair import Pair
-from hipposeg.training.overlay import Turn, check_overlay, find_turn
-from hipposeg.training.people import likeness, voxel_digest
+from hipposeg.training.layouts.labelled_scan import LabelledScan
+from hipposeg.training.overlay import Reorientation, check_overlay, find_reorientation
+from hipposeg.training.people import fingerprint, voxel_digest
 from hipposeg.training.truth import OverlayError, Truth, read_label_images, truths_of
 
 CACHE_VERSION = 3
@@ -66,16 +66,16 @@ class Patch(NamedTuple):
 class Case:
     """A pair that passed its checks."""
 
-    pair: Pair
+    pair: LabelledScan
     scan_digest: str  # of the files
     label_digest: str
     source: int  # counts the `--data` options from 0
     frames: dict[str, Array]  # from each side's own millimetres to the scan's world
     patches: list[Patch]
     voxel_digest: str  # of the scan's voxels, whatever their format
-    likeness: dict[str, Array]  # for each labelled side of a whole head: see `people.likeness`
+    fingerprints: dict[str, Array]  # of each labelled side of a whole head: see `people`
     readings: list[str]  # in words, how its label files were understood
-    turn: Turn | None  # what it took to lay the label on the scan
+    reorientation: Reorientation | None  # what it took to lay the label on the scan
 
 
 class CacheError(HipposegError):
@@ -83,7 +83,7 @@ class CacheError(HipposegError):
 
 
 def prepare_case(
-    pair: Pair, source: int, numbering: Numbering | None, folder: Path, keep: bool = True
+    pair: LabelledScan, source: int, numbering: Numbering | None, folder: Path, keep: bool = True
 ) -> Case:
     """Check and cut a pair, unless `folder` holds it already. It is stored there only if `keep`."""
     try:
@@ -117,23 +117,23 @@ def prepare_case(
         {side: np.array(frame) for side, frame in about["frames"].items()},
         patches,
         about.get("voxel_digest", scan_digest),
-        {p.side: likeness(arrays[f"{p.side}.image"]) for p in patches if p.side != CROP},
+        {p.side: fingerprint(arrays[f"{p.side}.image"]) for p in patches if p.side != CROP},
         about.get("readings", []),
-        Turn(arrays["turn"], about["turn"]) if "turn" in arrays else None,
+        Reorientation(arrays["turn"], about["turn"]) if "turn" in arrays else None,
     )
 
 
-def _choices(pair: Pair, numbering: Numbering | None) -> str:
+def _choices(pair: LabelledScan, numbering: Numbering | None) -> str:
     """For a cache file's name: all that its patches depend on, besides the images themselves."""
     words = [*pair.labels, *(numbering or ())]
     words += [pair.contrast] * (pair.contrast != "t1")
     names = [declared_names(label) for label in pair.labels.values()]
-    if any(rest := [*names, pair.series, pair.xform, pair.is_reviewed, pair.may_be_turned]):
+    if any(rest := [*names, pair.series, pair.xform, pair.is_reviewed, pair.may_be_reoriented]):
         words.append(hashlib.sha256(json.dumps(rest).encode()).hexdigest()[:8])
     return "-".join(map(str, words))
 
 
-def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
+def _cut(pair: LabelledScan, numbering: Numbering | None) -> dict[str, Array]:
     """The content of a cache file."""
     labels = read_label_images(pair, numbering)
     scan = pair.source.read()
@@ -145,22 +145,26 @@ def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
         frames = _registered_frames(scaled, pair)
         found = infer(scaled, list(frames.values()), shared_model(REFERENCE_MODEL))
         views = dict(zip(frames, found, strict=True))
-    turn = None
+    reorientation = None
     try:
         truths = _checked_truths(pair, labels, frames, views)
     except OverlayError:
-        if not (pair.may_be_turned and (turn := find_turn(labels[0], scan, views))):
+        if not (
+            pair.may_be_reoriented and (reorientation := find_reorientation(labels[0], scan, views))
+        ):
             raise
-        truths = _checked_truths(pair, [labels[0].moved(turn.world_to_world)], frames, views)
+        truths = _checked_truths(
+            pair, [labels[0].moved(reorientation.world_to_world)], frames, views
+        )
     about = {
         "frames": {side: frame.tolist() for side, frame in frames.items()},
         "has_parts": {side: truth.has_parts for side, truth in truths.items()},
         "voxel_digest": voxel_digest(scan),
         "readings": sorted({label.meaning.reading for label in labels}),
-        "turn": turn.description if turn else None,
+        "turn": reorientation.description if reorientation else None,
     }
     arrays = {"about": np.array(json.dumps(about))} | (
-        {"turn": turn.world_to_world} if turn else {}
+        {"turn": reorientation.world_to_world} if reorientation else {}
     )
     for side, truth in truths.items():
         patch = _patch(scaled, truth, frames[side], views.get(side))
@@ -172,7 +176,7 @@ def _cut(pair: Pair, numbering: Numbering | None) -> dict[str, Array]:
 
 
 def _checked_truths(
-    pair: Pair, labels: list[LabelImage], frames: dict[str, Array], views: dict[str, View]
+    pair: LabelledScan, labels: list[LabelImage], frames: dict[str, Array], views: dict[str, View]
 ) -> dict[str, Truth]:
     """A reviewer's word is not checked against a model's: an edit may be where the model failed."""
     truths = truths_of(labels, frames)
@@ -220,7 +224,7 @@ def split_into_parts(whole: Array, view: View) -> Array:
     return np.stack([whole * is_anterior, whole * ~is_anterior])
 
 
-def _registered_frames(scaled: ScaledScan, pair: Pair) -> dict[str, Array]:
+def _registered_frames(scaled: ScaledScan, pair: LabelledScan) -> dict[str, Array]:
     """Each side's frame, from the registration that `predict` makes."""
     if not (faults := quality.failures(quality.of_grid(scaled.stored))):
         registration = register(scaled)

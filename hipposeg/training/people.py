@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from hipposeg.core.geometry import Array, Volume
 from hipposeg.io.cases import is_person_stated, name_key
-from hipposeg.training.layouts.pair import Pair
+from hipposeg.training.layouts.labelled_scan import LabelledScan
 
 # Two scans of one person give 0.99. Among 201 HCP brains, some of them twins, the most is 0.81.
 ALIKE = 0.9
@@ -25,7 +25,7 @@ def voxel_digest(scan: Volume) -> str:
     return hashlib.sha256(pattern).hexdigest()[:16]
 
 
-def likeness(patch: Array) -> Array:
+def fingerprint(patch: Array) -> Array:
     """A unit vector of the folds and fluid in a 1 mm patch, whatever its shading and contrast."""
     image = patch.astype(np.float32)
     detail = ndimage.gaussian_filter(image, 1.5) - ndimage.gaussian_filter(image, 4)
@@ -70,7 +70,9 @@ def one_name_each(subjects: Sequence[str], digests: Sequence[str]) -> dict[str, 
     return leaders(subjects, links)
 
 
-def doubts(pairs: Sequence[tuple[int, Pair]], person_of: dict[str, str]) -> list[str]:
+def guessed_people(
+    pairs: Sequence[tuple[int, LabelledScan]], person_of: dict[str, str]
+) -> list[str]:
     """A line for each person who was put together by a guess. Each pair has its source's number."""
     cases = defaultdict(list)
     for source, pair in pairs:

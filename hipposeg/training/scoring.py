@@ -31,8 +31,8 @@ def score_cases(
         scaled = prepare(pair.source.read(), pair.scan)
         grid = scaled.stored
         labels = read_label_images(pair, numbering)
-        if case.turn:
-            labels = [label.moved(case.turn.world_to_world) for label in labels]
+        if case.reorientation:
+            labels = [label.moved(case.reorientation.world_to_world) for label in labels]
         truths = truths_of(labels, case.frames)
         found = segment(scaled, {side: case.frames[side] for side in truths}, model, grid)
         for side, truth in truths.items():

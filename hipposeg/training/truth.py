@@ -13,7 +13,7 @@ from hipposeg.io.labels.numberings import atlas_of
 from hipposeg.io.labels.read import LabelImage, LabelRequest, read_labels
 from hipposeg.io.labels.sides import points_of, split_by_position
 from hipposeg.io.labels.values import values_in
-from hipposeg.training.layouts.pair import Pair
+from hipposeg.training.layouts.labelled_scan import LabelledScan
 
 FARTHEST_MM = 15  # from a label's centre to where registration expects the hippocampus
 
@@ -71,7 +71,7 @@ class OverlayError(HipposegError):
         super().__init__(f"the label does not overlay its scan: {how}", truth.source.path)
 
 
-def read_label_images(pair: Pair, numbering: Numbering | None) -> list[LabelImage]:
+def read_label_images(pair: LabelledScan, numbering: Numbering | None) -> list[LabelImage]:
     """`numbering` is the user's `--labels`. It is not meant for a cohort's own masks."""
     numbering = None if pair.is_reviewed else numbering
     return [

@@ -22,7 +22,7 @@ def test_an_adni_mask_in_another_axis_order_is_turned_to_fit(head, tmp_path):
         np.diag([2, 2, 2, 1]),
     )
     (case,) = gather([tmp_path], None, tmp_path, keep=False).cases
-    assert case.turn.description.endswith("the scan's -k, i, j")
+    assert case.reorientation.description.endswith("the scan's -k, i, j")
     left, _ = score_cases(shared_model("decathlon"), [case], None)
     assert left["gt_mm3"] == pytest.approx(8 * (head.mask == 17).sum())
     assert left["dice"] > 0.75

@@ -53,7 +53,7 @@ def test_a_rescan_looks_alike_and_the_other_side_does_not(head):
     left, right = (image[40:88, 72:140, 30:90] for image in (fine, fine[::-1]))
     noise = np.random.default_rng(0).normal(0, 0.05, left.shape)
     rescan = np.sqrt(left) * np.linspace(0.8, 1.2, 60) + noise
-    vectors = [people.likeness(patch) for patch in (left, right, rescan)]
+    vectors = [people.fingerprint(patch) for patch in (left, right, rescan)]
     assert people.look_alikes("abc", vectors) == [("a", "c")]
 
 

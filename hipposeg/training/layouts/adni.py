@@ -9,7 +9,7 @@ import nibabel as nib
 from hipposeg.io.cases import ADNI_SERIES_AND_IMAGE, ADNI_SUBJECT, DATE, HARP_CASE, person, side_of
 from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
-from hipposeg.training.layouts.pair import Found, Pair, pair_up
+from hipposeg.training.layouts.labelled_scan import Found, LabelledScan, pair_up
 
 MASK = re.compile(r"hippocamp(al|us)[_ ]mask", re.IGNORECASE)
 NO_SCAN = re.compile(
@@ -45,7 +45,9 @@ def semi_automatic(files: list[Path], root: Path) -> Found:
                 scan = max(matches, key=lambda scan: len(matches) > 1 and _same_grid(scan, mask))
                 used.add(scan)
                 paired_series.add(series)
-                yield Pair(f"{subject}_S{series}", subject, scan, {None: mask}, may_be_turned=True)
+                yield LabelledScan(
+                    f"{subject}_S{series}", subject, scan, {None: mask}, may_be_reoriented=True
+                )
         for scan in (scan for scan in scans if scan not in used):
             twin = _numbers(scan)[0] in paired_series
             yield Skipped(scan, "another image of its series is used" if twin else "it has no mask")

@@ -8,7 +8,7 @@ from hipposeg.io.cases import NOT_MAGNITUDE, bids_case, person
 from hipposeg.io.labels.files import cohort_folder_of
 from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
-from hipposeg.training.layouts.pair import OWN_PREDICTION, Found, pair_up
+from hipposeg.training.layouts.labelled_scan import OWN_PREDICTION, Found, pair_up
 
 SCAN = re.compile(r"anat/sub-.*_T1w", re.IGNORECASE)
 LABEL = re.compile(r"sub-.*_(dseg|mask|seg|roi)", re.IGNORECASE)

@@ -13,10 +13,10 @@ from hipposeg.store.decisions import Decision, ReviewFile
 from hipposeg.store.entries import Entry, read_entries
 from hipposeg.store.layout import is_cohort
 from hipposeg.store.records import open_records
-from hipposeg.training.layouts.pair import Pair
+from hipposeg.training.layouts.labelled_scan import LabelledScan
 
 
-def reviewed_masks(folder: Path) -> list[Pair | Skipped]:
+def reviewed_masks(folder: Path) -> list[LabelledScan | Skipped]:
     """A pair or a skip for each scan of the cohort. With no pair at all, it says what to do."""
     entries = read_entries(folder)
     decisions = ReviewFile(folder, entries).read().decisions
@@ -47,13 +47,13 @@ def model_of_cohorts(sources: Sequence[Path]) -> str | None:
     return next(iter(models.values()), None)
 
 
-def _pair_of(entry: Entry, decision: Decision) -> Pair | Skipped:
+def _pair_of(entry: Entry, decision: Decision) -> LabelledScan | Skipped:
     if entry.mask is None:
         return Skipped(entry.source.path, "it has no mask")
     if fault := _fault(entry, decision):
         return Skipped(entry.mask, fault)
     inner = Path(entry.record.mask)
-    return Pair(
+    return LabelledScan(
         bids_case(stem(inner)) or inner.with_name(stem(inner)).as_posix(),
         person(entry.row["participant_id"]),  # the table's id keeps a visit, as in p7_visit2
         entry.source.path,

@@ -7,7 +7,7 @@ from pathlib import Path
 from hipposeg.io.cases import case_name, name_key, person, side_of
 from hipposeg.io.recognise import is_image, stem
 from hipposeg.io.walk import Skipped, visible_files
-from hipposeg.training.layouts.pair import OWN_PREDICTION, Found, pair_up
+from hipposeg.training.layouts.labelled_scan import OWN_PREDICTION, Found, pair_up
 
 ROLE_FOLDER = re.compile(r"(images?|scans|labels?|masks)(tr|ts)?", re.IGNORECASE)
 CHANNEL = re.compile(r"(.+)_(000\d)")  # nnU-Net numbers the contrasts of a case from _0000

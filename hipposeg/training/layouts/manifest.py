@@ -7,7 +7,7 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import case_name, person
 from hipposeg.io.tables import Table, heading_key, read_table
 from hipposeg.io.walk import Skipped
-from hipposeg.training.layouts.pair import Found, Pair
+from hipposeg.training.layouts.labelled_scan import Found, LabelledScan
 
 
 def _headings(words: str, endings: str) -> list[str]:
@@ -53,7 +53,9 @@ def read_manifest(path: Path) -> Found:
             if names[files["scan"].name] > 1 and not cells.get("case"):
                 case = (PureWindowsPath(cells["scan"]).parent / case).as_posix()
             subject = cells.get("subject") or person(case)
-            yield Pair(case, subject, files["scan"], labels, is_subject_given="subject" in cells)
+            yield LabelledScan(
+                case, subject, files["scan"], labels, is_subject_given="subject" in cells
+            )
 
 
 def _check_columns(table: Table) -> None:

@@ -15,7 +15,7 @@ OWN_PREDICTION = (
 
 
 @dataclass(frozen=True)
-class Pair:
+class LabelledScan:
     """A scan and its labels: one file for both sides (side None), or a file for each side."""
 
     case: str
@@ -24,7 +24,7 @@ class Pair:
     labels: dict[str | None, Path]
     is_subject_given: bool = False  # by the user; otherwise it is read from the case's name
     is_reviewed: bool = False  # a person has seen this label on this scan
-    may_be_turned: bool = False  # its data set is known to store labels in another axis order
+    may_be_reoriented: bool = False  # its data set is known to store labels in another axis order
     series: str | None = None  # this and the next two are those of its `source`
     xform: str | None = None
     contrast: str = "t1"
@@ -38,7 +38,7 @@ class Pair:
         return [self.scan, *self.labels.values()]
 
 
-Found = Iterator[Pair | Skipped]
+Found = Iterator[LabelledScan | Skipped]
 
 
 def pair_up(case: str, subject: str, scans: list[Path], labels: list[Path]) -> Found:
@@ -51,6 +51,6 @@ def pair_up(case: str, subject: str, scans: list[Path], labels: list[Path]) -> F
     elif len(scans) > 1 or len(by_side) < len(labels) or (None in by_side and len(labels) > 1):
         reason = f"case {case} has several scans or labels; list the ones to use in a manifest"
     else:
-        yield Pair(case, subject, scans[0], by_side)
+        yield LabelledScan(case, subject, scans[0], by_side)
         return
     yield from (Skipped(file, reason) for file in (*scans, *labels))
