@@ -14,6 +14,7 @@ from hipposeg.core.structures import SIDES
 from hipposeg.core.verdict import Finding, verdict
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
+from hipposeg.pipeline.checks.artefacts import without_artefacts
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.result import Result
 
@@ -61,12 +62,12 @@ def follow(
     later = iter(visits)
     first = next(later)
     names, taken, pairs = [first.name], [first.acquisition.date], []
-    findings = [*warnings, *_named(first)]
+    findings = [*warnings, *_carried_over(first)]
     for visit in later:
         pairs.append(compare(first, visit))
         names.append(visit.name)
         taken.append(visit.acquisition.date)
-        findings += [*_named(visit), *pairs[-1].findings]
+        findings += [*_carried_over(visit), *pairs[-1].findings]
     years = years or dates.years_between(taken)
     if years and any(after < before for before, after in itertools.pairwise(years)):
         reason = "The scans are not in the order of their dates. The change is in the order given."
@@ -94,8 +95,21 @@ def follow(
     return Measured(change, pairs[-1])
 
 
-def _named(visit: Visit) -> list[Finding]:
-    return [f._replace(reason=f"{visit.name}: {f.reason}") for f in visit.findings]
+def _carried_over(visit: Visit) -> Iterator[Finding]:
+    """A scan's own findings, under its name.
+
+    Its motion and noise are only noted, since the comparison measures what they do to the change.
+    """
+    for finding in visit.findings:
+        rest = without_artefacts(finding.reason)
+        if rest:
+            yield finding._replace(reason=f"{visit.name}: {rest}")
+        if rest != finding.reason.strip():
+            yield Finding(
+                "ok",
+                f"{visit.name}: Motion or noise may put this scan's own volumes over 5% off. "
+                "The change in percent allows for that in its interval.",
+            )
 
 
 def _side(

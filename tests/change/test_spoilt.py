@@ -7,12 +7,16 @@ import pytest
 from spoil import KINDS, SEVERITIES, spoil
 
 from follow_up import shrunk
+from hipposeg.change.course import follow
 from hipposeg.change.halfway import blurred_head, find_halfway
 from hipposeg.change.pair import compare
 from hipposeg.change.visit import visit_of
 from hipposeg.core.geometry import Volume, affine
+from hipposeg.core.verdict import Finding
 from hipposeg.pipeline import template
+from hipposeg.pipeline.checks.artefacts import of_motion, of_noise
 from hipposeg.pipeline.intensity import prepare
+from hipposeg.pipeline.motion import Motion
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +59,17 @@ def test_a_pair_too_spoilt_to_compare_names_the_cause_and_the_scan(first, head, 
     step = pair.steps["left"]
     assert any(cause in finding.reason.lower() for finding in pair.findings)
     assert abs(step.percent) < step.margin
+
+
+def test_a_scans_motion_and_noise_are_noted_and_only_its_other_warnings_carry_over(first):
+    spoilt = [*of_motion(Motion(2.0, 0.5)), *of_noise(20.0, 1.0)]
+    assert len(spoilt) == 2
+    change = follow([replace(first, findings=spoilt), first]).change
+    assert change.left.status == "ok"
+    assert len(change.reasons) == 1 and change.reasons[0].startswith("first: Motion or noise")
+    stored = Finding("warn", f"{spoilt[0].reason} It is cut off. {spoilt[1].reason}", "left")
+    change = follow([replace(first, findings=[stored]), first]).change
+    assert (change.left.status, change.reasons[0]) == ("warn", "first: It is cut off.")
 
 
 def test_noise_round_a_stripped_brain_is_not_taken_for_its_skull(first, head):

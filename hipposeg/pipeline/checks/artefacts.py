@@ -1,5 +1,6 @@
 """Judge a scan's motion and noise: past these limits, a volume may be more than 5% off."""
 
+import re
 from collections.abc import Iterator
 
 from hipposeg.core.verdict import Finding
@@ -8,6 +9,7 @@ from hipposeg.pipeline.motion import Motion
 # Each lies just under the least at which a simulation left a development scan that far off.
 MOST_MOTION = Motion(mm=1.0, near_mm=0.11)
 MOST_NOISE = 12.0  # of `measure_noise`, in percent, for voxels of 1 mm
+_REASONS = re.compile(r"(Ghosts show that|The scan is too noisy) .*? prefer another scan\. ?")
 
 
 def of_motion(motion: Motion | None) -> Iterator[Finding]:
@@ -27,3 +29,8 @@ def of_noise(noise: float | None, voxel_mm3: float) -> Iterator[Finding]:
             f"The scan is too noisy for a trusted volume (noise {noise:.0f}% of white matter). "
             "Look at the overlay, and prefer another scan.",
         )
+
+
+def without_artefacts(message: str) -> str:
+    """A scan's reasons, as a cohort stores them, less those of the two checks above."""
+    return _REASONS.sub("", message).strip()
