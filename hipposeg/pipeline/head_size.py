@@ -10,8 +10,8 @@ from hipposeg.pipeline.cranium import STRIPPED, Cranium
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration import Registration
 
-# The head size over the intracranial volume is 0.89 ± 0.02 in a sound T1.
-POSSIBLE_SHARE, USUAL_SHARE = (0.80, 0.98), (0.84, 0.945)
+# The head size over the intracranial volume is 0.88 ± 0.02 in a sound T1.
+POSSIBLE_SHARE, USUAL_SHARE = (0.79, 0.97), (0.835, 0.935)
 MOST_ERASED = 0.03  # of the cavity
 UNEVEN_BRIGHTNESS = 1.8  # of `centre_brightness`
 

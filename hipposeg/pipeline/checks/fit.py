@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hipposeg.core.contrasts import CONTRAST_NAMES
 from hipposeg.core.verdict import Finding, Limits
 from hipposeg.pipeline.checks.atrophy import fit_allowance
-from hipposeg.pipeline.checks.stripping import SHALLOW_BASE_MM, base_depth_mm
+from hipposeg.pipeline.checks.stripping import base_depth_mm
 from hipposeg.pipeline.registration import Registration
 
 T1_TEMPLATE_FIT = Limits(0.45, 0.3)
@@ -15,6 +15,7 @@ WHOLE_FIT, OUTLINE_FIT = 0.15, 0.35
 ADULT_SCALE = (0.72, 1.12)  # of the template: brains of about 700 to 2,600 ml
 MAX_STRETCH = 1.4  # between the most and the least stretched direction
 DEEP_EXCESS = (0.9, 1.12)
+LEAST_BASE_MM = 30.0  # of tissue under the hippocampi; with less, the deep fits shrink too
 MAX_TILT_DEGREES = 65  # more than a head coil allows, and less than a swapped axis gives
 MAX_DRIFT_MM = 10.0
 EVIDENCE = {
@@ -79,7 +80,7 @@ def of_size(registration: Registration) -> Iterator[Finding]:
 def is_consistent(registration: Registration) -> bool:
     """Whether the brain's outline and its deep parts give it about the same size."""
     is_alike = DEEP_EXCESS[0] < registration.deep_excess < DEEP_EXCESS[1]
-    return is_alike and base_depth_mm(registration) > SHALLOW_BASE_MM
+    return is_alike and base_depth_mm(registration) > LEAST_BASE_MM
 
 
 def of_tilt(registration: Registration) -> Iterator[Finding]:

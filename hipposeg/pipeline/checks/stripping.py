@@ -17,13 +17,18 @@ from hipposeg.pipeline.template import HIPPOCAMPUS_MM
 
 BRAIN_EDGE = 0.4  # in the flattened scan, where tissue is 1
 # The share of the cavity that the network draws round a stripped brain, and finds empty.
-WIDE_GAP, SOME_GAP = 0.15, 0.09
-SHALLOW_BASE_MM = 33.0  # of `base_depth_mm`, which is about 42 in a well stripped brain
+WIDE_GAP, FAIR_GAP, SOME_GAP = 0.15, 0.12, 0.09
+SHALLOW_BASE_MM = 35.0  # of `base_depth_mm`, which is about 42 in a well stripped brain
 THIN_CORTEX = 0.085  # of `_cortex_shade`, which is about 0.14 there
 
 
 def of_stripping(registration: Registration, cranium: Cranium) -> Iterator[Finding]:
-    if _is_cut_into(registration, cranium):
+    if (
+        cranium.reason == STRIPPED
+        and cranium.missing_share > WIDE_GAP
+        and base_depth_mm(registration) < SHALLOW_BASE_MM
+        and has_lost_surface(registration, cranium)
+    ):
         yield Finding(
             "warn",
             "Skull stripping has cut deep into the brain, so the volumes may be too low. Give the "
@@ -34,9 +39,8 @@ def of_stripping(registration: Registration, cranium: Cranium) -> Iterator[Findi
 def has_lost_surface(registration: Registration, cranium: Cranium) -> bool:
     """Whether a stripped brain lacks its outer millimetres, even if too few to warn of."""
     if registration.by_tissues:  # its cortex need not be darker than its white matter
-        return cranium.missing_share > WIDE_GAP
-    is_bare = cranium.missing_share > SOME_GAP and _cortex_shade(registration) < THIN_CORTEX
-    return is_bare or _is_cut_into(registration, cranium)
+        return cranium.missing_share > FAIR_GAP
+    return cranium.missing_share > SOME_GAP and _cortex_shade(registration) < THIN_CORTEX
 
 
 def base_depth_mm(registration: Registration) -> float:
@@ -50,11 +54,6 @@ def base_depth_mm(registration: Registration) -> float:
         is_empty = _rays(registration, frame, np.array(fan), 60) < 0.75 * BRAIN_EDGE
         depths.append(np.median((~is_empty).sum(axis=1)) / np.cbrt(fit.scales.prod()))
     return float(np.mean(depths))
-
-
-def _is_cut_into(registration: Registration, cranium: Cranium) -> bool:
-    has_gap = cranium.reason == STRIPPED and cranium.missing_share > WIDE_GAP
-    return has_gap and base_depth_mm(registration) < SHALLOW_BASE_MM
 
 
 def _cortex_shade(registration: Registration) -> float:
