@@ -73,7 +73,8 @@ def mass_score(side: str, registration: Registration) -> float:
         balls.append((mean[best], score))
     means, scores = np.concatenate(balls, axis=1)
     allowance = 1 + atrophy.horn_mm2(side, registration) / HORN_MM2
-    return float(max(scores / np.where(is_fluid(means), allowance, min(allowance, BESIDE_HORN))))
+    scores /= np.where(is_fluid(means), allowance, min(allowance, BESIDE_HORN))
+    return float(scores.max())
 
 
 def _is_fluid(values: Array, side: str, registration: Registration) -> Array:
