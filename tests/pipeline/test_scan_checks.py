@@ -35,7 +35,7 @@ def resampled(scan, axis, mm, order):
     return replace(scan, data=np.moveaxis(data, 0, axis))
 
 
-@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize("order", [0, 1, 2, 3])
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_resampled_thick_slices_warn(middle, intact, axis, order):
     for mm, statuses in ((1, []), (2, []), (3, ["warn"]), (4, ["warn"]), (5, ["warn"])):

@@ -24,7 +24,7 @@ ENHANCING = {
     "choroid plexus": ((28, -38, 4), (27, -42, 10), 6),
 }
 BRIGHTEST = 97  # a percentile: a vessel fills little of the region that it may lie in
-ENHANCED = 1.01  # of `enhancement`: plain scans give about 0.9, and enhanced ones 1.15
+ENHANCED = 1.05  # of `enhancement`: plain scans give about 0.95, and enhanced ones 1.2
 
 
 def of_enhancement(scan: Scan, registration: Registration) -> Iterator[Finding]:
@@ -38,9 +38,10 @@ def of_enhancement(scan: Scan, registration: Registration) -> Iterator[Finding]:
 
 
 def enhancement(registration: Registration) -> float:
-    """How bright the regions that enhance are at their brightest, over white matter at its own.
+    """The peak brightness of the two brightest regions that enhance, over white matter's peak.
 
-    Noise raises both alike. A region that is out of view, or was stripped away, is left out.
+    Noise raises both peaks alike. Two regions are enough, since stripping takes some away, and a
+    spin echo leaves fast blood dark.
     """
     peaks = []
     for region in (template.white_matter(), *_regions()):
@@ -48,7 +49,7 @@ def enhancement(registration: Registration) -> float:
         is_seen = (values > 0).mean() > 0.3
         peaks.append(np.nanpercentile(values, BRIGHTEST) if is_seen else np.nan)
     ratios = np.divide(peaks[1:], peaks[0])
-    return float(np.nanmean(ratios)) if np.isfinite(ratios).sum() > 2 else 0.0
+    return float(np.sort(np.nan_to_num(ratios))[-2:].mean())
 
 
 @cache

@@ -21,9 +21,11 @@ DEEP_BRAIN_MM, DEEP_RADIUS_MM = (0, -18, 2), 24  # a cube that no skull strippin
 SMEARED, BLURRED = 0.43, 0.55
 MIN_ANISOTROPY = 0.25
 FAINTLY_KINKED, KINKED = 0.115, 0.18  # of `kink_strength`; slices of 2 mm stay under 0.14
-FINE_PER_MM, BAND_PER_MM = 0.29, 0.06  # the top and the width of the band of fine detail
+BAND_PER_MM = 0.06  # the width of a band of fine detail
 TUBE_PER_MM = 0.15  # frequencies this near an axis count as along it, so slices may be oblique
-MAX_DEFICIT = 1.6  # of `detail_deficit`; slices of 2 mm reach about 1.3
+# By the top of a band, in cycles per mm: the powers of ten by which one axis may have less detail
+# there than the other two. Slices of 2 mm stay under both.
+MAX_DEFICITS = {0.29: 1.6, 0.36: 1.95}
 
 
 def of_resolution(scan: Volume, registration: Registration) -> Iterator[Finding]:
@@ -51,7 +53,7 @@ def is_resampled(cube: Volume) -> bool:
         or correlations.max() > BLURRED
         or (is_smeared and np.ptp(correlations) > MIN_ANISOTROPY)
         or kink_strength(cube) > (FAINTLY_KINKED if is_smeared else KINKED)
-        or detail_deficit(cube) > MAX_DEFICIT
+        or detail_deficit(cube) > 1
     )
 
 
@@ -93,23 +95,25 @@ def kink_strength(image: Volume) -> float:
 
 
 def detail_deficit(image: Volume) -> float:
-    """By how many powers of ten one axis has less fine detail than the other two."""
+    """How far one axis lacks the fine detail that the others have, as a share of MAX_DEFICITS."""
     data = image.data - image.data.mean()
     for window in np.ix_(*(np.hanning(n + 2)[1:-1] ** 0.5 for n in data.shape)):
         data *= window
     power = np.abs(fft.rfftn(data)) ** 2 + 1e-20
     frequencies = _frequencies(data.shape, image.spacing_mm)
     squared = sum(f**2 for f in frequencies)
-    top = min(FINE_PER_MM, 0.5 / image.spacing_mm.max())
-    levels = []
-    for along in frequencies:
-        in_band = np.abs(np.abs(along) - (top - BAND_PER_MM / 2)) <= BAND_PER_MM / 2
-        chosen = in_band & (squared - along**2 < TUBE_PER_MM**2)
-        if not chosen.any():
-            return 0.0
-        levels.append(np.log10(power[chosen]).mean())
-    least, *others = sorted(levels)
-    return float(np.mean(others) - least)
+    tubes = [squared - along**2 < TUBE_PER_MM**2 for along in frequencies]
+    found = 0.0
+    for top, most in MAX_DEFICITS.items():
+        middle = min(top, 0.5 / image.spacing_mm.max()) - BAND_PER_MM / 2
+        bands = [
+            power[tube & (np.abs(np.abs(along) - middle) <= BAND_PER_MM / 2)]
+            for tube, along in zip(tubes, frequencies, strict=True)
+        ]
+        if all(band.size for band in bands):
+            least, *others = sorted(np.log10(band).mean() for band in bands)
+            found = max(found, (np.mean(others) - least) / most)
+    return float(found)
 
 
 def _frequencies(shape: tuple[int, ...], spacing_mm: Array) -> tuple[Array, ...]:
