@@ -154,7 +154,7 @@ def test_the_file_opens_whole_or_is_refused(norms, tmp_path):
     path.write_text(norms_text(norms))
     check_norms_name(path)
     assert load_norms(path) == norms
-    stored = json.loads(path.read_text()).write_text(norms_text(norms))
+    stored = json.loads(path.read_text())
     for content, words in (
         (stored | {"format_version": 3}, "newer hipposeg"),
         (stored | {"norms": stored["norms"] | {"asymmetry_sd": 0}}, "damaged"),
@@ -180,10 +180,9 @@ def with_icv(rows):
 
 
 def test_new_norms_adjust_by_intracranial_volume_and_their_file_says_so(tmp_path):
-    (tmp_path / "n.json")
-    stored = json.loads((tmp_path / "n.json").read_text()).write_text(
-        norms_text(fit.fit_norms(controls(with_icv(population(400, 6))), None))
-    )
+    text = norms_text(fit.fit_norms(controls(with_icv(population(400, 6))), None))
+    (tmp_path / "n.json").write_text(text)
+    stored = json.loads(text)
     assert (stored["format_version"], stored["norms"]["adjusted_by"]) == (2, "icv_mm3")
     norms = load_norms(tmp_path / "n.json")
     usual = ROW | {"icv_mm3": 1.8e6, "left_mm3": expected_mm3(60, 1.8e6, 1)}

@@ -1,9 +1,11 @@
+import io
 import json
 from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 import hipposeg
@@ -15,6 +17,7 @@ from hipposeg.pipeline.checks.stripping import of_stripping
 from hipposeg.pipeline.head_size import head_size_mm3
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import register
+from hipposeg.report import overlay
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +120,13 @@ def test_a_missing_volume_gives_its_reason_and_no_warning(cli, head, depth_mm, t
     assert not (tmp_path / "icv.nii").exists()
     with pytest.raises(hipposeg.HipposegError, match="stripped"):
         _ = hipposeg.predict(path).icv_mask
+
+
+def test_the_overlay_outlines_only_a_cavity_that_was_measured(intact):
+    def outline_pixels(result):
+        picture = np.asarray(Image.open(io.BytesIO(overlay.draw(result, 100, "PNG"))))
+        return np.count_nonzero((picture == overlay.CRANIUM_COLOUR).all(axis=-1))
+
+    assert outline_pixels(intact) > 150
+    refused = replace(intact.cranium, reason=cranium.UNSURE)
+    assert outline_pixels(replace(intact, cranium=refused)) == 0

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hipposeg.training.heads import maps
-from hipposeg.training.heads.chance import SHAPE, Chance, ramp
+from hipposeg.training.heads.fields import SHAPE, Chance, ramp
 
 CONTRAST_ODDS = {"t1": 0.5, "t2": 0.25, "flair": 0.25}
 # Each tissue's least and greatest brightness over white matter's: in T1, in T2 and in FLAIR.

@@ -9,7 +9,7 @@ from hipposeg.nn.base import Network, Output
 from hipposeg.nn.capsules import margin_loss
 from hipposeg.nn.standardise import standardise
 from hipposeg.training.heads.anatomy import paint
-from hipposeg.training.heads.chance import Chance
+from hipposeg.training.heads.fields import Chance
 from hipposeg.training.heads.maps import HalfHeads
 from hipposeg.training.heads.scanning import scan
 from hipposeg.training.optimise import Optimiser

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from hipposeg.pipeline.registration.flatten import BRIGHTEST, FIELD_MM
 from hipposeg.training.augment.filters import along_axes
 from hipposeg.training.heads.anatomy import Heads
-from hipposeg.training.heads.chance import SPACING_MM, Chance, blurred, ramp
+from hipposeg.training.heads.fields import SPACING_MM, Chance, blurred, ramp
 
 # A plane's outward direction, the share of crops that it cuts, and the range of its distance
 # from the cavity in mm. A negative distance cuts into the cavity.

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from hipposeg.core import crop_grid
-from hipposeg.training.augment.filters import along_axes
+from hipposeg.training.augment.chance import uniform
+from hipposeg.training.augment.filters import along_axes, gaps
 
 SPACING_MM = 2.0
 SHAPE = tuple(2 * size for size in crop_grid.SHAPE)
@@ -20,7 +21,7 @@ class Chance:
     device: torch.device
 
     def between(self, low: float, high: float, channels: int = 1) -> Tensor:
-        return low + (high - low) * torch.rand(self.batch, channels, 1, 1, 1, device=self.device)
+        return uniform(torch.empty(self.batch, device=self.device), low, high, channels)
 
     def share(self, share: float) -> Tensor:
         """1 for about this share of the crops, and 0 for the others."""
@@ -49,8 +50,7 @@ def blurred(volumes: Tensor, sigmas: Tensor) -> Tensor:
     """A Gaussian blur whose SD in voxels is given for each crop and axis, as (B or 1, 3)."""
     matrices = []
     for size, sigma in zip(volumes.shape[2:], sigmas.unbind(1), strict=True):
-        steps = torch.arange(size, device=volumes.device)
-        exponent = ((steps[:, None] - steps) / sigma[:, None, None]).square() / 2
+        exponent = (gaps(size, volumes.device) / sigma[:, None, None]).square() / 2
         weights = torch.exp(-exponent.clamp(max=12)) * (exponent < 12)  # denormals are slow
         matrices.append(weights / weights.sum(2, keepdim=True))
     return along_axes(volumes, matrices)
