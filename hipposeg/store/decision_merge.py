@@ -199,7 +199,9 @@ class Merge:
             return moved
         row = self.index.tie(TiedRow(line.cells, judged_mask(entry)), entry)
         for old in self._missing_of.pop(entry.name, []):
-            if old in self._missing and not self._has_moved_on(old, entry):
+            # If the name is another scan's by now, the line may mean that one, so it lifts nothing.
+            lifts_rejection = old.choice == "reject" != row.choice
+            if old in self._missing and not (lifts_rejection and self._has_moved_on(old, entry)):
                 del self._missing[old]
                 if old.from_page and old.choice not in ("", row.choice):
                     self.events[f"the page's {old.choice} is overruled by"].append(where)

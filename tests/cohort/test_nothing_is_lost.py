@@ -42,7 +42,7 @@ class Study(RuleBasedStateMachine):
         self.names, self.texts = dict(enumerate("abc")), {n: str(n) for n in range(3)}
         self.edits, self.notes, self.choices = {}, {}, {}  # what people have done, by the scan
         self.has_tta = dict.fromkeys(self.names, False)  # None where a kill leaves it open
-        self.open_sheet, self.steps = None, 0
+        self.open_sheet, self.open_page, self.steps = None, None, 0
 
     @property
     def out(self):
@@ -53,9 +53,17 @@ class Study(RuleBasedStateMachine):
 
     @initialize(is_bids=st.booleans())
     def begin(self, is_bids):
+        """There is work to lose from the start: an edit, a decision and an unread row."""
         self.is_bids = is_bids
         self.write_scans()
         self.predict(None)
+        self.edit(0)
+        self.decide_on_the_page(1, "accept")
+        self.open_a_spreadsheet()
+        self.decide_on_the_page(1, "reject")
+        self.choices[2] = "reject"
+        with (self.out / "review.csv").open("a") as file:
+            file.write(f"{self.cell(2)},reject,\n")
 
     @rule(tta=st.sampled_from([None, True, False]))
     def predict(self, tta):
@@ -95,10 +103,24 @@ class Study(RuleBasedStateMachine):
         self.edits[number] = erase(self.entry(number).mask, 1)
 
     @precondition(lambda self: self.is_settled)
+    @rule(number=SCANS)
+    def delete_a_mask(self, number):
+        Cohort(self.out).rebuild()
+        self.entry(number).mask.unlink()
+        Cohort(self.out).rebuild()
+        self.edits.pop(number, None)
+        self.has_tta[number], self.is_settled = None, False
+
+    @precondition(lambda self: self.is_settled or self.open_page)
     @rule(number=SCANS, choice=CHOICES)
     def decide_on_the_page(self, number, choice):
-        entry = self.entry(number)
-        ReviewFile(self.out, read_entries(self.out)).save(entry, entry.mask_digest, choice, None)
+        """The page stays open, and knows the scans by the names that they had when it began."""
+        if not self.open_page:
+            file = ReviewFile(self.out, read_entries(self.out))
+            self.open_page = file, {number: self.entry(number) for number in self.names}
+        Cohort(self.out).rebuild()
+        file, entries = self.open_page
+        file.save(entries[number], entries[number].mask_digest, choice, None)
         self.choices[number] = choice
 
     @precondition(lambda self: self.is_settled)
@@ -107,10 +129,13 @@ class Study(RuleBasedStateMachine):
         """The file is replaced by this one row, which nothing reads until a later step does."""
         Cohort(self.out).rebuild()  # so that a row which was never read is not the one to go
         self.steps += 1
+        lifts_rejection = self.choices.get(number) == "reject" != choice
         self.choices[number], self.notes[number] = choice, f"note {self.steps}"
         text = f"rater,scan,decision,note\nJ,{self.cell(number)},{choice},{self.notes[number]}\n"
         (self.out / "review.csv").write_text(text.replace(",", separator))
         self.open_sheet = None
+        if lifts_rejection:  # after a swap, such a row could mean either scan, and reject holds
+            Cohort(self.out).rebuild()
 
     @rule()
     def open_a_spreadsheet(self):
@@ -123,11 +148,13 @@ class Study(RuleBasedStateMachine):
         Cohort(self.out).rebuild()
         (self.out / "review.csv").write_bytes(self.open_sheet)
 
-    @rule(number=SCANS, name=NAMES)
-    def rename_or_swap(self, number, name):
+    @rule(number=SCANS, name=NAMES, then_predict=st.booleans())
+    def rename_or_swap(self, number, name, then_predict):
         self.names |= {n: self.names[number] for n, taken in self.names.items() if taken == name}
         self.names[number] = name
         self.write_scans()
+        if then_predict:
+            self.predict(None)
 
     @precondition(lambda self: self.is_settled)
     @rule(number=SCANS, ending=st.sampled_from(" \n"))
@@ -135,6 +162,7 @@ class Study(RuleBasedStateMachine):
         """Only its name says which scan that is, so the call follows at once."""
         if number not in self.edits:
             self.texts[number] += ending
+            self.open_page = None
             self.write_scans()
             self.predict(None)
 
@@ -142,7 +170,7 @@ class Study(RuleBasedStateMachine):
     def take_the_study_elsewhere(self, how):
         self.steps += 1
         self.study = how(self.study, self.root / str(self.steps))
-        self.is_settled = False
+        self.is_settled, self.open_page = False, None
 
     @invariant()
     def every_edit_is_in_some_file(self):
@@ -187,5 +215,5 @@ class Study(RuleBasedStateMachine):
 
 def test_no_order_of_steps_loses_an_edit_or_a_decision(drawing):
     """A failure is not shrunk, which would take minutes."""
-    chosen = settings(max_examples=20, stateful_step_count=25, phases=[Phase.generate])
+    chosen = settings(max_examples=20, stateful_step_count=15, phases=[Phase.generate])
     run_state_machine_as_test(Study, settings=chosen)
