@@ -3,22 +3,12 @@
 The scans and the workers are those of `stand_ins`.
 """
 
+import random
 import shutil
-import tempfile
-from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from hypothesis import Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
+import pytest
 
 from cohort.folders import erase
 from cohort.stand_ins import killed_after, left_mm3
@@ -29,43 +19,47 @@ from hipposeg.cohort.planning.bids import Selection
 from hipposeg.store.decisions import ReviewFile
 from hipposeg.store.entries import read_entries
 
-SCANS = st.integers(0, 2)
-NAMES = st.sampled_from("abcde")
-CHOICES = st.sampled_from(["accept", "reject", ""])
 
+class Study:
+    """Three numbered scans, the steps that people take, and what should have come of those."""
 
-class Study(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.root = Path(tempfile.mkdtemp())
+    def __init__(self, root, is_bids):
+        self.root, self.is_bids = root, is_bids
         self.study = self.root / "0"
         self.names, self.texts = dict(enumerate("abc")), {n: str(n) for n in range(3)}
         self.edits, self.notes, self.choices = {}, {}, {}  # what people have done, by the scan
         self.has_tta = dict.fromkeys(self.names, False)  # None where a kill leaves it open
         self.open_sheet, self.open_page, self.steps = None, None, 0
+        self.write_scans()
+        self.predict(None)
 
     @property
     def out(self):
         return self.study / "out"
 
-    def teardown(self):
-        shutil.rmtree(self.root)
+    def possible_steps(self, chance):
+        """Each with its arguments. One that is listed more often is taken more often."""
+        number, choice = chance.randrange(3), chance.choice(["accept", "reject", "reject", ""])
+        tta = chance.choice([None, None, True, False])
+        steps = [(self.predict, tta), (self.rename_or_swap, number, chance.choice("abcde"))] * 3
+        steps += [(self.interrupt, tta, chance.randrange(30)), (self.rebuild,)]
+        steps += [(self.open_a_spreadsheet,)]
+        steps += [(self.take_the_study_elsewhere, chance.choice([shutil.copytree, shutil.move]))]
+        if self.open_sheet is not None:
+            steps += [(self.save_it_late,)] * 2
+        if self.is_settled or self.open_page:
+            steps += [(self.decide_on_the_page, number, choice)] * 4
+        if self.is_settled:  # no scan or mask has changed since the last whole call
+            steps += [
+                (self.edit, number),
+                (self.decide_by_hand, number, choice, chance.choice(",;")),
+            ] * 3
+            steps += [
+                (self.delete_a_mask, number),
+                (self.convert_again, number, chance.choice(" \n")),
+            ]
+        return steps
 
-    @initialize(is_bids=st.booleans())
-    def begin(self, is_bids):
-        """There is work to lose from the start: an edit, a decision and an unread row."""
-        self.is_bids = is_bids
-        self.write_scans()
-        self.predict(None)
-        self.edit(0)
-        self.decide_on_the_page(1, "accept")
-        self.open_a_spreadsheet()
-        self.decide_on_the_page(1, "reject")
-        self.choices[2] = "reject"
-        with (self.out / "review.csv").open("a") as file:
-            file.write(f"{self.cell(2)},reject,\n")
-
-    @rule(tta=st.sampled_from([None, True, False]))
     def predict(self, tta):
         self.call(tta)
         self.is_settled = True
@@ -86,24 +80,18 @@ class Study(RuleBasedStateMachine):
             assert decision[:2] == (self.choices.get(number, ""), self.notes.get(number, ""))
             assert row["include"] == "false" or self.choices.get(number) != "reject"
 
-    @rule(tta=st.sampled_from([None, True, False]), writes=st.integers(0, 30))
     def interrupt(self, tta, writes):
         with killed_after(writes):
             self.call(tta)
         self.is_settled = False
         self.has_tta = self.has_tta if tta is None else dict.fromkeys(self.names)
 
-    @rule()
     def rebuild(self):
         Cohort(self.out).rebuild()
 
-    @precondition(lambda self: self.is_settled)
-    @rule(number=SCANS)
     def edit(self, number):
         self.edits[number] = erase(self.entry(number).mask, 1)
 
-    @precondition(lambda self: self.is_settled)
-    @rule(number=SCANS)
     def delete_a_mask(self, number):
         Cohort(self.out).rebuild()
         self.entry(number).mask.unlink()
@@ -111,8 +99,6 @@ class Study(RuleBasedStateMachine):
         self.edits.pop(number, None)
         self.has_tta[number], self.is_settled = None, False
 
-    @precondition(lambda self: self.is_settled or self.open_page)
-    @rule(number=SCANS, choice=CHOICES)
     def decide_on_the_page(self, number, choice):
         """The page stays open, and knows the scans by the names that they had when it began."""
         if not self.open_page:
@@ -123,8 +109,6 @@ class Study(RuleBasedStateMachine):
         file.save(entries[number], entries[number].mask_digest, choice, None)
         self.choices[number] = choice
 
-    @precondition(lambda self: self.is_settled)
-    @rule(number=SCANS, choice=CHOICES, separator=st.sampled_from(",;"))
     def decide_by_hand(self, number, choice, separator):
         """The file is replaced by this one row, which nothing reads until a later step does."""
         Cohort(self.out).rebuild()  # so that a row which was never read is not the one to go
@@ -137,27 +121,19 @@ class Study(RuleBasedStateMachine):
         if lifts_rejection:  # after a swap, such a row could mean either scan, and reject holds
             Cohort(self.out).rebuild()
 
-    @rule()
     def open_a_spreadsheet(self):
         file = self.out / "review.csv"
         self.open_sheet = file.read_bytes() if file.exists() else b""
 
-    @precondition(lambda self: self.open_sheet is not None)
-    @rule()
     def save_it_late(self):
         Cohort(self.out).rebuild()
         (self.out / "review.csv").write_bytes(self.open_sheet)
 
-    @rule(number=SCANS, name=NAMES, then_predict=st.booleans())
-    def rename_or_swap(self, number, name, then_predict):
+    def rename_or_swap(self, number, name):
         self.names |= {n: self.names[number] for n, taken in self.names.items() if taken == name}
         self.names[number] = name
         self.write_scans()
-        if then_predict:
-            self.predict(None)
 
-    @precondition(lambda self: self.is_settled)
-    @rule(number=SCANS, ending=st.sampled_from(" \n"))
     def convert_again(self, number, ending):
         """Only its name says which scan that is, so the call follows at once."""
         if number not in self.edits:
@@ -166,17 +142,14 @@ class Study(RuleBasedStateMachine):
             self.write_scans()
             self.predict(None)
 
-    @rule(how=st.sampled_from([shutil.copytree, shutil.move]))
     def take_the_study_elsewhere(self, how):
         self.steps += 1
         self.study = how(self.study, self.root / str(self.steps))
         self.is_settled, self.open_page = False, None
 
-    @invariant()
     def every_edit_is_in_some_file(self):
         assert set(self.edits.values()) <= {f.read_bytes() for f in self.out.rglob("*.nii.gz*")}
 
-    @invariant()
     def the_table_contradicts_no_mask(self):
         for row in rows(self.out / "volumes.csv"):
             mask = self.out / row["mask"]
@@ -213,7 +186,13 @@ class Study(RuleBasedStateMachine):
         self.is_settled = False
 
 
-def test_no_order_of_steps_loses_an_edit_or_a_decision(drawing):
-    """A failure is not shrunk, which would take minutes."""
-    chosen = settings(max_examples=20, stateful_step_count=15, phases=[Phase.generate])
-    run_state_machine_as_test(Study, settings=chosen)
+@pytest.mark.parametrize("seed", range(10))
+def test_no_order_of_steps_loses_an_edit_or_a_decision(drawing, tmp_path, seed):
+    study, chance = Study(tmp_path, is_bids=seed % 2), random.Random(seed)
+    for _ in range(30):
+        step, *arguments = chance.choice(study.possible_steps(chance))
+        print(step.__name__, *arguments)  # noqa: T201 - for whoever reads a failure
+        step(*arguments)
+        study.every_edit_is_in_some_file()
+        study.the_table_contradicts_no_mask()
+    study.predict(None)
