@@ -162,8 +162,9 @@ def _volumes(page: _Page, patient: Patient) -> None:
             words = f"centile {shown or f'{centile:.0f}'}, z {patient.scores[f'{side}_z']:+.1f}"
             page.text(x, 12.5, words)
     _asymmetry(page, patient, x=105)
-    page.text(LEFT, 19, _head_in_words(patient), color=GREY)
-    page.y += 24
+    page.y += 19 if patient.measurement.icv_mm3 else 23  # a reason runs on under the asymmetry
+    page.text(LEFT, 0, _head_in_words(patient), color=GREY)
+    page.y += 5
 
 
 def _head_in_words(patient: Patient) -> str:
