@@ -40,6 +40,8 @@ Case = tuple[Volume, dict[str, Array]]  # a scan, and each side's true mask on i
 
 def painted(labels: Volume, rng: Generator) -> Case:
     """The temporal lobes get layers and texture, and the rest of the head flat tissues."""
+    labels = Volume(labels.data.astype(np.int16), labels.voxel_to_world)
+    labels = labels.part(bounding_box(labels.data > 0, margin=2))
     box = bounding_box(np.isin(labels.data, list(LABELS.values())), margin=22)
     seed = rng.integers(2**32)  # one seed gives both paintings the same levels
     data = ndimage.gaussian_filter(flat(labels, np.random.default_rng(seed)).data, 0.6)

@@ -24,6 +24,7 @@ ENHANCING = {
     "choroid plexus": ((28, -38, 4), (27, -42, 10), 6),
 }
 BRIGHTEST = 97  # a percentile: a vessel fills little of the region that it may lie in
+NEARBY_MM = 10
 ENHANCED = 1.05  # of `enhancement`: plain scans give about 0.95, and enhanced ones 1.2
 
 
@@ -43,24 +44,39 @@ def enhancement(registration: Registration) -> float:
     Noise raises both peaks alike. Two regions are enough, since stripping takes some away, and a
     spin echo leaves fast blood dark.
     """
-    peaks = []
-    for region in (template.white_matter(), *_regions()):
-        values = sample(registration.image, registration.whole.template_to_world, region)
-        is_seen = (values > 0).mean() > 0.3
-        peaks.append(np.nanpercentile(values, BRIGHTEST) if is_seen else np.nan)
-    ratios = np.divide(peaks[1:], peaks[0])
-    return float(np.sort(np.nan_to_num(ratios))[-2:].mean())
+    to_world = registration.whole.template_to_world
+    white = sample(registration.image, to_world, template.white_matter())
+    white_peak, ratios = _percentile(white, BRIGHTEST), [0.0, 0.0]
+    for places, is_nearby in _regions():
+        # Dividing out the bias field brightens all the tissue beside a wide ventricle.
+        level = max(white_peak, _percentile(white[is_nearby], 90))
+        peak = _percentile(sample(registration.image, to_world, places), BRIGHTEST)
+        ratios.append(peak / level if level else 0.0)
+    return float(np.mean(sorted(ratios)[-2:]))
+
+
+def _percentile(values: Array, percent: float) -> float:
+    """It is 0 where most of the values are blank or out of view."""
+    return float(np.nanpercentile(values, percent)) if (values > 0).mean() > 0.3 else 0.0
 
 
 @cache
-def _regions() -> list[Array]:
-    """Places (N, 3), 2 mm apart, for each of ENHANCING on both sides."""
+def _regions() -> list[tuple[Array, Array]]:
+    """For each of ENHANCING: its places (N, 3) on both sides, and which white matter is nearby."""
+    white = template.white_matter()
+    white = np.column_stack([np.abs(white[:, 0]), white[:, 1:]])
     found = []
     for start, end, radius in ENHANCING.values():
         low, high = np.minimum(start, end) - radius, np.maximum(start, end) + radius
         places = low + 2 * np.argwhere(np.ones((high - low) // 2 + 1))
-        line = np.subtract(end, start)
-        along = np.clip((places - start) @ line / (line @ line), 0, 1)
-        places = places[np.linalg.norm(places - start - along[:, None] * line, axis=1) < radius]
-        found.append(np.vstack([places, places * [-1, 1, 1]]))
+        places = places[_from_line(places, start, end) < radius]
+        is_nearby = _from_line(white, start, end) < radius + NEARBY_MM
+        found.append((np.vstack([places, places * [-1, 1, 1]]), is_nearby))
     return found
+
+
+def _from_line(places_mm: Array, start: tuple[int, ...], end: tuple[int, ...]) -> Array:
+    """How far each place lies from the nearest point of a line between two others."""
+    line = np.subtract(end, start)
+    along = np.clip((places_mm - start) @ line / (line @ line), 0, 1)
+    return np.asarray(np.linalg.norm(places_mm - start - along[:, None] * line, axis=1))
