@@ -18,7 +18,7 @@ from scipy import ndimage
 from hipposeg.change.fields import Prior, SmoothFields
 from hipposeg.change.ghosts import find_ghosts
 from hipposeg.change.images import ImagePair
-from hipposeg.change.reference import reference_image, shares_held
+from hipposeg.change.reference import are_equally_noisy, reference_image, shares_held
 from hipposeg.core.geometry import Array, Volume, rotation, transform, translation
 from hipposeg.pipeline.intensity import ScaledScan
 
@@ -94,11 +94,12 @@ def fit_deformation(
     fields = SmoothFields(used.shape, [*[DISPLACEMENT] * 3, BORDER_SHIFT, shading])
     displacement, ratio = np.zeros((3, *used.shape), np.float32), np.inf
     robust, ones = used.astype(np.float32), np.ones(used.shape, np.float32)
-    unexplained, has_ghosts = None, False
+    unexplained, noise_mm, has_ghosts = None, np.inf, False
     for _ in range(MAX_ROUNDS):
         first, second = images.aligned(displacement)
         mean = (first + second) / 2
-        if unexplained is None:
+        is_clean = noise_mm < 1.1 * RESCAN_NOISE_MM and not has_ghosts
+        if unexplained is None or (is_clean and are_equally_noisy(mean, unexplained, used)):
             reference = mean
         else:
             reference = reference_image(mean, unexplained, used, reference)

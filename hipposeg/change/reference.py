@@ -15,6 +15,7 @@ from scipy import ndimage
 from hipposeg.core.geometry import Array
 
 EVENNESS_MM = 2.0  # the SD of the window in which tissue is judged to be even
+EQUAL_SHARE = 0.15  # of the residual, where 0.5 says that one scan has it all; rescans reach 0.1
 
 
 def reference_image(mean: Array, residual: Array, used: Array, guess: Array) -> Array:
@@ -28,6 +29,11 @@ def reference_image(mean: Array, residual: Array, used: Array, guess: Array) -> 
     for _ in range(2):
         guess = mean - np.tensordot(shares_held(mean, bands, used, guess), bands, 1)
     return guess
+
+
+def are_equally_noisy(mean: Array, residual: Array, used: Array) -> bool:
+    """Whether the mean holds too little of the residual for a mix to do better than chance."""
+    return bool(abs(shares_held(mean, [residual], used, mean)[0]) < EQUAL_SHARE)
 
 
 def shares_held(image: Array, artefacts: list[Array], used: Array, guess: Array) -> Array:
