@@ -1,16 +1,11 @@
 """Find both hippocampi in a head MRI. The names in `__all__` are the whole public API."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from hipposeg.core.errors import HipposegError
 
 if TYPE_CHECKING:
     from hipposeg.api import Change, Prediction, SideChange, change, predict
-else:
-    # The first import of the folder `change/` binds its name here, which would hide the function.
-    import_module("hipposeg.change")
-    del globals()["change"]
 
 __all__ = [
     "Change",

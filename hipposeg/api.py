@@ -9,12 +9,12 @@ from typing import Literal
 import nibabel as nib
 from nibabel.spatialimages import SpatialImage
 
-from hipposeg.change.result import Change as Change
-from hipposeg.change.result import SideChange as SideChange
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import AMYGDALA, HORN
 from hipposeg.core.verdict import Status
 from hipposeg.io.formats.nifti import check_image_name
+from hipposeg.longitudinal.result import Change as Change
+from hipposeg.longitudinal.result import SideChange as SideChange
 from hipposeg.models.backends import shared_model
 from hipposeg.models.weights import open_weights
 from hipposeg.pipeline import run as pipeline
@@ -149,8 +149,8 @@ def change(
     `dates` has one date for each scan, and `years` the time from the first scan to each later one.
     Raises `HipposegError` if a scan fails, or if the scans show two different people.
     """
-    from hipposeg.change.course import measure_change
-    from hipposeg.change.dates import years_given
+    from hipposeg.longitudinal.course import measure_change
+    from hipposeg.longitudinal.dates import years_given
 
     paths = [
         _path(one) for scan in scans for one in (scan if isinstance(scan, list | tuple) else [scan])

@@ -27,14 +27,14 @@ from known_loss import WARPS, with_loss
 from spoil import KINDS, SEVERITIES, spoil
 
 from hipposeg import HipposegError
-from hipposeg.change.course import Measured, follow
-from hipposeg.change.halfway import find_halfway
-from hipposeg.change.identity import fold_match
-from hipposeg.change.pair import Pair, compare
-from hipposeg.change.result import SideChange, sides_of
-from hipposeg.change.visit import Visit, visit_of
 from hipposeg.core.geometry import Volume, affine, rotation, transform, translation
 from hipposeg.io.read import read_image
+from hipposeg.longitudinal.course import Measured, follow
+from hipposeg.longitudinal.halfway import find_halfway
+from hipposeg.longitudinal.identity import fold_match
+from hipposeg.longitudinal.pair import ScanPair, compare
+from hipposeg.longitudinal.result import SideChange, sides_of
+from hipposeg.longitudinal.visit import Visit, visit_of
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
@@ -51,7 +51,7 @@ def visit(scan: Path | Volume, options: Options) -> Visit:
     return visit_of(pipeline.run(read, lambda: shared_model(options.model), options), path)
 
 
-def described(pair: Pair) -> str:
+def described(pair: ScanPair) -> str:
     sides = [f"{side} {s.percent:+.2f} ± {s.margin:.1f}%" for side, s in pair.steps.items()]
     drift = f"drift {pair.halfway.drift_percent:+.2f}% on the {pair.halfway.scale_from}"
     return ", ".join([*sides, drift, f"folds {pair.fold_match:.2f}", f"{len(pair.findings)} warn"])

@@ -10,7 +10,7 @@ from hipposeg.cli.common import complain, say
 from hipposeg.core import threads as cores
 
 if TYPE_CHECKING:
-    from hipposeg.change.result import Change
+    from hipposeg.longitudinal.result import Change
     from hipposeg.pipeline.options import Options
 
 DatesOption = Annotated[
@@ -51,8 +51,8 @@ def change(
     Exits with 1 if a side could not be measured.
     """
     cores.limit(threads)
-    from hipposeg.change.course import measure_change
-    from hipposeg.change.result import COLUMNS, table_rows
+    from hipposeg.longitudinal.course import measure_change
+    from hipposeg.longitudinal.result import COLUMNS, table_rows
     from hipposeg.models.weights import open_weights
     from hipposeg.pipeline.options import Options
     from hipposeg.store.owned import write_table
@@ -81,7 +81,7 @@ def change(
 
 def parse_times(scans: int, dates: str | None, years: str | None) -> list[float] | None:
     """Each scan's years since the first, from `--dates` or `--years`."""
-    from hipposeg.change.dates import years_given
+    from hipposeg.longitudinal.dates import years_given
 
     try:
         numbers = [float(text) for text in years.split(",")] if years else None
@@ -94,8 +94,8 @@ def check_not_inputs(
     outputs: list[Path | None], scans: list[Path], options: "Options", *others: Path | None
 ) -> None:
     """Refuse to write over a scan, a table that dates it, the weights, or `others`."""
-    from hipposeg.change.dates import bids_tables
     from hipposeg.io.source import source_files
+    from hipposeg.longitudinal.dates import bids_tables
     from hipposeg.models.weights import open_weights
     from hipposeg.store.owned import check_outputs
 
@@ -106,7 +106,7 @@ def check_not_inputs(
 
 
 def say_change(found: "Change") -> None:
-    from hipposeg.change.result import in_words, sides_of
+    from hipposeg.longitudinal.result import in_words, sides_of
 
     for side, measured in sides_of(found).items():
         say(f"{side:<6} {', '.join(in_words(measured))}")

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import nibabel as nib
 
-from hipposeg.change.course import follow
-from hipposeg.change.result import Change
-from hipposeg.change.visit import Visit, acquisition_of
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Volume, bounding_box
 from hipposeg.core.structures import LABELS
 from hipposeg.core.verdict import Finding
 from hipposeg.io.read import read_image
 from hipposeg.io.source import Source
+from hipposeg.longitudinal.course import follow
+from hipposeg.longitudinal.result import Change
+from hipposeg.longitudinal.visit import Visit, acquisition_of
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import register
 from hipposeg.store.edits import grid_of, on_scan_grid

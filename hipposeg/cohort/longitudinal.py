@@ -8,8 +8,6 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from hipposeg import __version__
-from hipposeg.change import result
-from hipposeg.change.result import Change, sides_of, table_rows
 from hipposeg.cohort.sessions import Visits, in_order, side_statuses, visits_of
 from hipposeg.cohort.study import Study
 from hipposeg.cohort.table import table_of
@@ -18,6 +16,8 @@ from hipposeg.core.errors import DamagedError, HipposegError
 from hipposeg.core.measurement import Row
 from hipposeg.core.structures import SIDES
 from hipposeg.io.files import digest_of, read_json, write_json
+from hipposeg.longitudinal import result
+from hipposeg.longitudinal.result import Change, sides_of, table_rows
 from hipposeg.store.entries import OTHER_CHECKS, Entry
 from hipposeg.store.layout import CHANGE_RECORDS, CHANGE_TABLE, CHANGE_TABLES, SESSIONS_TABLE
 from hipposeg.store.owned import write_table

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from hipposeg.change.dates import years_in_bids
 from hipposeg.core.structures import SIDES
+from hipposeg.longitudinal.dates import years_in_bids
 from hipposeg.store.entries import Entry
 
 FIRST_WORDS = re.compile(r"ses-(scr|sc\b|base|bl\b|pre|init|before)", re.IGNORECASE)

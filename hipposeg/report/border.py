@@ -9,10 +9,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from scipy import ndimage
 
-from hipposeg.change.course import Measured
-from hipposeg.change.deformation import Deformation
-from hipposeg.change.result import in_words, sides_of
 from hipposeg.core.geometry import Array, bounding_box
+from hipposeg.longitudinal.course import Measured
+from hipposeg.longitudinal.deformation import Deformation
+from hipposeg.longitudinal.result import in_words, sides_of
 from hipposeg.report.figures import panels, save_figure
 
 CORONAL_SHARES = {"tail": 0.15, "body": 0.45, "head": 0.8}  # of the way from back to front

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hipposeg.change.course import follow, segmented
-from hipposeg.change.dates import years_in_bids
-from hipposeg.change.result import Change
-from hipposeg.change.visit import Visit, visit_of
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Volume
 from hipposeg.core.measurement import Measurement
 from hipposeg.core.structures import SIDES, asymmetry
 from hipposeg.core.verdict import Status, verdict
+from hipposeg.longitudinal.course import follow, segmented
+from hipposeg.longitudinal.dates import years_in_bids
+from hipposeg.longitudinal.result import Change
+from hipposeg.longitudinal.visit import Visit, visit_of
 from hipposeg.models.catalogue import DEFAULT_MODEL, as_begun
 from hipposeg.models.weights import open_weights
 from hipposeg.norms.person import ADULT_YEARS

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hipposeg import __version__
-from hipposeg.change.result import Change, in_words, sides_of
 from hipposeg.core.measurement import Measurement
 from hipposeg.core.structures import AMYGDALA, HORN, NEIGHBOURS, SIDES, asymmetry
+from hipposeg.longitudinal.result import Change, in_words, sides_of
 from hipposeg.norms.person import HEAD_SIZE
 from hipposeg.report import patient_plots as plots
 from hipposeg.report.figures import save_figure

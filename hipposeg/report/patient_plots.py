@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from hipposeg.change.result import Change, sides_of
-from hipposeg.change.visit import Visit
 from hipposeg.core.geometry import Array, Volume, centred_grid, corners, translation
 from hipposeg.core.structures import HIPPOCAMPUS, LABEL_TABLE
+from hipposeg.longitudinal.result import Change, sides_of
+from hipposeg.longitudinal.visit import Visit
 from hipposeg.norms.scores import Norms
 from hipposeg.report.profile import Profiles
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hipposeg import HipposegError
-from hipposeg.change.dates import years_given, years_in_bids
+from hipposeg.longitudinal.dates import years_given, years_in_bids
 
 
 def test_years_come_from_dates_or_are_given():

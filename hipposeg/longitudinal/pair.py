@@ -6,12 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipposeg.change.deformation import RESCAN_NOISE_MM, Deformation, Mismatch, fit_deformation
-from hipposeg.change.halfway import Halfway, find_halfway
-from hipposeg.change.identity import fold_match
-from hipposeg.change.visit import Visit
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.verdict import Finding, Limits
+from hipposeg.longitudinal.deformation import (
+    RESCAN_NOISE_MM,
+    Deformation,
+    Mismatch,
+    fit_deformation,
+)
+from hipposeg.longitudinal.halfway import Halfway, find_halfway
+from hipposeg.longitudinal.identity import fold_match
+from hipposeg.longitudinal.visit import Visit
 
 # docs/validation.md says how each of these was measured.
 FOLD_MATCH = Limits(warn=0.8, fail=0.55)
@@ -42,7 +47,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Pair:
+class ScanPair:
     """`steps` has the sides that both scans have a mask for."""
 
     steps: dict[str, Step]
@@ -51,7 +56,7 @@ class Pair:
     findings: list[Finding]
 
 
-def compare(first: Visit, second: Visit) -> Pair:
+def compare(first: Visit, second: Visit) -> ScanPair:
     """Raises if the scans are not of one person."""
     heads = first.head, second.head
     halfway = find_halfway(
@@ -71,7 +76,7 @@ def compare(first: Visit, second: Visit) -> Pair:
     for side in (side for side in first.masks if side in second.masks):
         steps[side], reasons = _step(first, second, side, halfway)
         findings += [Finding("warn", reason, side) for reason in reasons]
-    return Pair(steps, halfway, match, findings)
+    return ScanPair(steps, halfway, match, findings)
 
 
 def _step(first: Visit, second: Visit, side: str, halfway: Halfway) -> tuple[Step, list[str]]:

@@ -7,12 +7,12 @@ import pytest
 from spoil import KINDS, SEVERITIES, spoil
 
 from follow_up import shrunk
-from hipposeg.change.course import follow
-from hipposeg.change.halfway import blurred_head, find_halfway
-from hipposeg.change.pair import compare
-from hipposeg.change.visit import visit_of
 from hipposeg.core.geometry import Volume, affine
 from hipposeg.core.verdict import Finding
+from hipposeg.longitudinal.course import follow
+from hipposeg.longitudinal.halfway import blurred_head, find_halfway
+from hipposeg.longitudinal.pair import compare
+from hipposeg.longitudinal.visit import visit_of
 from hipposeg.pipeline import template
 from hipposeg.pipeline.checks.artefacts import of_motion, of_noise
 from hipposeg.pipeline.intensity import prepare

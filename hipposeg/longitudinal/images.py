@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
-from hipposeg.change.halfway import BLANK
 from hipposeg.core.geometry import Array, Volume, corners, transform
+from hipposeg.longitudinal.halfway import BLANK
 from hipposeg.pipeline.intensity import ScaledScan
 
 BLUR_VOXELS = 0.5  # so that interpolation treats every position alike

@@ -8,8 +8,8 @@ noise or another contrast weakens the agreement, but leaves its peak in place.
 import numpy as np
 from scipy import ndimage
 
-from hipposeg.change.halfway import BLANK, BLOCK_POINTS
 from hipposeg.core.geometry import Array, Volume
+from hipposeg.longitudinal.halfway import BLANK, BLOCK_POINTS
 from hipposeg.pipeline import template
 
 PROBE_VOXELS = 2  # 4 mm, which is more than years of atrophy move a fold

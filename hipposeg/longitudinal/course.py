@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hipposeg.change import dates
-from hipposeg.change.pair import Pair, Step, compare
-from hipposeg.change.result import Change, SideChange
-from hipposeg.change.visit import Visit, visit_of
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import SIDES
 from hipposeg.core.verdict import Finding, verdict
+from hipposeg.longitudinal import dates
+from hipposeg.longitudinal.pair import ScanPair, Step, compare
+from hipposeg.longitudinal.result import Change, SideChange
+from hipposeg.longitudinal.visit import Visit, visit_of
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.checks.artefacts import without_artefacts
@@ -21,7 +21,7 @@ from hipposeg.pipeline.result import Result
 
 class Measured(NamedTuple):
     change: Change
-    last_pair: Pair  # the first scan against the last, to be drawn
+    last_pair: ScanPair  # the first scan against the last, to be drawn
 
 
 def measure_change(

@@ -8,13 +8,13 @@ from scipy import ndimage
 from follow_up import MOVE, later, shrunk
 from helpers import REAL, needs_real_scans, save
 from hipposeg import HipposegError
-from hipposeg.change.course import follow, measure_change, segmented
-from hipposeg.change.pair import FOLD_MATCH, compare
-from hipposeg.change.result import table_rows
-from hipposeg.change.visit import acquisition_of, visit_of
 from hipposeg.core.geometry import Volume, affine
 from hipposeg.core.verdict import Finding
 from hipposeg.io.scan import Acquisition
+from hipposeg.longitudinal.course import follow, measure_change, segmented
+from hipposeg.longitudinal.pair import FOLD_MATCH, compare
+from hipposeg.longitudinal.result import table_rows
+from hipposeg.longitudinal.visit import acquisition_of, visit_of
 from hipposeg.pipeline import template
 from hipposeg.pipeline.options import Options
 

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from hipposeg.change.fields import Prior, SmoothFields
-from hipposeg.change.ghosts import find_ghosts
-from hipposeg.change.images import ImagePair
-from hipposeg.change.reference import are_equally_noisy, reference_image, shares_held
 from hipposeg.core.geometry import Array, Volume, rotation, transform, translation
+from hipposeg.longitudinal.fields import Prior, SmoothFields
+from hipposeg.longitudinal.ghosts import find_ghosts
+from hipposeg.longitudinal.images import ImagePair
+from hipposeg.longitudinal.reference import are_equally_noisy, reference_image, shares_held
 from hipposeg.pipeline.intensity import ScaledScan
 
 LONG_AXIS_PITCH_DEGREES = -35  # in the template; a grid along it is smaller

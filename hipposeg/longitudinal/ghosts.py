@@ -15,9 +15,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
-from hipposeg.change.halfway import BLANK
 from hipposeg.core.geometry import Array, Volume, affine, corners, transform, translation
 from hipposeg.core.interpolation import trilinear
+from hipposeg.longitudinal.halfway import BLANK
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration import sample
 

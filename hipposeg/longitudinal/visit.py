@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from hipposeg.change.halfway import blurred_head
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Volume
 from hipposeg.core.verdict import Finding
 from hipposeg.io.recognise import stem
 from hipposeg.io.scan import Acquisition, Scan
+from hipposeg.longitudinal.halfway import blurred_head
 from hipposeg.pipeline import quality
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration import Registration
