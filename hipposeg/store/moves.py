@@ -46,7 +46,8 @@ def finish_moves(records: Records) -> None:
     copies = Records(records.folder / FOLDER)
     if has_unfinished_moves(records):
         old_names = read_json(copies.output / LIST, FORMAT_VERSION)["old_names"]
-        moved, copied = copies.refresh().by_mask.values(), defaultdict(list)
+        moved = copies.refresh().by_mask.values()
+        copied: dict[str, list[str]] = defaultdict(list)  # the digests that are safe, by mask
         for record in moved:
             digests = [digest([copy]) for copy in _files(copies, record) if copy.exists()]
             copied[record.mask] += digests
