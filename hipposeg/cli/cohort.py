@@ -14,7 +14,7 @@ from hipposeg.core import threads as cores
 from hipposeg.core.wording import some_of
 
 if TYPE_CHECKING:
-    from hipposeg.cohort.cohort import Cohort, Done, Run
+    from hipposeg.cohort.cohort import Cohort, CohortRun, Done
     from hipposeg.core.measurement import Row
     from hipposeg.io.walk import Skipped
 
@@ -84,7 +84,9 @@ def open_cohort(
     return Cohort(folder, Hardware(device, allowed, jobs, scheduler), _with_progress)
 
 
-def finish(run: "Run", output: Path, of_everyone: bool = False, as_json: bool = False) -> None:
+def finish(
+    run: "CohortRun", output: Path, of_everyone: bool = False, as_json: bool = False
+) -> None:
     """Say what became of this call's inputs, and exit with 1 if any failed.
 
     The totals are of those inputs, or `of_everyone` in the cohort.

@@ -49,7 +49,7 @@ Watch = Callable[[Iterator[Done], int], Iterable[Done]]  # wraps so many scans i
 
 
 @dataclass
-class Run:
+class CohortRun:
     """What one call did."""
 
     table: "CohortTable" = field(init=False)
@@ -66,7 +66,7 @@ class Cohort:
     hardware: Hardware = field(default_factory=Hardware)
     watch: Watch = lambda done, _total: done
 
-    def predict(self, scans: Sequence[Path], call: Call) -> Run:
+    def predict(self, scans: Sequence[Path], call: Call) -> CohortRun:
         """Segment those of these scans, or of the scans in these folders, that are not done."""
         records = self._records(may_be_new=True)
         choices = Choices(call, records)
@@ -74,7 +74,7 @@ class Cohort:
 
     def predict_bids(
         self, root: Path, call: Call, selection: bids.Selection | None, longitudinal: bool = False
-    ) -> Run:
+    ) -> CohortRun:
         """Segment a `selection` of a BIDS data set. With none, only the tables are made."""
         derivative.check(self.folder, root)
         records = self._records(may_be_new=selection is not None)
@@ -83,12 +83,12 @@ class Cohort:
         planned = bids.plan_bids(root, selection, contrast, records) if selection else None
         return self._run(planned, records, choices, root, longitudinal)
 
-    def recheck(self) -> Run:
+    def recheck(self) -> CohortRun:
         """Put the scans that another version checked through this one's checks. No mask changes."""
         from hipposeg.cohort import longitudinal
         from hipposeg.cohort.study import open_study
 
-        records, run = self._records(), Run()
+        records, run = self._records(), CohortRun()
         old = [r for r in records.by_mask.values() if r.checked_by not in (None, __version__)]
         models = [find_model(digest, records) for digest in sorted({r.model for r in old})]
         for model in models:
@@ -132,9 +132,9 @@ class Cohort:
         choices: Choices,
         bids_root: Path | None = None,
         measures_change: bool = False,
-    ) -> Run:
+    ) -> CohortRun:
         work = triage(planned, records, choices) if planned else Triage()
-        run = Run(list(work.kept), [], planned.left_out if planned else [], work.notes)
+        run = CohortRun(list(work.kept), [], planned.left_out if planned else [], work.notes)
         with self.hardware.workers() as workers:
             if count := sum(not job.problem for job in work.to_do):
                 choices.model.require(self.folder)
@@ -172,7 +172,7 @@ class Cohort:
         return study
 
     @contextmanager
-    def _publishing(self, run: Run, records: Records, study: "Study") -> Iterator[None]:
+    def _publishing(self, run: CohortRun, records: Records, study: "Study") -> Iterator[None]:
         """Write the table at the end. A run that stops early still mends one that is there."""
         try:
             yield

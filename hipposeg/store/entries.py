@@ -15,7 +15,7 @@ from hipposeg.io.files import digest
 from hipposeg.io.source import Source, name_with_series
 from hipposeg.store.columns import TABLE_VERSION
 from hipposeg.store.layout import extra_name
-from hipposeg.store.owned import Origin, origin_of
+from hipposeg.store.owned import Authorship, authorship_of
 from hipposeg.store.records import PICTURE, Edit, Record, Records, open_records
 from hipposeg.store.sidecar import drawn_digest
 from hipposeg.store.strays import find_strays
@@ -135,7 +135,7 @@ def _entry(
         notes.append(OUT_OF_REACH)
     for kind in sorted(record.extras.keys() & {"parts", "structures"}):  # the label images
         path = records.output / extra_name(record.mask, kind)
-        if origin_of(path, [record.extras[kind]]) is Origin.CHANGED:
+        if authorship_of(path, [record.extras[kind]]) is Authorship.CHANGED:
             notes.append(f"{path.name} was changed, but only the mask itself is measured again.")
     if strays:
         notes.append(

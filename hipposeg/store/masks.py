@@ -11,7 +11,7 @@ from hipposeg.io.files import digest_of, write_atomic
 from hipposeg.store.entries import MaskState, check_mask
 from hipposeg.store.layout import TABLE, extra_name
 from hipposeg.store.outcome import Outcome
-from hipposeg.store.owned import Origin, origin_of, remove_output, write_output
+from hipposeg.store.owned import Authorship, authorship_of, remove_output, write_output
 from hipposeg.store.records import COMPANIONS, PICTURE, Record, Records, version_of
 from hipposeg.store.sidecar import drawn_digest, remove_sidecar, write_sidecar
 from hipposeg.store.tables import mark_unfinished
@@ -104,7 +104,9 @@ class MaskWriter:
         from hipposeg.store.edits import structures_now  # it brings NumPy and SciPy
 
         path, ours = self._extra(record.mask, "structures", record)
-        if origin_of(path, ours) is not Origin.OURS or (record.edit and record.edit.is_impossible):
+        if authorship_of(path, ours) is not Authorship.OURS or (
+            record.edit and record.edit.is_impossible
+        ):
             return record
         content = structures_now(record, self._records, path)
         write_output(path, content, ours)  # with a stamp, since the record is saved later
@@ -136,7 +138,7 @@ class MaskWriter:
 
 def is_in_the_way(mask: Path) -> bool:
     """Whether a file that has no record must not be replaced. Its sidecar can vouch for it."""
-    return origin_of(mask, [drawn_digest(mask)]) not in (Origin.NOTHING, Origin.OURS)
+    return authorship_of(mask, [drawn_digest(mask)]) not in (Authorship.NOTHING, Authorship.OURS)
 
 
 def _written(mask: Path, record: Record | None) -> list[str | None]:

@@ -25,22 +25,22 @@ COPY_SUFFIX = ".bak"
 log = logging.getLogger(__name__)
 
 
-class Origin(Enum):
+class Authorship(Enum):
     NOTHING = auto()  # there is no file, or an empty one such as `mktemp` leaves
     OURS = auto()
     CHANGED = auto()  # hipposeg wrote a file here, and this is not it
     UNKNOWN = auto()
 
 
-def origin_of(path: Path, written: Iterable[str | None] = ()) -> Origin:
+def authorship_of(path: Path, written: Iterable[str | None] = ()) -> Authorship:
     """Whose the file at `path` is. `written` are digests that a sidecar or a record vouches for."""
     if not os.path.lexists(path) or (path.is_file() and not path.stat().st_size):
-        return Origin.NOTHING
+        return Authorship.NOTHING
     ours = {*filter(None, written), *_stamped(path)}
     with suppress(OSError):
         if path.is_file() and digest([path]) in ours:
-            return Origin.OURS
-    return Origin.CHANGED if ours else Origin.UNKNOWN
+            return Authorship.OURS
+    return Authorship.CHANGED if ours else Authorship.UNKNOWN
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
@@ -62,12 +62,12 @@ def write_output(
 ) -> None:
     """Write a file that users see, after keeping a copy of anyone else's work in its place.
 
-    `written` is as for `origin_of`. A caller that remembers the digest itself needs no `stamp`.
+    `written` is as for `authorship_of`. A caller that remembers the digest itself needs no `stamp`.
     `advice` is added to the message that names a copy.
     """
     content = content.encode(errors="replace") if isinstance(content, str) else content
     new, old = digest_of(content), digest([path]) if path.is_file() else None
-    is_ours = origin_of(path, written) is Origin.OURS
+    is_ours = authorship_of(path, written) is Authorship.OURS
     if old != new and not is_ours:
         _keep_copy(path, advice)
     if stamp and not (is_ours and old == new):
@@ -86,7 +86,7 @@ def write_table(
 
 def remove_output(path: Path, written: Iterable[str | None] = ()) -> None:
     """Delete a file, after keeping a copy if it holds anyone else's work."""
-    if origin_of(path, written) is not Origin.OURS:
+    if authorship_of(path, written) is not Authorship.OURS:
         _keep_copy(path, "")
     path.unlink(missing_ok=True)
     with suppress(OSError):

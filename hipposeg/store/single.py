@@ -14,7 +14,7 @@ from hipposeg.io.formats import nifti
 from hipposeg.io.recognise import stem
 from hipposeg.pipeline.result import Result
 from hipposeg.store.layout import cohort_around
-from hipposeg.store.owned import Origin, origin_of, write_output
+from hipposeg.store.owned import Authorship, authorship_of, write_output
 from hipposeg.store.records import Record, Records
 from hipposeg.store.sidecar import drawn_digest, read_sidecar, sidecar_of, write_sidecar
 from hipposeg.store.strays import strays_in
@@ -29,15 +29,15 @@ def check_replaceable(path: Path, replace_edited: bool = False) -> None:
 
     One that began as hipposeg's, and of which no digest is known, passes. A copy of it is kept.
     """
-    origin = origin_of(path, _drawn_digests(path))
-    if origin is Origin.CHANGED and not replace_edited:
+    authorship = authorship_of(path, _drawn_digests(path))
+    if authorship is Authorship.CHANGED and not replace_edited:
         raise HipposegError(
             "has been edited since hipposeg wrote it. Choose another name, or pass "
             "--replace-edited.",
             path,
         )
     is_signed = dicom_seg.is_signed if dicom_seg.is_segmentation_name(path) else nifti.is_signed
-    if origin is Origin.UNKNOWN and not (
+    if authorship is Authorship.UNKNOWN and not (
         path.is_file() and (path.stat().st_size < PLACEHOLDER_BYTES or is_signed(path))
     ):
         raise HipposegError(
@@ -70,7 +70,7 @@ def save_mask(result: Result, record: Record, path: Path, scan: Path | None) -> 
         is_alike = stem(other).removesuffix(".seg") == stem(path) and not (
             scan and scan.name == name
         )
-        if is_alike and origin_of(other, _drawn_digests(other)) is not Origin.OURS:
+        if is_alike and authorship_of(other, _drawn_digests(other)) is not Authorship.OURS:
             log.warning("%s may be a correction of %s. It is not measured here.", other, path.name)
 
 

@@ -41,7 +41,7 @@ def test_a_write_that_fails_half_way_leaves_the_old_file_ours(tmp_path, monkeypa
     owned.write_output(path, "one")
     monkeypatch.setattr(owned, "write_atomic", lambda to, text: to != path and write(to, text))
     owned.write_output(path, "two")
-    assert (path.read_text(), owned.origin_of(path)) == ("one", owned.Origin.OURS)
+    assert (path.read_text(), owned.authorship_of(path)) == ("one", owned.Authorship.OURS)
 
 
 @pytest.mark.parametrize("name", ["review.csv", "Volumes.csv", "change.csv", ".hipposeg/x.csv"])
