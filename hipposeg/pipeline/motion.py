@@ -27,7 +27,8 @@ HALF_WIDTH = 8  # of the part of the correlation that is whitened
 CORE_SD = 3.0  # of its central peak, which gives the anatomy's spectrum
 CHANCE_SDS = 3.75  # a correlation counts by as much as it passes so many standard errors
 LEAST_SHIFT_MM = 2.0  # a ghost that lies straight along the axis counts as shifted by this much
-GAIN = 30.0  # set so that a head that swings by 1 mm each way reads about 1
+WITHOUT_RINGING = np.array([-1, 4, 10, 4, -1]) / 16  # a filter that stops only the finest waves
+GAIN = 32.0  # set so that a head that swings by 1 mm each way reads about 1
 
 
 class Motion(NamedTuple):
@@ -63,8 +64,11 @@ def measure_motion(registration: Registration) -> Motion | None:
         error = np.sqrt((targets.sum(axis) * line_power).sum()) / scale
         ghosts = _whitened_tube(np.moveaxis(correlation, axis, 2)) / scale
         found.append(_spread_mm(ghosts, error, np.delete(image.spacing_mm, axis)))
+    _, second, most = np.sort(found, axis=0)
+    excess = np.sqrt(most**2 - second**2)  # what two axes share is no motion, which has only one
     # Large turns smear their ghosts past finding, but these still fill the brain's plainest parts.
-    return Motion(*(GAIN * np.max(found, axis=0) * (plainest / usual) ** 1.5).tolist())
+    mm, near_mm = (GAIN * excess * (plainest / usual) ** 1.5).tolist()
+    return Motion(mm, min(near_mm, mm))
 
 
 def _head_and_brain(registration: Registration) -> tuple[Volume, Array]:
@@ -131,6 +135,9 @@ def _spread_mm(ghosts: Array, error: float, spacing_mm: Array) -> Array:
     x, y, lag = np.ix_(*map(_lags, ghosts.shape))
     is_ghost = (x**2 + y**2 <= FURTHEST_SHIFT**2) & (np.abs(lag) >= NEAREST_LAG)
     shift_mm2 = LEAST_SHIFT_MM**2 + (x * spacing_mm[0]) ** 2 + (y * spacing_mm[1]) ** 2
+    # A scanner's own ringing lies straight along an axis too, but alternates from voxel to voxel.
+    ghosts = ghosts * is_ghost
+    ghosts[0, 0] = np.convolve(ghosts[0, 0], WITHOUT_RINGING, "same")
     power = np.maximum(ghosts**2 - (CHANCE_SDS * error) ** 2, 0)
     by_lag = (power * shift_mm2 * is_ghost).sum(axis=(0, 1))
     nearness = NEAREST_LAG / np.maximum(np.abs(lag.ravel()), NEAREST_LAG)

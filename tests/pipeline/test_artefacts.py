@@ -10,6 +10,7 @@ import hipposeg
 from helpers import save
 from hipposeg.core.geometry import Volume
 from hipposeg.pipeline import template
+from hipposeg.pipeline.checks.artefacts import of_motion
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.motion import measure_motion
 from hipposeg.pipeline.noise import measure_noise
@@ -43,6 +44,11 @@ def test_noise_is_a_share_of_white_matter_and_is_no_motion(head, intact, share):
     motion, noise = measured(spoilt(head, "noise", share), intact)
     assert noise == pytest.approx(100 * share * bright_tissue(head.data) / 112, rel=0.12)
     assert motion < 0.15
+
+
+def test_ringing_is_no_motion(head, intact):
+    image = flattened(prepare(spoilt(head, "ringing", 0.1), None).reduced(2))
+    assert list(of_motion(measure_motion(replace(intact.registration, image=image)))) == []
 
 
 def test_neither_depends_on_the_values_scale_or_offset(head, intact):

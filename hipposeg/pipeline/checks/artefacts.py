@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from hipposeg.core.verdict import Finding
 from hipposeg.pipeline.motion import Motion
 
-# Each lies just under the least at which a simulation left a development scan that far off.
-MOST_MOTION = Motion(mm=1.0, near_mm=0.11)
+# Each is a little under the level from which simulations left development scans that far off.
+MOST_MOTION = Motion(mm=1.0, near_mm=0.09)
 MOST_NOISE = 12.0  # of `measure_noise`, in percent, for voxels of 1 mm
 _REASONS = re.compile(r"(Ghosts show that|The scan is too noisy) .*? prefer another scan\. ?")
 

@@ -50,7 +50,8 @@ def enhancement(registration: Registration) -> float:
     for places, is_nearby in _regions():
         # Dividing out the bias field brightens all the tissue beside a wide ventricle.
         level = max(white_peak, _percentile(white[is_nearby], 90))
-        peak = _percentile(sample(registration.image, to_world, places), BRIGHTEST)
+        sides = sample(registration.image, to_world, places).reshape(2, -1)
+        peak = min(_percentile(side, BRIGHTEST) for side in sides)  # a lesion has only one side
         ratios.append(peak / level if level else 0.0)
     return float(np.mean(sorted(ratios)[-2:]))
 
