@@ -82,8 +82,7 @@ def summarise(rows: list[Row], kinds: list[str]) -> None:
 def against_age(rows: list[Row], participants: Path) -> None:
     with participants.open(encoding="utf-8") as file:
         people = {row["participant_id"]: row for row in csv.DictReader(file, delimiter="\t")}
-    for row in rows:
-        row["age"] = float(people[row["scan"]]["age"])
+    rows = [r | {"age": float(people[r["scan"]]["age"])} for r in rows if r["scan"] in people]
     for name in ("motion", "noise"):
         rank = correlation(rows, "age", name)
         young, old = (
