@@ -78,7 +78,7 @@ def sizes(table):
 
 def test_the_hippocampus_table_tells_good_weights_from_untrained_ones(load, quick, monkeypatch):
     hippocampus = load("hippocampus")
-    for name, file in {"compact": "default", "trcaps-4x20": "trcaps-4x20"}.items():
+    for name, file in {"compact": "decathlon", "trcaps-4x20": "trcaps-4x20"}.items():
         start = ["--init", ROOT / "models" / f"{file}.safetensors", "--learning-rate", 1e-6]
         monkeypatch.setitem(hippocampus.MODELS, name, start)
     table = quick(hippocampus.main, "--steps", 1, "--models", "compact", "trcaps-4x20", "unet-3x7")

@@ -19,6 +19,7 @@ from hipposeg.cli.app import COMMANDS
 from hipposeg.core import threads
 from hipposeg.core.geometry import dice, rotation, transform, translation
 from hipposeg.core.structures import COLOURS
+from hipposeg.models import intracranial
 from hipposeg.models.backends import shared_model
 from hipposeg.models.catalogue import EDITIONS, locate
 from hipposeg.pipeline import crop
@@ -197,7 +198,8 @@ def test_the_wheel_carries_the_named_models_alone_and_works_elsewhere(head, tmp_
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         weights = [name for name in wheel.namelist() if name.endswith(".safetensors")]
         wheel.extractall(tmp_path)
-    assert sorted(weights) == sorted(f"hipposeg/data/{e.file_name}" for e in EDITIONS)
+    shipped = [intracranial.FILE_NAME, *(edition.file_name for edition in EDITIONS)]
+    assert sorted(weights) == sorted(f"hipposeg/data/{name}" for name in shipped)
     where = "sys.modules['hipposeg.models.catalogue'].locate(None)"
     assert after_running(["predict", head.path, "-o", "out"], where, cwd=tmp_path) == str(
         tmp_path / "hipposeg/data" / locate(None).name

@@ -33,7 +33,8 @@ def of_resolution(scan: Volume, registration: Registration) -> Iterator[Finding]
     cube = scan.part(scan.box_around(centre + np.array([[-1], [1]]) * DEEP_RADIUS_MM))
     if scan.spacing_mm.max() > THICK_MM or min(cube.data.shape) < 8:
         return
-    if is_resampled(Volume(np.nan_to_num(cube.data.astype(np.float32)), cube.voxel_to_world)):
+    values = np.nan_to_num(cube.data.astype(np.float32), posinf=0, neginf=0)
+    if is_resampled(Volume(values, cube.voxel_to_world)):
         yield Finding(
             "warn",
             "The image is much coarser than its voxels, as when it was resampled from slices "
