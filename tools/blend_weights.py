@@ -1,8 +1,8 @@
-"""Move fine-tuned weights part of the way back to those that they started from.
+"""Move fine-tuned weights part of the way back to those of an earlier stage.
 
 python tools/blend_weights.py TUNED START --share 0.2 --threshold 0.5 -o BLENDED
 
-Fine-tuning on a few brains from one scanner loses some of what the starting weights knew of others.
+Long training on brains from one scanner loses some of what the earlier weights knew of others.
 Averaging the two wins that back. It also moves the border, so the threshold is set again.
 """
 
@@ -24,13 +24,13 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True)
     args = parser.parse_args()
     *earlier, last = args.tuned.description.training
-    if last["settings"]["init"] != args.start.digest:
+    if earlier[: len(args.start.description.training)] != args.start.description.training:
         parser.error("the first weights were not fine-tuned from the second")
     tensors = {
         name: np.asarray(tuned + args.share * (args.start.tensors[name] - tuned), tuned.dtype)
         for name, tuned in args.tuned.tensors.items()
     }
-    training = [*earlier, last | {"share_of_init": args.share}]
+    training = [*earlier, last | {"blended_with": {args.start.digest: args.share}}]
     description = replace(args.tuned.description, training=training, threshold=args.threshold)
     save_weights(description, tensors, args.output)
 

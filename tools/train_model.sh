@@ -13,20 +13,31 @@ export OMP_NUM_THREADS=1
 
 retrain() { python "$(dirname "$0")/retrain.py" "$data" "$@"; }
 
-freesurfer_2() {
-    retrain harvard --init harvard-1 --steps 2000 --learning-rate 0.002 -o runs/first-stage
-    retrain freesurfer --init runs/first-stage/model.safetensors --steps 3600 \
-        --learning-rate 0.0025 --seed 1 -o runs/freesurfer-2
+# The two protocols take turns, so that each gains from the other's labels.
+stages() {
+    retrain harvard --init harvard-1 --steps 2000 --learning-rate 0.002 -o runs/stage-1
+    retrain freesurfer --init runs/stage-1/model.safetensors --steps 3600 \
+        --learning-rate 0.0025 --seed 1 -o runs/stage-2
+    retrain harvard --init runs/stage-2/model.safetensors --steps 4600 \
+        --learning-rate 0.002 --seed 2 -o runs/stage-3
+}
+
+# Blend a share of an earlier stage back in, and set the mask's threshold.
+finish() {
+    python "$(dirname "$0")/blend_weights.py" runs/stage-{"$1","$2"}/model.safetensors \
+        -o "runs/$name/model.safetensors" "${@:3}"
 }
 
 case $name in
 harvard-2)
-    freesurfer_2
-    retrain harvard --init runs/freesurfer-2/model.safetensors --steps 4400 \
-        --learning-rate 0.002 --seed 2 -o runs/harvard-2
+    stages
+    finish 3 1 --share 0.2 --threshold 0.48
     ;;
 freesurfer-2)
-    freesurfer_2
+    stages
+    retrain freesurfer --init runs/stage-3/model.safetensors --steps 1600 \
+        --learning-rate 0.0015 --seed 3 -o runs/stage-4
+    finish 4 2 --share 0.4 --threshold 0.44
     ;;
 decathlon-1)
     hipposeg train --data "$data/decathlon" --licence "CC BY-SA 4.0" -o runs/decathlon-1

@@ -67,12 +67,28 @@ EDITIONS = (  # of each model, oldest first
         WarningLevels(confidence=0.825, agreement=0.92),
     ),
     Edition(
+        "harvard",
+        2,
+        "harvard-2.safetensors",
+        "84a2755b4bf05f0d",
+        "Dice 0.91 on 5 held-out HCP people, and 0.83 on other manual labels; amygdala 0.87",
+        WarningLevels(confidence=0.81, agreement=0.92),
+    ),
+    Edition(
         "freesurfer",
         1,
         "freesurfer.safetensors",
         "dbf1b5bdf2c411f7",
         "Dice 0.90 against FreeSurfer on 30 held-out HCP people, with volumes within 1% on average",
         WarningLevels(confidence=0.82, agreement=0.92),
+    ),
+    Edition(
+        "freesurfer",
+        2,
+        "freesurfer-2.safetensors",
+        "05c91b72852e42b4",
+        "Dice 0.90 against FreeSurfer on 30 held-out HCP people; amygdala 0.87",
+        WarningLevels(confidence=0.815, agreement=0.92),
     ),
     Edition(
         "decathlon",

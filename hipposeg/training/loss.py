@@ -13,8 +13,8 @@ MAX_IGNORED_SHARE = 0.05  # of a voxel that counts: resampling blurs the ignore 
 SPACE = (2, 3, 4)
 NEIGHBOURS_WEIGHT = 0.5  # the hippocampus comes first
 # Dice hardly notices a border that is a little too far in or out all round, but a study does.
-VOLUME_WEIGHT, PAIR_WEIGHT = 0.25, 0.7
-SMALL_ERROR = 0.03  # of a volume: below this, an error's cost is squared
+VOLUME_WEIGHT, PAIR_WEIGHT = 0.15, 0.5
+SMALL_ERROR = 0.04  # of a volume: below this, an error's cost is squared
 FEW_VOXELS = 200  # added to each volume, so that a resected hippocampus has a ratio too
 
 

@@ -130,6 +130,7 @@ def test_a_stopped_run_goes_on_with_the_weights_that_it_began_with(cli, study_0_
     name, bias = mark_checkpoint("run/fold-0/checkpoint.safetensors")
     ran = cli("train", "--data", "crops", "--steps", 4, "--init", "harvard", "-o", "run")
     assert ran.code == 0, ran.err
+    assert ran.out.count("There are newer weights") == 1
     losses = json.loads(Path("run/fold-0/history.json").read_text())["losses"]
     assert (losses[:3], len(losses)) == ([7, 8, 9], 4)
     tensors, metadata = read("run/model.safetensors")

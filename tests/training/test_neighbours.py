@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from helpers import rows, save
 from hipposeg.models.weights import open_weights
+from hipposeg.training import run
 from hipposeg.training.dataset import gather
 
 TRAIN = ["train", "--data", "d", "--steps", 1, "-o", "run"]
@@ -49,3 +50,12 @@ def test_a_model_draws_the_neighbours_that_its_labels_have(cli, head):
         Path("run/fold-0", name).unlink()
     assert cli(*TRAIN, "--init", "decathlon").code == 0
     assert open_weights("run/model.safetensors").description.structures == ("hippocampus",)
+
+
+def test_the_starting_weights_label_the_neighbours_that_the_labels_lack(cli, head, monkeypatch):
+    loaded, real = [], run.with_neighbours
+    monkeypatch.setattr(run, "with_neighbours", lambda *a: loaded.append(real(*a)) or loaded[-1])
+    write_heads(head, head.mask)
+    assert cli(*TRAIN, "--init", "harvard").code == 0
+    assert open_weights("run/model.safetensors").description.neighbours == ("amygdala", "horn")
+    assert [900 < patch.neighbours["amygdala"].sum() / 255 < 2500 for patch in loaded] == [True] * 2
