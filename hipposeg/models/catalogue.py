@@ -15,10 +15,11 @@ ModelChoice = str | PathLike[str] | None  # a name, a weights file, or None for 
 
 
 class WarningLevels(NamedTuple):
-    """Below these, a model is unsure of a hippocampus. Both are Dice scores."""
+    """Below these, a model is unsure of a hippocampus. All are Dice scores."""
 
     confidence: float = 0.835  # the Dice that the model's own probabilities expect
     agreement: float = 0.92  # the Dice between the masks of two views
+    unusable_agreement: float = 0.6  # below this, the side fails
 
 
 class Edition(NamedTuple):
@@ -72,7 +73,7 @@ EDITIONS = (  # of each model, oldest first
         "harvard-2.safetensors",
         "84a2755b4bf05f0d",
         "Dice 0.91 on 5 held-out HCP people, and 0.83 on other manual labels; amygdala 0.87",
-        WarningLevels(confidence=0.81, agreement=0.92),
+        WarningLevels(confidence=0.81, agreement=0.92, unusable_agreement=0.7),
     ),
     Edition(
         "freesurfer",
@@ -88,7 +89,7 @@ EDITIONS = (  # of each model, oldest first
         "freesurfer-2.safetensors",
         "05c91b72852e42b4",
         "Dice 0.90 against FreeSurfer on 30 held-out HCP people; amygdala 0.87",
-        WarningLevels(confidence=0.815, agreement=0.92),
+        WarningLevels(confidence=0.815, agreement=0.92, unusable_agreement=0.7),
     ),
     Edition(
         "decathlon",

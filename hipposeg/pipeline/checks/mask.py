@@ -16,7 +16,7 @@ LARGEST_MM3 = 7000
 BORDER_DOUBT = 0.72  # doubt at the border alone leaves even the thinnest mask this Dice
 # A side fails below these, whatever the model. On T2 and FLAIR, a mask is wrong at a milder doubt.
 UNUSABLE_CONFIDENCE = 0.6
-UNUSABLE_AGREEMENT = {"t1": 0.6, "t2": 0.87, "flair": 0.87}
+UNUSABLE_AGREEMENT_OFF_T1 = 0.87
 
 
 def of_volume(side: str, volume_mm3: float) -> Iterator[Finding]:
@@ -44,10 +44,11 @@ def of_certainty(
 ) -> Iterator[Finding]:
     """Judge the network's doubt. `levels` are the model's own, and `contrast` is the scan's."""
     sure, steady = confidence(found), agreement(found)
+    unusable = levels.unusable_agreement if contrast == "t1" else UNUSABLE_AGREEMENT_OFF_T1
     status = verdict(
         [
             Limits(levels.confidence, UNUSABLE_CONFIDENCE).status(sure),
-            Limits(levels.agreement, UNUSABLE_AGREEMENT[contrast]).status(steady),
+            Limits(levels.agreement, unusable).status(steady),
         ]
     )
     if status != "ok":
