@@ -128,7 +128,7 @@ def predict(
     chosen = None if series is None else str(series)
     options = Options(model, device, tta, force, xform, chosen, contrast=contrast, partial=partial)
     loaded = shared_model(model, device)
-    result = pipeline.run(pipeline.read(source, options), lambda: loaded, options)
+    result = pipeline.run(pipeline.read(source, options), lambda: loaded)
     pipeline.require_mask(result, path)
     return Prediction(result, path)
 

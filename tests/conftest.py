@@ -41,7 +41,7 @@ def head(tmp_path_factory):
 def intact(head):
     """The pipeline's own result for `head`, with its registration and each side. Read it only."""
     options = Options()
-    return pipeline.run(pipeline.read(head.path, options), shared_model, options)
+    return pipeline.run(pipeline.read(head.path, options), shared_model)
 
 
 class Ran(NamedTuple):

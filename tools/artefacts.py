@@ -33,7 +33,7 @@ TOLERANCE = 0.05
 
 def measured(scan: Volume, options: Options) -> Row:
     opened = pipeline.read(nib.Nifti1Image(scan.data, scan.voxel_to_world), options)
-    return pipeline.run(opened, lambda: shared_model(options.model), options).measurement().cells()
+    return pipeline.run(opened, lambda: shared_model(options.model)).measurement().cells()
 
 
 def trials(path: Path, kinds: list[str], seed: int, options: Options) -> Iterator[Row]:

@@ -103,9 +103,7 @@ def stages(scan: Path) -> None:
     )
     timed(
         "all again, with checks",
-        lambda: encode(
-            pipeline.run(pipeline.read(scan, Options()), shared_model, Options()).mask()
-        ),
+        lambda: encode(pipeline.run(pipeline.read(scan, Options()), shared_model).mask()),
     )
 
 

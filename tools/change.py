@@ -48,7 +48,7 @@ def visit(scan: Path | Volume, options: Options) -> Visit:
         if isinstance(scan, Volume):
             nib.save(nib.Nifti1Image(scan.data, scan.voxel_to_world), path)
         read = pipeline.read(path, options)
-    return visit_of(pipeline.run(read, lambda: shared_model(options.model), options), path)
+    return visit_of(pipeline.run(read, lambda: shared_model(options.model)), path)
 
 
 def described(pair: ScanPair) -> str:

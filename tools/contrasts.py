@@ -45,7 +45,7 @@ def person(folder: Path, options: Options) -> Iterator[dict[str, object]]:
     for name in (name for name in CONTRASTS if (folder / f"{name}.nii.gz").exists()):
         started = time.process_time()
         result = pipeline.read(folder / f"{name}.nii.gz", options)
-        result = pipeline.run(result, lambda: shared_model(options.model), options)
+        result = pipeline.run(result, lambda: shared_model(options.model))
         seconds = time.process_time() - started
         labels: Array = np.asarray(result.mask().dataobj)
         for side in SIDES:

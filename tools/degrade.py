@@ -70,7 +70,7 @@ def measure(scan: Volume, labels: Volume, file: Path, model: str | None) -> dict
     nib.save(nib.Nifti1Image(scan.data.astype(np.float32), scan.voxel_to_world), file)
     options = Options(model, force=True)
     try:
-        result = pipeline.run(pipeline.read(file, options), lambda: shared_model(model), options)
+        result = pipeline.run(pipeline.read(file, options), lambda: shared_model(model))
     except HipposegError as error:
         return {"status": "failed", "dice": 0.0, "worst_side": 0.0, "message": error.cause}
     mask = Volume(np.asarray(result.mask().dataobj), scan.voxel_to_world)

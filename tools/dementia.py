@@ -115,7 +115,7 @@ def main() -> None:
     options, counts = Options(args.model, force=True), Counter()
     for name, (scan, truth) in cases(args.maps, args.scans, np.random.default_rng(args.seed)):
         opened = pipeline.read(nib.Nifti1Image(scan.data, scan.voxel_to_world), options)
-        result = pipeline.run(opened, lambda: shared_model(args.model), options)
+        result = pipeline.run(opened, lambda: shared_model(args.model))
         for side, found in result.sides.items():
             mask = np.zeros_like(truth[side])
             mask[found.box] = found.mask

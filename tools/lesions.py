@@ -55,7 +55,7 @@ def trials(path: Path, count: int, options: Options, rng: Generator) -> Iterator
     """The untouched scan's row, then one for each ball."""
 
     def run(result: Result) -> Result:
-        return pipeline.run(result, lambda: shared_model(options.model), options)
+        return pipeline.run(result, lambda: shared_model(options.model))
 
     sound = run(pipeline.read(path, options))
     yield {"scan": path.name, "status": sound.status, "message": " ".join(sound.reasons)}

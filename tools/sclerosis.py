@@ -29,7 +29,7 @@ def signals(scan: Volume, data: Array, model: str | None) -> tuple[Result, list[
     """The result for the scan with these data, and its left and right signals."""
     options = Options(model, contrast="auto", force=True)
     opened = pipeline.read(nib.Nifti1Image(data.astype(np.float32), scan.voxel_to_world), options)
-    result = pipeline.run(opened, lambda: shared_model(model), options)
+    result = pipeline.run(opened, lambda: shared_model(model))
     return result, [(side in result.sides and result.signal(side)) or np.nan for side in SIDES]
 
 

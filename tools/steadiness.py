@@ -51,7 +51,7 @@ def spoilt_copies(scan: Path, cache: Path) -> Iterator[tuple[str, str, Path]]:
 
 def predict(path: Path, model: str) -> Result:
     options = Options(model)
-    return pipeline.run(pipeline.read(path, options), lambda: shared_model(model), options)
+    return pipeline.run(pipeline.read(path, options), lambda: shared_model(model))
 
 
 def trials(scan: Path, models: list[str], cache: Path) -> Iterator[Trial]:

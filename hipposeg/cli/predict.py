@@ -146,7 +146,7 @@ def _segment(scan: Path, options: "Options") -> "Result":
     scan_read = pipeline.read(scan, options)  # before the model, so a bad file is refused at once
     loading = background.submit(shared_model, options.model, options.device)
     preparing.result()
-    return pipeline.run(scan_read, loading.result, options)
+    return pipeline.run(scan_read, loading.result)
 
 
 def _one_scan(

@@ -51,7 +51,7 @@ def process(job: Job, model: CohortModel, load_model: Callable[[], "Model"]) -> 
     loaded = load_model()
     try:
         content = job.source.digest()
-        result = pipeline.run(pipeline.read(job.scan, options), lambda: loaded, options)
+        result = pipeline.run(pipeline.read(job.scan, options), lambda: loaded)
         picture = draw(result, THUMBNAIL_PIXELS, "JPEG")
         return outcome_of(result, job.scan, content, [*filter(weights.gives, job.extras)], picture)
     except DeviceError:

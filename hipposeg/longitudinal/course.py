@@ -49,7 +49,7 @@ def measure_change(
 
 def segmented(path: Path, options: Options) -> Result:
     read = pipeline.read(path, options)
-    return pipeline.run(read, lambda: shared_model(options.model, options.device), options)
+    return pipeline.run(read, lambda: shared_model(options.model, options.device))
 
 
 def follow(

@@ -44,9 +44,9 @@ def read(source: Path | SpatialImage, options: Options) -> Result:
     return Result(scan, scaled, list(quality.of_scan(scan, scaled)), options)
 
 
-def run(result: Result, load_model: Callable[[], Model], options: Options) -> Result:
+def run(result: Result, load_model: Callable[[], Model]) -> Result:
     """Take a scan from `read` to the end. The model is asked for late: it may still be loading."""
-    scan, scaled = result.scan, result.scaled
+    scan, scaled, options = result.scan, result.scaled, result.options
     if result.status == "failed" and not (options.force and is_head_sized(scan, slack=3)):
         return result
     result.registration = fit = register(scaled, options.contrast)

@@ -81,7 +81,7 @@ def test_a_model_for_t1_alone_refuses_t2(head, weighted, tmp_path):
     with pytest.raises(HipposegError, match="decathlon was not trained for T2"):
         pipeline.read(path, Options("decathlon", contrast="t2"))
     options = Options("decathlon", contrast="auto")
-    result = pipeline.run(pipeline.read(path, options), pytest.fail, options)
+    result = pipeline.run(pipeline.read(path, options), pytest.fail)
     assert (result.status, result.contrast, result.kept_sides) == ("failed", "t2", ())
     assert "decathlon was not trained for T2" in result.reasons[0]
 
@@ -92,7 +92,7 @@ def test_an_mp2rage_background_changes_nothing(head, tmp_path):
     noise = np.random.default_rng(0).uniform(0, 140, head.data.shape)
     uni = np.minimum(signal * head.data + (1 - signal) * noise, 140) / 140 - 0.5
     path, options = save(tmp_path / "uni.nii", uni.astype(np.float32), head.grid), Options()
-    result = pipeline.run(pipeline.read(path, options), shared_model, options)
+    result = pipeline.run(pipeline.read(path, options), shared_model)
     assert (result.status, result.contrast) == ("ok", "t1")
     assert head.agreement(result.mask()) > 0.93
 
@@ -104,7 +104,7 @@ def test_a_large_tumour_costs_only_its_own_side(head, intact, tmp_path, level):
     texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 3, tumour.shape), 2)
     path = save(tmp_path / "s.nii", np.where(tumour, level * (1 + texture), head.data), head.grid)
     options = Options(partial=True)
-    result = pipeline.run(pipeline.read(path, options), shared_model, options)
+    result = pipeline.run(pipeline.read(path, options), shared_model)
     assert (result.status, result.contrast) == ("failed", "t1")
     assert [result.side_status(side) for side in SIDES] == ["ok", "failed"]
     assert error_mm(result.registration, intact, "left") < 1.5
