@@ -155,7 +155,7 @@ def test_one_scans_mask_replaces_only_our_own_unedited_one(cli, head, intact, mo
 def test_partial_gives_the_sound_side_alone(cli, inline, head, intact, monkeypatch):
     fault = Finding("failed", "No left hippocampus was found.", "left")
     monkeypatch.setattr(
-        pipeline, "run", lambda _, __, options: replace(intact, findings=[fault], options=options)
+        pipeline, "run", lambda read, _: replace(intact, findings=[fault], options=read.options)
     )
     save("in/a.nii", head.data + 1, head.grid)
     assert cli(*RUN, "--partial").code == 1

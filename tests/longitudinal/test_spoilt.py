@@ -37,7 +37,7 @@ def rescan(first, data, *spoiling):
 def test_a_spoilt_rescan_shows_no_change(first, head, spoiling):
     pair = compare(first, rescan(first, head.data, *spoiling))
     step = pair.steps["left"]
-    assert abs(step.percent) < step.margin / 2
+    assert abs(step.percent) < min(step.margin, 2)
     assert not pair.findings
 
 

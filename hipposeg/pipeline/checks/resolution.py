@@ -34,6 +34,7 @@ def of_resolution(scan: Volume, registration: Registration) -> Iterator[Finding]
     if scan.spacing_mm.max() > THICK_MM or min(cube.data.shape) < 8:
         return
     values = np.nan_to_num(cube.data.astype(np.float32), posinf=0, neginf=0)
+    values = values.clip(*np.percentile(values, [0.1, 99.9]))  # a spike would pass for a kink
     if is_resampled(Volume(values, cube.voxel_to_world)):
         yield Finding(
             "warn",
