@@ -13,7 +13,7 @@ from hipposeg.longitudinal.course import follow, segmented
 from hipposeg.longitudinal.dates import years_in_bids
 from hipposeg.longitudinal.result import Change
 from hipposeg.longitudinal.visit import Visit, visit_of
-from hipposeg.models.catalogue import DEFAULT_MODEL, as_begun
+from hipposeg.models.catalogue import DEFAULT_MODEL, as_begun, edition_of
 from hipposeg.models.weights import open_weights
 from hipposeg.norms.person import ADULT_YEARS
 from hipposeg.norms.reference import Reference, bundled_reference
@@ -104,7 +104,7 @@ def examine(
     return Patient(
         visit=replace(visit, name=scan.name or scan.absolute().name),
         notes=notes,
-        model_name=weights.name,
+        model_name=edition_of(weights.digest) or weights.name,
         age=age,
         sex=sex,
         norms=norms,
