@@ -33,7 +33,7 @@ DeviceOption = Annotated[
     typer.Option(
         metavar="NAME",
         callback=_device,
-        help=f"One of {DEVICE_CHOICES}; auto uses a CUDA GPU when there is one.",
+        help=f"One of {DEVICE_CHOICES}; auto uses a CUDA GPU to train, and for a large cohort.",
     ),
 ]
 ThreadsOption = Annotated[

@@ -20,6 +20,7 @@ from hipposeg.cli.train_output import show_dataset, show_scores
 from hipposeg.core import threads as cores
 from hipposeg.core.errors import HipposegError
 from hipposeg.models.architectures import DEFAULT_ARCH, RECIPES
+from hipposeg.models.devices import choose_device, require_torch
 
 if TYPE_CHECKING:
     from hipposeg.training.dataset import Dataset
@@ -138,10 +139,10 @@ def train(
         raise typer.BadParameter("--margin-weight and --learning-rate must be finite")
     if learning_rate is not None and learning_rate <= 0:
         raise typer.BadParameter("must be above 0", param_hint="--learning-rate")
+    require_torch("train", "Weights from another computer work here, with predict --model.")
     cores.limit(threads)
     cores.reuse_freed_memory()
     from hipposeg.models import catalogue
-    from hipposeg.models.devices import choose_device
     from hipposeg.models.weights import open_weights
     from hipposeg.training.dataset import gather
     from hipposeg.training.layouts.cohort import model_of_cohorts

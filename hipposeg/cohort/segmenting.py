@@ -13,7 +13,7 @@ from hipposeg.cohort.workers import DIED, Workers
 from hipposeg.core.errors import DeviceError, HipposegError
 from hipposeg.core.measurement import Measurement
 from hipposeg.models.catalogue import name_of
-from hipposeg.models.devices import choose_device
+from hipposeg.models.devices import prediction_device
 from hipposeg.store.outcome import Outcome, outcome_of
 from hipposeg.store.records import Record
 
@@ -29,7 +29,7 @@ def segment_jobs(
     """Each job's outcome, as it comes. The model must have been found if any job needs it."""
     yield from ((job, _failure(job, model, job.problem)) for job in jobs if job.problem)
     if jobs := [job for job in jobs if not job.problem]:
-        with model_for(model.choice, device, workers.is_local) as load_model:
+        with model_for(model.choice, device, workers, len(jobs)) as load_model:
             work = partial(process, model=model, load_model=load_model)
             for job, outcome in workers.share_out(work, jobs):
                 yield job, outcome or _failure(job, model, DIED)
@@ -66,19 +66,22 @@ def process(job: Job, model: CohortModel, load_model: Callable[[], "Model"]) -> 
 
 
 @contextmanager
-def model_for(model: str | None, device: str, local: bool) -> Iterator[Callable[[], "Model"]]:
+def model_for(
+    model: str | None, device: str, workers: Workers, scans: int
+) -> Iterator[Callable[[], "Model"]]:
     """A picklable function that gives a worker its model.
 
-    On a GPU, this process runs the model for its `local` workers, so there is one CUDA context.
+    On a GPU, this process runs the model for local workers, so there is one CUDA context.
     Otherwise each worker loads its own.
     """
-    if local and choose_device(device) != "cpu":
+    share = scans / workers.count()
+    if workers.is_local and prediction_device(device, share) != "cpu":
         from hipposeg.models.server import serve
 
-        with serve(_load(model, device)) as remote:
+        with serve(_load(model, device, share)) as remote:
             yield partial(_given, remote)
     else:
-        yield partial(_load, model, "cpu" if local else device)
+        yield partial(_load, model, "cpu" if workers.is_local else device, share)
 
 
 def _failure(job: Job, model: CohortModel, message: str) -> Outcome:
@@ -88,10 +91,10 @@ def _failure(job: Job, model: CohortModel, message: str) -> Outcome:
     return Outcome(Record(failed, job.options, model.digest, name, drawn_by=None, checked_by=None))
 
 
-def _load(model: str | None, device: str) -> "Model":
+def _load(model: str | None, device: str, scans: float) -> "Model":
     from hipposeg.models.backends import shared_model
 
-    return shared_model(model, device)
+    return shared_model(model, device, scans)
 
 
 def _given(model: "Model") -> "Model":

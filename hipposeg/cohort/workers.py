@@ -34,6 +34,9 @@ class Workers(Protocol):
     def start(self, jobs: int) -> None:
         """Get ready for this many jobs, while the caller does something else."""
 
+    def count(self) -> int:
+        """How many jobs can run at once."""
+
     def share_out(self, work: Callable[[J], R], jobs: Sequence[J]) -> Iterator[tuple[J, R | None]]:
         """Yield each job with `work(job)` as it ends, or with None if it kills its workers.
 
@@ -73,6 +76,9 @@ class Processes:
         while len(self._processes) < count:
             threads.limit(max(1, self._cores // count))  # a new process inherits the limit
             self._spawn()
+
+    def count(self) -> int:
+        return self._most
 
     def share_out(self, work: Callable[[J], R], jobs: Sequence[J]) -> Iterator[tuple[J, R | None]]:
         """A worker has one job at a time, so a crash costs one job, which gets a second try."""
@@ -194,6 +200,10 @@ class Cluster:
             raise HipposegError(
                 f"No Dask scheduler answers at {self._address}. Start one, or correct the address."
             ) from error
+
+    def count(self) -> int:
+        self.start(1)
+        return sum(self._client.nthreads().values()) or 1  # workers may yet be on their way
 
     def share_out(self, work: Callable[[J], R], jobs: Sequence[J]) -> Iterator[tuple[J, R | None]]:
         if not jobs:

@@ -4,16 +4,16 @@ import logging
 from functools import lru_cache
 
 from hipposeg.models.catalogue import ModelChoice
-from hipposeg.models.devices import choose_device
+from hipposeg.models.devices import prediction_device
 from hipposeg.models.model import Model
 from hipposeg.models.weights import Weights, open_weights
 
 _log = logging.getLogger(__name__)
 
 
-def shared_model(model: ModelChoice = None, device: str = "cpu") -> Model:
-    """A model ready to predict. It is loaded once for as long as its file stays the same."""
-    return _load(open_weights(model), choose_device(device))
+def shared_model(model: ModelChoice = None, device: str = "cpu", scans: float = 1) -> Model:
+    """A model ready for this many scans. It is loaded once while its file stays the same."""
+    return _load(open_weights(model), prediction_device(device, scans))
 
 
 @lru_cache(maxsize=2)

@@ -1,15 +1,26 @@
-"""Decide where a network runs. Where there can be no GPU, this does not import torch."""
+"""Decide where a network runs. This imports torch only where a GPU may be used."""
 
 import ctypes
+import platform
 import re
 import sys
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
 
 DEVICE_NAME = re.compile(r"auto|cpu|mps|cuda(:[0-9]{1,3})?")
 DEVICE_CHOICES = "auto, cpu, cuda, cuda:N or mps"
+# Importing torch and starting CUDA take seconds, and a GPU wins back only a part of each scan.
+GPU_PAYS_FROM_SCANS_A_WORKER = 100
+
+
+def prediction_device(name: str, scans_a_worker: float = 1) -> str:
+    """Like `choose_device`, but `auto` is the CPU unless a GPU would finish the job sooner."""
+    if name == "auto" and (scans_a_worker < GPU_PAYS_FROM_SCANS_A_WORKER or not find_spec("torch")):
+        return "cpu"
+    return choose_device(name)
 
 
 @cache
@@ -19,6 +30,7 @@ def choose_device(name: str) -> str:
         raise HipposegError(f"There is no device '{name}'. Choose {DEVICE_CHOICES}.")
     if name == "cpu" or (name == "auto" and not _has_gpu_driver()):
         return "cpu"
+    require_torch(f"--device {name}", "Use --device cpu.")
     import torch
 
     if name == "mps":
@@ -34,6 +46,18 @@ def choose_device(name: str) -> str:
     if number >= count:
         raise HipposegError(f"There is no GPU {name}. Choose from cuda:0 to cuda:{count - 1}.")
     return name if name == "cuda" else f"cuda:{number}"
+
+
+def require_torch(purpose: str, instead: str) -> None:
+    """Refuse `purpose` where torch is missing. `instead` says what can be done without it."""
+    if find_spec("torch"):
+        return
+    if (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+        raise HipposegError(
+            f"{purpose} needs torch, which has no build for Intel Macs, or for an Intel Python on "
+            f"Apple silicon. {instead}"
+        )
+    raise HipposegError(f"{purpose} needs torch, which `pip install torch` installs. {instead}")
 
 
 def _has_gpu_driver() -> bool:

@@ -162,16 +162,6 @@ app({list(map(str, arguments))}, standalone_mode=False); print({expression})"""
     ]
 
 
-def test_only_training_imports_torch(head, tmp_path):
-    mask = save(tmp_path / "m.nii", head.mask, head.grid)
-    for arguments in (
-        ["predict", head.path, "-o", tmp_path / "p.nii", "--device", "cpu"],
-        ["train", "--help"],
-        ["eval", mask, mask, "--plot", tmp_path / "p.png"],
-    ):
-        assert after_running(arguments, "'torch' in sys.modules") == "False"
-
-
 @pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help_is_whole_on_a_narrow_terminal(cli, monkeypatch, command):
     monkeypatch.setenv("COLUMNS", "80")

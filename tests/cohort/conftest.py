@@ -22,6 +22,9 @@ class Inline:
     def start(self, jobs):
         pass
 
+    def count(self):
+        return 1
+
     def share_out(self, work, jobs):
         for job in jobs:
             self.names.append(job.name)

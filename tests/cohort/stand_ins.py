@@ -40,6 +40,9 @@ class Drawing:
     def start(self, jobs):
         pass
 
+    def count(self):
+        return 1
+
     def share_out(self, work, jobs):
         for job in jobs:
             self.names.append(job.name)

@@ -101,7 +101,7 @@ def test_on_a_gpu_the_parent_runs_the_model_for_every_worker(cli, head, monkeypa
         return model.run(batch)
 
     stand_in = SimpleNamespace(description=model.description, run=run)
-    monkeypatch.setattr(segmenting, "choose_device", lambda name: name)
+    monkeypatch.setattr(segmenting, "prediction_device", lambda name, _: name)
     monkeypatch.setattr(segmenting, "_load", lambda *_: stand_in)
     copies(head, "in", "a.nii.gz", "b.nii.gz")
     ran = cli("predict", "in", "-o", "out", "--device", "cuda:7", "--jobs", 1)

@@ -1,6 +1,7 @@
 """Every way of running a model gives the same output, and a device's faults get one line."""
 
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -104,3 +105,12 @@ def test_devices_are_chosen_by_name_and_number(monkeypatch):
     for name, fix in (("cuda:2", "cuda:0 to cuda:1"), ("gpu", "Choose auto")):
         with pytest.raises(HipposegError, match=fix):
             choose(name)
+
+
+def test_auto_takes_a_gpu_only_where_the_job_pays_for_starting_it(monkeypatch):
+    monkeypatch.setattr(devices, "choose_device", lambda name: "cuda")
+    enough = devices.GPU_PAYS_FROM_SCANS_A_WORKER
+    chosen = [devices.prediction_device("auto", scans) for scans in (1, enough - 1, enough)]
+    assert (chosen, devices.prediction_device("cuda")) == (["cpu", "cpu", "cuda"], "cuda")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert devices.prediction_device("auto", enough) == "cpu"
