@@ -27,7 +27,7 @@ class Visits:
 
 
 def visits_of(entries: Iterable[Entry]) -> list[Visits]:
-    """Everyone with several sessions. The entries' rows must have the reviewer's `decision`."""
+    """Everyone with several sessions. The entries' rows must have each side's decision."""
     people: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         if entry.row["session"]:
@@ -38,12 +38,13 @@ def visits_of(entries: Iterable[Entry]) -> list[Visits]:
 def side_statuses(entry: Entry) -> dict[str, str]:
     """Each side's verdict, after review. A person's correction or acceptance revives a failure."""
     row, edit = entry.row, entry.record.edit
-    if not entry.mask or entry.problem or row["decision"] == "reject":
+    if not entry.mask or entry.problem:
         return dict.fromkeys(SIDES, "failed")
     statuses = {side: row[f"{side}_status"] for side in SIDES}
     for side in SIDES:
-        is_vouched = row["decision"] == "accept" or (edit and side in edit.changed_sides)
-        if not row.get(f"{side}_mm3"):
+        decision = row[f"{side}_decision"]
+        is_vouched = decision == "accept" or (edit and side in edit.changed_sides)
+        if decision == "reject" or not row.get(f"{side}_mm3"):
             statuses[side] = "failed"
         elif statuses[side] == "failed" and is_vouched:
             statuses[side] = "warn"
@@ -82,7 +83,8 @@ def _chosen(participant: str, sessions: dict[str, list[Entry]]) -> Visits:
         if set(side_statuses(best).values()) != {"failed"}:
             entries.append(best)
         else:
-            why = "was rejected" if best.row["decision"] == "reject" else "failed"
+            is_rejected = "reject" in (best.row[f"{side}_decision"] for side in SIDES)
+            why = "was rejected" if is_rejected else "failed"
             warnings.append(f"{label} is left out, as its scan {why}.")
     return Visits(participant, entries, warnings)
 

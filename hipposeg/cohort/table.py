@@ -11,23 +11,25 @@ from hipposeg.core.wording import some_of
 from hipposeg.norms import scores
 from hipposeg.report.exclusions import exclusion_bias
 from hipposeg.store.columns import COLUMNS, MESSAGE, Column
-from hipposeg.store.decisions import Decision, ReviewFile
+from hipposeg.store.decision import Decision
+from hipposeg.store.decisions import ReviewFile
 from hipposeg.store.entries import OUT_OF_REACH, Entry, entries_of
 from hipposeg.store.records import Records
 from hipposeg.store.strays import NOBODYS, find_strays
 
 JOINED = Column("Joined from the study's own table of participants or sessions")
-UNLISTED = ("decision", "rank")  # what the report keeps beside a row's cells
+UNLISTED = ("left_decision", "right_decision")  # a row has these beside the table's cells
 
 
 @dataclass(frozen=True)
 class CohortTable:
-    """Each entry's row has every column that it has a value for, and the reviewer's `decision`."""
+    """Each entry's row has every column that it has a value for, and those in `UNLISTED`."""
 
     entries: list[Entry]
     columns: dict[str, Column]  # in the table's order
     notes: list[str]  # for the user
     norms: scores.Norms | None
+    decisions: dict[str, Decision]  # by the entry's name
 
 
 def table_of(records: Records, study: Study) -> CohortTable:
@@ -39,15 +41,17 @@ def table_of(records: Records, study: Study) -> CohortTable:
     joined = join(entries, study.people, [*columns, *MESSAGE, *UNLISTED])
     full = []
     for entry in entries:
-        decision = decisions.get(entry.name, Decision()).in_force or None
-        include = decision == "accept" if decision else entry.row["status"] == "ok"
-        include = include and bool(entry.row["left_mm3"] or entry.row["right_mm3"])
-        row = joined.cells[entry.name] | entry.row | {"decision": decision, "include": include}
+        decision = decisions.get(entry.name, Decision())
+        row = joined.cells[entry.name] | entry.row | decision.cells(entry.row)
         full.append(replace(entry, row=row | (study.norms.score(row) if study.norms else {})))
     notes = [*_notes(records, entries), *remarks, *study.notes, *joined.notes]
     notes += filter(None, [exclusion_bias(entry.row for entry in full)])
     return CohortTable(
-        full, columns | dict.fromkeys(joined.columns, JOINED) | MESSAGE, notes, study.norms
+        full,
+        columns | dict.fromkeys(joined.columns, JOINED) | MESSAGE,
+        notes,
+        study.norms,
+        decisions,
     )
 
 

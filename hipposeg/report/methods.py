@@ -85,7 +85,7 @@ def _checks(rows: Rows) -> Iterator[str]:
         f"Automatic quality checks passed {_count(verdicts['ok'], 'scan')}, warned about "
         f"{verdicts['warn']} and failed {verdicts['failed']}."
     )
-    decisions = Counter(row.get("decision") for row in rows)
+    decisions = Counter(row.get("left_decision") for row in rows)
     if reviewed := decisions["accept"] + decisions["reject"]:
         yield (
             f"Visual review of {_count(reviewed, 'scan')} accepted {decisions['accept']} and "

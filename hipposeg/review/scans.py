@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import SIDES
 from hipposeg.report.cohort_page import worst_first
 from hipposeg.review.rebuilder import Rebuilder
-from hipposeg.store.decisions import Decision, ReviewFile
+from hipposeg.store.decision import Decision
+from hipposeg.store.decisions import ReviewFile
 from hipposeg.store.entries import Entry, read_entries, refresh
 
 SHOWN_COLUMNS = ("scan", "status", "left_mm3", "right_mm3", "asymmetry", "quality")
@@ -53,5 +55,6 @@ class ReviewedScans:
         self, number: int, mask_digest: str | None, choice: str | None, note: str | None
     ) -> None:
         """As `ReviewFile.save`."""
-        self._file.save(self.entries[number], mask_digest, choice, note)
+        choices = {} if choice is None else dict.fromkeys(SIDES, choice)
+        self._file.save(self.entries[number], mask_digest, choices, note)
         self.table.mark_outdated()

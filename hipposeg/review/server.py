@@ -101,7 +101,8 @@ def _routes(reviewed: ReviewedScans, worker: BlockWorker) -> Blueprint:
     @routes.get("/decisions")
     def decisions() -> dict[str, Any]:
         by_number, problems = reviewed.decisions()
-        return {"decisions": {n: d._asdict() for n, d in by_number.items()}, "problems": problems}
+        shown = {n: max(d.left, d.right)._asdict() | {"note": d.note} for n, d in by_number.items()}
+        return {"decisions": shown, "problems": problems}
 
     @routes.get(scan)
     def facts(number: int) -> dict[str, Any]:

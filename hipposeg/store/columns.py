@@ -41,7 +41,7 @@ COLUMNS = {
     "session": Column("The session that the scan's path names"),
     "total_mm3": Column("The left and the right volume together", "mm^3"),
     "edited": Column("true if the mask was changed after hipposeg drew it"),
-    "include": Column("true if a reviewer accepted the mask or, with no decision, if it is ok"),
+    "include": Column("true if both left_include and right_include are"),
     "contrast": Column("t1, t2 or flair"),
     **{f"{side}_status": Column(f"The verdict on the {side} side alone") for side in SIDES},
     "model_name": Column("The name of the model"),
@@ -71,5 +71,14 @@ COLUMNS = {
         )
         for side in SIDES
     },
+    **{
+        f"{side}_include": Column(
+            f"true if the {side} side has a volume, and a reviewer accepted it or, with no "
+            "decision, it is ok"
+        )
+        for side in SIDES
+    },
+    "review_note": Column("The reviewer's note, from review.csv"),
 }
+INCLUDES = ("include", *(f"{side}_include" for side in SIDES))
 MESSAGE = {"message": Column("The reasons for warn or failed, and any note on the scan or mask")}

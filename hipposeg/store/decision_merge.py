@@ -5,12 +5,14 @@ content and to the mask that it was about. A row that is missing is put back, an
 has since replaced does not count, because a spreadsheet that is saved late gives both.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from hipposeg.core.structures import SIDES
 from hipposeg.io.cases import name_key
 from hipposeg.io.recognise import stem
 from hipposeg.io.tables import Row, as_read_back
@@ -18,7 +20,16 @@ from hipposeg.store.entries import Entry
 
 COLUMNS = ("scan", "decision", "note")
 CHOICES = {"accept": "accept", "accepted": "accept", "reject": "reject", "rejected": "reject"}
+# The words of a `side` cell, as in "Left only", "lh", "L+R" or "both sides".
+SIDE_WORDS = {
+    **dict.fromkeys(["left", "l", "lh", "lt"], ("left",)),
+    **dict.fromkeys(["right", "r", "rh", "rt"], ("right",)),
+    **dict.fromkeys(["both", "b", "bilateral", "bilat", "all", "lr", "rl"], SIDES),
+    **dict.fromkeys(["and", "only", "side", "sides", "hemisphere", "hippocampus"], ()),
+}
 Cells = dict[str, str]
+Digests = dict[str, str | None]  # by side
+Judge = Callable[[Cells, Entry], "TiedRow"]  # gives a new line the mask that it is about
 
 
 @dataclass(eq=False)
@@ -33,10 +44,30 @@ class TiedRow:
     replaced: list[str] = field(default_factory=list)  # the signatures of rows that it replaced
     from_page: bool = False
     is_listed: bool = True  # whether the file had it when it was last read or written
+    side_digests: Digests = field(default_factory=dict)  # where they say more than `mask_digest`
+    predates_sides: bool = False  # see `Decision`
 
     @property
     def choice(self) -> str:
         return choice_of(self.cells)
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        return sides_of(self.cells) or SIDES
+
+    def judged(self, side: str) -> str | None:
+        """The digest of that side as it was judged or, where that is not known, of its mask."""
+        return self.side_digests.get(side, self.mask_digest)
+
+    def is_stale(self, side: str, entry: Entry) -> bool:
+        now = entry.mask_digest, entry.side_digest(side)
+        return bool(self.choice) and self.judged(side) not in now
+
+    def learn_sides(self, entry: Entry) -> None:
+        """While its mask is as it was judged, note each side, so that they can go stale apart."""
+        if entry.edited:
+            current = (side for side in self.sides if self.judged(side) == entry.mask_digest)
+            self.side_digests = self.side_digests | {s: entry.side_digest(s) for s in current}
 
     @property
     def saying(self) -> tuple[str, str]:
@@ -45,7 +76,9 @@ class TiedRow:
 
     @property
     def is_blank(self) -> bool:
-        return not any(text for column, text in self.cells.items() if column != "scan")
+        return not any(
+            text for column, text in self.cells.items() if column not in ("scan", "side")
+        )
 
     def reword(self, cells: Cells) -> None:
         """Change the row, and remember what a spreadsheet that is still open may say instead."""
@@ -133,9 +166,8 @@ class Merge:
         file_rows: Sequence[Row],
         rows: list[TiedRow],
         index: ScanIndex,
-        judged_mask: Callable[[Entry], str | None],
+        judge: Judge,
     ) -> None:
-        """`judged_mask` gives the digest of the mask that a new row is about."""
         self.rows, self.index, self.owners = rows, index, index.owners(rows)
         self.faults: dict[str, list[str]] = defaultdict(list)
         self.events: dict[str, list[str]] = defaultdict(list)
@@ -147,10 +179,12 @@ class Merge:
         for row in filter(self.owners.__contains__, self._missing):
             self._missing_of[self.owners[row].name].append(row)
         self.lines: list[TiedRow | Cells] = [
-            known.get(line.line) or self._take_in(line, judged_mask) for line in file_rows
+            known.get(line.line) or self._take_in(line, judge) for line in file_rows
         ]
         self._put_back()
         self._make_names_true()
+        for row, entry in self.owners.items():
+            row.learn_sides(entry)
 
     def rows_of(self) -> dict[str, list[TiedRow]]:
         """The rows that count, in the file's order, by their scan's name."""
@@ -177,13 +211,14 @@ class Merge:
             if row := current.get(text := signature(line.cells)):
                 row.cells = line.cells
             elif row := replaced.get(text):
-                row.cells = line.cells | {column: row.cells.get(column, "") for column in COLUMNS}
+                ours = [*COLUMNS, *({"side"} & {*line.cells, *row.cells})]
+                row.cells = line.cells | {column: row.cells.get(column, "") for column in ours}
                 self.events[OUT_OF_DATE].append(f"line {line.line} ({line.cells['scan']})")
             if row:
                 known[line.line] = row
         return known
 
-    def _take_in(self, line: Row, judged_mask: Callable[[Entry], str | None]) -> TiedRow | Cells:
+    def _take_in(self, line: Row, judge: Judge) -> TiedRow | Cells:
         """A line that someone has written or changed. It replaces its scan's missing rows."""
         name = line.cells["scan"]
         named, where = self.index.named(name), f"line {line.line} ({name})"
@@ -193,22 +228,39 @@ class Merge:
         if line.cells["decision"] and not choice_of(line.cells):
             self.faults["the decision is neither accept nor reject on"].append(where)
             return line.cells
+        if not sides_of(line.cells):
+            self.faults["the side is not left, right or both on"].append(where)
+            return line.cells
         if moved := self._moved_by_hand(line, entry := named[0]):
             del self._missing[moved]
             moved.cells = line.cells
             return moved
-        row = self.index.tie(TiedRow(line.cells, judged_mask(entry)), entry)
-        for old in self._missing_of.pop(entry.name, []):
+        row = self.index.tie(judge(line.cells, entry), entry)
+        for old in filter(self._missing.__contains__, self._missing_of[entry.name]):
             # If the name is another scan's by now, the line may mean that one, so it lifts nothing.
-            lifts_rejection = old.choice == "reject" != row.choice
-            if old in self._missing and not (lifts_rejection and self._has_moved_on(old, entry)):
-                del self._missing[old]
-                if old.from_page and old.choice not in ("", row.choice):
-                    self.events[f"the page's {old.choice} is overruled by"].append(where)
-                self.retire(old, row)
+            if not (old.choice == "reject" != row.choice and self._has_moved_on(old, entry)):
+                self._give_way(old, row, where)
         self.rows.append(row)
         self.owners[row] = entry
         return row
+
+    def _give_way(self, old: TiedRow, new: TiedRow, where: str) -> None:
+        """A missing row yields the sides that a new line speaks of, and keeps any other.
+
+        But a line that makes the same choice for other sides is that row with its side corrected,
+        unless the page decided one side and a spreadsheet the other.
+        """
+        rest = [side for side in old.sides if side not in new.sides]
+        overlaps, agrees = len(rest) < len(old.sides), old.choice == new.choice
+        if not overlaps and (old.from_page or old.saying != new.saying):
+            return
+        if old.from_page and old.choice and (rest or not agrees):
+            self.events[f"the page's {old.choice} is overruled by"].append(where)
+        if rest and old.choice and not agrees:
+            old.reword({"side": rest[0]})
+        else:
+            del self._missing[old]
+            self.retire(old, new)
 
     def _moved_by_hand(self, line: Row, entry: Entry) -> TiedRow | None:
         """The missing row that `line` repeats under the name that its scan's file now has."""
@@ -216,20 +268,22 @@ class Merge:
         if said not in self._missing_sayings or (found := _content_now(entry)) == content_of(entry):
             return None
         alike = (row for row in self._missing if row.content and row.content == found)
-        return next((row for row in alike if row.saying == said), None)
+        sides = sides_of(line.cells)
+        return next((row for row in alike if (row.saying, row.sides) == (said, sides)), None)
 
     def _has_moved_on(self, row: TiedRow, entry: Entry) -> bool:
         """Whether the file at this row's scan's name is another of the cohort's scans by now."""
         found = _content_now(entry)
         return bool(row.content) and found != row.content and found in self.index.by_content
 
-    def retire(self, old: TiedRow, new: TiedRow) -> None:
-        """`new` takes the place of `old`, which is kept only if its own scan may come back."""
-        new.replaced += old.replaced
+    def retire(self, old: TiedRow, *rows: TiedRow) -> None:
+        """These rows take the place of `old`, which is kept only if its own scan may come back."""
+        rows[0].replaced += old.replaced
         if old.content in (None, content_of(self.owners.pop(old))):
             self.rows.remove(old)
-            if old.choice == new.choice:  # it is the same decision, though a copy may have come
-                new.content = new.content or old.content
+            for new in rows:
+                if old.choice == new.choice:  # it is the same decision, though a copy may have come
+                    new.content = new.content or old.content
         else:
             old.mask, old.successor, old.replaced, old.is_listed = None, None, [], False
 
@@ -275,9 +329,20 @@ def choice_of(cells: Cells) -> str:
     return CHOICES.get(cells["decision"].lower(), "")
 
 
+def sides_of(cells: Cells) -> tuple[str, ...] | None:
+    """The sides that a row is about: both, unless it names one. None if that is not understood."""
+    words = re.findall(r"[^\s+&/,.()_-]+", cells.get("side", "").casefold())
+    if not all(word in SIDE_WORDS for word in words):
+        return None
+    named = {side for word in words for side in SIDE_WORDS[word]}
+    return tuple(side for side in SIDES if side in named) or (None if words else SIDES)
+
+
 def signature(cells: Cells) -> str:
     """A row counts as the same decision for as long as this is unchanged."""
-    return "\n".join([cells.get("scan", ""), cells["decision"].lower(), cells.get("note", "")])
+    said = [cells.get("scan", ""), cells["decision"].lower(), cells.get("note", "")]
+    sides = sides_of(cells)
+    return "\n".join(said) + ("" if sides == SIDES else f"\0{sides[0] if sides else '?'}")
 
 
 def name_in_table(entry: Entry) -> str:

@@ -6,19 +6,24 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.measurement import Row
+from hipposeg.core.structures import SIDES
 from hipposeg.core.wording import some_of
 from hipposeg.io.files import digest_of, exclusive, read_json, write_json
 from hipposeg.io.tables import Table, as_read_back, read_table, table_text
 from hipposeg.store import migrations
+from hipposeg.store.decision import Decision, SideDecision
 from hipposeg.store.decision_merge import (
     COLUMNS,
+    Cells,
     Merge,
     ScanIndex,
     TiedRow,
@@ -29,20 +34,20 @@ from hipposeg.store.entries import Entry
 from hipposeg.store.layout import DECISIONS, RECORDS
 from hipposeg.store.owned import write_output
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+OPTIONAL = {"note": ["notes"], "side": ["sides", "hemisphere", "hemi"]}
 EARLIER_MASK = "earlier"  # stands for the digest of a mask that was edited before we saw the row
 log = logging.getLogger(__name__)
 
 
-class Decision(NamedTuple):
-    choice: str = ""  # accept, reject, or "" beside a note alone
-    note: str = ""
-    stale: bool = False  # the mask has changed since the choice was made
+class UnseenDecisionError(HipposegError):
+    """A save would have replaced a choice or a note that its reviewer has not seen."""
 
-    @property
-    def in_force(self) -> str:
-        """A stale acceptance lapses. A stale rejection stands, as the scan may be at fault."""
-        return "" if self.stale and self.choice == "accept" else self.choice
+    def __init__(self, name: str, decision: Decision) -> None:
+        super().__init__(
+            f"Someone else has decided on {name}, or written a note. Look at it first."
+        )
+        self.decision = decision  # as it is on the disk
 
 
 class Review(NamedTuple):
@@ -80,32 +85,45 @@ class ReviewFile:
             self._remember(memory, merge)
 
     def save(
-        self, entry: Entry, mask_digest: str | None, choice: str | None, note: str | None
-    ) -> None:
-        """Change one scan's choice ("" withdraws it) or note; None leaves either as it is.
+        self,
+        entry: Entry,
+        mask_digest: str | None,
+        choices: Mapping[str, str],
+        note: str | None = None,
+        seen: Decision | None = None,
+    ) -> Decision:
+        """Change some of one scan's choices, its note, or both. Returns what is then on the disk.
 
-        `mask_digest` is that of the mask that the reviewer saw. Every other row and column stays.
+        `choices` has accept, reject or "" (which withdraws) for each side that is to change, and a
+        `note` of None stays as it is. Every other row and column stays too. `mask_digest` is that
+        of the mask that the reviewer saw, and `seen` the decision. If that is given, and the save
+        would replace anything else, it raises `UnseenDecisionError`. To repeat a save is harmless.
         """
+        note = note and as_read_back(note)
         with self._locked():
             table, memory, merge = self._load()
+            now = self._review(merge).decisions.get(entry.name, Decision())
+            if seen is not None and _replaces_unseen(now, seen, choices, note):
+                raise UnseenDecisionError(entry.name, now)
             own = merge.rows_of().get(entry.name, [])
-            old = _deciding(own) if own else TiedRow(dict.fromkeys(COLUMNS, ""), mask_digest)
-            cells = old.cells | {"scan": name_in_table(entry)}
-            cells |= {} if choice is None else {"decision": choice}
-            cells |= {} if note is None else {"note": as_read_back(note)}
-            judged = old.mask_digest if choice is None else mask_digest
-            row = self._index.tie(TiedRow(cells, judged, from_page=True), entry)
-            row.is_listed = not row.is_blank
+            rows = _changed_rows(own, name_in_table(entry), mask_digest, choices, note)
+            for row in rows:
+                self._index.tie(row, entry).learn_sides(entry)
+                row.is_listed = not row.is_blank
+                row.predates_sides = now.predates_sides and not choices
             at = merge.lines.index(own[0]) if own else len(merge.lines)
-            merge.lines[at:] = [row] * row.is_listed + [x for x in merge.lines[at:] if x not in own]
+            others = [line for line in merge.lines[at:] if line not in own]
+            merge.lines[at:] = [*(row for row in rows if row.is_listed), *others]
             for replaced in own:
                 replaced.reword({})
             for replaced in [r for r, owner in merge.owners.items() if owner.name == entry.name]:
-                merge.retire(replaced, row)
-            merge.rows.append(row)
+                merge.retire(replaced, *rows)
+            merge.rows += rows
+            merge.owners |= dict.fromkeys(rows, entry)
             self._write_file(table, memory, merge)
             self._remember(memory, merge)
         self._tell(merge)
+        return self._review(merge).decisions.get(entry.name, Decision())
 
     def _locked(self) -> AbstractContextManager[None]:
         return exclusive(self._memory.with_name("lock"), wait=True)
@@ -113,12 +131,13 @@ class ReviewFile:
     def _load(self) -> tuple[Table, Row, Merge]:
         memory: Row = {"format_version": FORMAT_VERSION, "written": None, "rows": []}
         if self._memory.exists():
-            memory = read_json(self._memory, FORMAT_VERSION, {1: migrations.decisions_1})
+            steps = {1: migrations.decisions_1, 2: migrations.decisions_2}
+            memory = read_json(self._memory, FORMAT_VERSION, steps)
         table = Table(self.path, [], [])
         if self.path.exists() and re.search(rb"\w", self.path.read_bytes()):
-            table = read_table(self.path, {"scan": [], "decision": []}, {"note": ["notes"]})
+            table = read_table(self.path, {"scan": [], "decision": []}, OPTIONAL)
         rows = [TiedRow(**row | {"replaced": [*row.get("replaced", ())]}) for row in memory["rows"]]
-        return table, memory, Merge(table.rows, rows, self._index, self._judged_mask)
+        return table, memory, Merge(table.rows, rows, self._index, self._judge)
 
     def _write_file(self, table: Table, memory: Row, merge: Merge) -> None:
         if (lines := _lines(merge)) != _cells(table):
@@ -128,51 +147,116 @@ class ReviewFile:
             memory["written"] = digest_of(content)
 
     def _remember(self, memory: Row, merge: Merge) -> None:
-        write_json(self._memory, memory | {"rows": [*map(vars, merge.rows)]})
+        write_json(
+            self._memory,
+            memory | {"rows": [*map(vars, merge.rows)]},
+        )
 
-    def _judged_mask(self, entry: Entry) -> str | None:
+    def _judge(self, cells: Cells, entry: Entry) -> TiedRow:
         """Dates are consulted for edited masks alone, since copying a study changes them all."""
         if entry.edited and entry.mask and entry.mask.stat().st_mtime > self.path.stat().st_mtime:
-            return EARLIER_MASK
-        return entry.mask_digest
+            as_drawn = (s for s in SIDES if entry.side_digest(s) == entry.record.mask_digest)
+            digests = dict.fromkeys(as_drawn, entry.record.mask_digest)
+            return TiedRow(cells, EARLIER_MASK, side_digests=digests)
+        return TiedRow(cells, entry.mask_digest)
 
     def _tell(self, merge: Merge) -> None:
         for event, names in merge.events.items():
             log.warning("%s: %s %s.", self.path, event, some_of(names))
 
     def _review(self, merge: Merge) -> Review:
-        decisions, rows_of, faults = {}, merge.rows_of(), merge.faults
+        decisions, rows_of = {}, merge.rows_of()
+        faults = defaultdict(list, {fault: [*names] for fault, names in merge.faults.items()})
         for entry in self._entries:
             if rows := rows_of.get(entry.name):
-                row = _deciding(rows)
-                stale = bool(row.choice) and row.mask_digest != entry.mask_digest
-                decisions[entry.name] = Decision(*row.saying, stale)
-                if {row.choice for row in rows} >= {"accept", "reject"}:
+                decisions[entry.name] = decision = _decision(rows, entry)
+                rejected = {side for side, own in decision.sides.items() if own.choice == "reject"}
+                if any(row.choice == "accept" and rejected >= {*row.sides} for row in rows):
                     faults["rows disagree, so reject holds, for"].append(entry.name)
-                if stale:
-                    faults["the decision is stale, as the mask has changed, for"].append(entry.name)
-        inherited, undecided = set[str](), set[str]()
-        for copies in self._index.copies():
-            chosen = {e.name: decisions.get(e.name, Decision()).choice for e in copies}
-            rejected = [entry for entry in copies if chosen[entry.name] == "reject"]
+                if stale := [side for side, own in decision.sides.items() if own.stale]:
+                    name = entry.name if stale[1:] else f"{entry.name} ({stale[0]})"
+                    faults["the decision is stale, as the mask has changed, for"].append(name)
+        inherited, undecided = defaultdict[str, Row](dict), set[str]()
+        for copies, side in product(self._index.copies(), SIDES):
+            rows_on = {e.name: _deciding(rows_of.get(e.name, []), side) for e in copies}
+            rejected = [entry for entry in copies if rows_on[entry.name].choice == "reject"]
             # A scan that was rejected while its copy was there may have been so as a duplicate.
-            alone = [entry for entry in rejected if _deciding(rows_of[entry.name]).content]
-            for copy in (entry for entry in copies if rejected and not chosen[entry.name]):
+            alone = [entry for entry in rejected if rows_on[entry.name].content]
+            for copy in (entry for entry in copies if rejected and not rows_on[entry.name].choice):
                 if any(_is_same_scan(entry, copy) for entry in alone):
-                    inherited.add(copy.name)
+                    inherited[copy.name][side] = SideDecision("reject")
                 else:
                     undecided.add(copy.name)
-        for name in inherited:
-            decisions[name] = decisions.get(name, Decision())._replace(choice="reject")
+        for name, sides in inherited.items():
+            decisions[name] = decisions.get(name, Decision())._replace(**sides)
         faults["a copy of a rejected scan is left out until you accept it:"] = sorted(inherited)
-        faults["a copy of a rejected scan has no decision:"] = sorted(undecided - inherited)
+        faults["a copy of a rejected scan has no decision:"] = sorted(undecided - {*inherited})
         problems = [f"{self.path}: {fault} {some_of(n)}." for fault, n in faults.items() if n]
         return Review(decisions, problems)
 
 
-def _deciding(rows: list[TiedRow]) -> TiedRow:
-    """Of one scan's rows, the last that rejects; else the last that accepts; else the last."""
-    return max(reversed(rows), key=lambda row: ("", "accept", "reject").index(row.choice))
+def _decision(rows: list[TiedRow], entry: Entry) -> Decision:
+    """What one scan's rows come to. Notes that differ between the sides are each named."""
+    deciding = {side: _deciding(rows, side) for side in SIDES}
+    left, right = (SideDecision(row.choice, row.is_stale(s, entry)) for s, row in deciding.items())
+    notes = {side: _note(rows, side) for side in SIDES}
+    differ = all(notes.values()) and notes["left"] != notes["right"]
+    note = _joined(f"{side}: {text}" if differ else text for side, text in notes.items())
+    return Decision(left, right, note, all(row.predates_sides for row in deciding.values()))
+
+
+def _deciding(rows: list[TiedRow], side: str) -> TiedRow:
+    """Of a side's rows, the last that rejects; else the last that accepts; else the last."""
+    own = [row for row in reversed(rows) if side in row.sides]
+    if not own:
+        return TiedRow(dict.fromkeys(COLUMNS, ""), None)
+    return max(own, key=lambda row: ("", "accept", "reject").index(row.choice))
+
+
+def _note(rows: list[TiedRow], side: str) -> str:
+    return _joined(row.cells.get("note", "") for row in rows if side in row.sides)
+
+
+def _joined(notes: Iterable[str]) -> str:
+    return "; ".join(dict.fromkeys(filter(None, notes)))
+
+
+def _replaces_unseen(
+    now: Decision, seen: Decision, choices: Mapping[str, str], note: str | None
+) -> bool:
+    changes = [(now.sides[s].choice, seen.sides[s].choice, new) for s, new in choices.items()]
+    changes += [] if note is None else [(now.note, as_read_back(seen.note), note)]
+    return any(found not in ("", shown, wanted) for found, shown, wanted in changes)
+
+
+def _changed_rows(
+    own: list[TiedRow],
+    name: str,
+    mask_digest: str | None,
+    choices: Mapping[str, str],
+    note: str | None,
+) -> list[TiedRow]:
+    """What replaces a scan's `own` rows: one row, or one a side where the sides differ."""
+    cells, judged = {}, {}
+    for side in SIDES:
+        old = _deciding(own, side)
+        cells[side] = old.cells | {"scan": name, "note": _note(own, side) if note is None else note}
+        cells[side] |= {"decision": choices.get(side, old.choice), "side": ""}
+        judged[side] = old.judged(side) if old.choice and side not in choices else mask_digest
+    left, right = cells.values()
+    is_alike = all(left[c] == right[c] for c in left.keys() & right.keys() if left[c] and right[c])
+    if is_alike and left["decision"] == right["decision"]:
+        lines = [right | {column: left[column] or right.get(column, "") for column in left}]
+        del lines[0]["side"]  # a file gains that column only once it is needed
+    else:
+        lines = [cells[side] | {"side": side} for side in SIDES]
+        lines = [x for x, other in (lines, lines[::-1]) if _says_more(x, other)]
+    digests = {side: digest for side, digest in judged.items() if digest != mask_digest}
+    return [TiedRow(line, mask_digest, from_page=True, side_digests=digests) for line in lines]
+
+
+def _says_more(line: Cells, other: Cells) -> bool:
+    return any(text not in ("", other.get(c)) for c, text in line.items() if c != "side")
 
 
 def _is_same_scan(entry: Entry, copy: Entry) -> bool:
@@ -180,9 +264,9 @@ def _is_same_scan(entry: Entry, copy: Entry) -> bool:
     return content_of(entry) == content_of(copy) or not os.path.lexists(entry.source.path)
 
 
-def _lines(merge: Merge) -> list[dict[str, str]]:
+def _lines(merge: Merge) -> list[Cells]:
     return [line.cells if isinstance(line, TiedRow) else line for line in merge.lines]
 
 
-def _cells(table: Table) -> list[dict[str, str]]:
+def _cells(table: Table) -> list[Cells]:
     return [row.cells for row in table.rows]

@@ -117,6 +117,7 @@ def examine(record: Record, records: Records, file_digest: str) -> Edit:
         reasons,
         is_impossible,
         changed_sides=changed,
+        sides=now,
         is_final=found is not None and record.content in (None, found),
     )
 

@@ -50,6 +50,15 @@ class Entry:
         edit = self.record.real_edit
         return f"{edit.digest if edit else self.record.mask_digest}{'*' * self.record.scan_changed}"
 
+    def side_digest(self, side: str) -> str | None:
+        """As `mask_digest`, but an edit of the other side leaves it as it is."""
+        edit = self.record.real_edit
+        if not edit or edit.is_impossible or self.record.scan_changed or not self.mask:
+            return self.mask_digest
+        if side in edit.changed_sides:
+            return edit.sides.get(side, edit.digest)
+        return self.record.mask_digest
+
     @property
     def problem(self) -> str | None:
         """Why an edited mask has no volumes."""

@@ -61,6 +61,11 @@ def decisions_1(old: Row) -> Row:
     return {"rows": rows, "written": old["written"]}
 
 
+def decisions_2(old: Row) -> Row:
+    """Version 2 decided whole scans only."""
+    return old | {"rows": [row | {"predates_sides": True} for row in old["rows"]]}
+
+
 def _edit_2(edit: Row, row: Row) -> Row:
     """It is not final, so it stands only while the mask cannot be read for today's checks."""
     sides = SIDES if edit["problem"] else edit["changed_sides"]

@@ -33,6 +33,7 @@ class Edit:
     is_impossible: bool = False  # then it has no volumes, and nobody can include it
     changed_sides: list[str] = field(default_factory=list)  # none, if it was only saved again
     is_final: bool = False  # whether every check could be made, so that it may be remembered
+    sides: dict[str, str] = field(default_factory=dict)  # see `edits.side_digests`
 
     @property
     def is_real(self) -> bool:

@@ -7,7 +7,7 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.measurement import Measurement, Row
 from hipposeg.io.files import json_text
 from hipposeg.io.tables import read_table
-from hipposeg.store.columns import Column
+from hipposeg.store.columns import INCLUDES, Column
 from hipposeg.store.layout import (
     CHANGE_RECORDS,
     CHANGE_TABLES,
@@ -44,7 +44,7 @@ def mark_unfinished(output: Path, masks: Collection[str]) -> None:
     except HipposegError:
         remove_output(output / TABLE)
     else:
-        failed = Measurement(message=UNFINISHED).cells() | {"include": False}
+        failed = Measurement(message=UNFINISHED).cells() | dict.fromkeys(INCLUDES, False)
         rows = [
             {name: row.cells.get(name) for name in IDENTITY} | failed
             if row.cells["mask"] in masks

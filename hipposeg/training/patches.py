@@ -127,6 +127,7 @@ def _choices(pair: LabelledScan, numbering: Numbering | None) -> str:
     """For a cache file's name: all that its patches depend on, besides the images themselves."""
     words = [*pair.labels, *(numbering or ())]
     words += [pair.contrast] * (pair.contrast != "t1")
+    words += [f"no_{side}" for side in pair.sides_left_out]
     names = [declared_names(label) for label in pair.labels.values()]
     if any(rest := [*names, pair.series, pair.xform, pair.is_reviewed, pair.may_be_reoriented]):
         words.append(hashlib.sha256(json.dumps(rest).encode()).hexdigest()[:8])
@@ -179,7 +180,7 @@ def _checked_truths(
     pair: LabelledScan, labels: list[LabelImage], frames: dict[str, Array], views: dict[str, View]
 ) -> dict[str, Truth]:
     """A reviewer's word is not checked against a model's: an edit may be where the model failed."""
-    truths = truths_of(labels, frames)
+    truths = truths_of(labels, frames, pair.sides_left_out)
     if views and not pair.is_reviewed:
         check_overlay(truths, views)
     return truths

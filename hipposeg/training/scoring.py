@@ -33,7 +33,7 @@ def score_cases(
         labels = read_label_images(pair, numbering)
         if case.reorientation:
             labels = [label.moved(case.reorientation.world_to_world) for label in labels]
-        truths = truths_of(labels, case.frames)
+        truths = truths_of(labels, case.frames, pair.sides_left_out)
         found = segment(scaled, {side: case.frames[side] for side in truths}, model, grid)
         for side, truth in truths.items():
             pred = np.zeros(grid.data.shape, bool)

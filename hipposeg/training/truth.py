@@ -80,14 +80,16 @@ def read_label_images(pair: LabelledScan, numbering: Numbering | None) -> list[L
     ]
 
 
-def truths_of(labels: list[LabelImage], frames: dict[str, Array]) -> dict[str, Truth]:
+def truths_of(
+    labels: list[LabelImage], frames: dict[str, Array], left_out: tuple[str, ...] = ()
+) -> dict[str, Truth]:
     """The labelled sides. `frames` takes each side's own millimetres to the scan's world."""
     found: dict[str, Truth] = {}
     for label in labels:
         own = {CROP: _of_crop(label)} if CROP in frames else _of_head(label, frames)
         if not (own := {side: truth for side, truth in own.items() if truth.image.data.any()}):
             raise HipposegError("the label is empty", label.path)
-        found |= own
+        found |= {side: truth for side, truth in own.items() if side not in left_out}
     for side, truth in found.items():
         _check_place(truth, side, frames)
     return found

@@ -1,6 +1,7 @@
 """A mask that someone has corrected is measured again, and never replaced unasked."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -149,7 +150,26 @@ def test_an_erased_side_is_empty_and_the_other_may_be_accepted(head, drawn):
         "failed",
     )
     Path("out/review.csv").write_text(f"scan,decision\n{SCAN},accept\n")
-    assert Cohort(Path("out")).rebuild().entries[0].row["include"]
+    row = Cohort(Path("out")).rebuild().entries[0].row
+    assert (row["left_include"], row["right_include"], row["include"]) == (True, False, False)
+
+
+def test_a_decision_on_one_side_outlasts_edits_of_the_other(head, drawn):
+    def included_after(left, right):
+        """Each side loses so many of its last coronal slices."""
+        mask = head.mask.copy()
+        for label, slices in ((17, left), (53, right)):
+            end = np.argwhere(mask == label)[:, 1].min() + slices
+            mask[:, :end][mask[:, :end] == label] = 0
+        save(MASK, mask, head.grid)
+        os.utime(MASK, (0, 1))
+        row = Cohort(Path("out")).rebuild().entries[0].row
+        return row["left_decision"], row["right_decision"], row["review_note"]
+
+    Path("out/review.csv").write_text(f"scan,decision,note\n{SCAN},accept,tails\n")
+    assert included_after(0, 1) == ("accept", "accept", "tails")
+    assert included_after(1, 1) == (None, "accept", "tails")
+    assert included_after(0, 2) == ("accept", None, "tails")
 
 
 def test_a_possible_edit_gets_the_checks_of_a_mask(head, drawn):

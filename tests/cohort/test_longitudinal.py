@@ -68,7 +68,8 @@ def test_someone_elses_table_is_not_replaced(cli, head):
 
 def entry(session, rest="T1w", status="ok", decision=None):
     name = f"sub-1_ses-{session}_{rest}.nii"
-    row = {"participant_id": "sub-1", "session": f"ses-{session}", "decision": decision}
+    row = {"participant_id": "sub-1", "session": f"ses-{session}"}
+    row |= dict.fromkeys(["left_decision", "right_decision"], decision)
     row |= dict.fromkeys(["status", "left_status", "right_status"], status)
     row |= {"left_mm3": 3000, "right_mm3": 3000}
     record = SimpleNamespace(edit=None)

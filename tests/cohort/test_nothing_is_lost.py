@@ -16,6 +16,7 @@ from helpers import rows
 from hipposeg.cohort.choices import Call
 from hipposeg.cohort.cohort import Cohort
 from hipposeg.cohort.planning.bids import Selection
+from hipposeg.store.decision import Decision
 from hipposeg.store.decisions import ReviewFile
 from hipposeg.store.entries import read_entries
 
@@ -76,8 +77,9 @@ class Study:
                 wanted = self.has_tta[number] if tta is None else tta
                 self.has_tta[number] = self.entry(number).record.options.tta
                 assert wanted in (None, self.has_tta[number])
-            decision = decisions.get(row["scan"], ("", ""))
-            assert decision[:2] == (self.choices.get(number, ""), self.notes.get(number, ""))
+            decision = decisions.get(row["scan"], Decision())
+            assert decision.left.choice == decision.right.choice == self.choices.get(number, "")
+            assert decision.note == self.notes.get(number, "")
             assert row["include"] == "false" or self.choices.get(number) != "reject"
 
     def interrupt(self, tta, writes):
@@ -106,7 +108,7 @@ class Study:
             self.open_page = file, {number: self.entry(number) for number in self.names}
         Cohort(self.out).rebuild()
         file, entries = self.open_page
-        file.save(entries[number], entries[number].mask_digest, choice, None)
+        file.save(entries[number], entries[number].mask_digest, {"left": choice, "right": choice})
         self.choices[number] = choice
 
     def decide_by_hand(self, number, choice, separator):

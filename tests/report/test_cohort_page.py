@@ -120,8 +120,13 @@ def test_change_is_drawn_over_years_only_if_everyone_is_dated():
 
 def test_the_methods_paragraph_has_this_runs_version_model_and_counts():
     rows = [row | {"include": True, "participant_id": row["scan"]} for row in cohort(4)]
-    rows[0] |= {"status": "warn", "decision": "accept", "edited": True, "contrast": "flair"}
-    rows[1] |= {"decision": "reject", "include": False, "model": "0123", "participant_id": "s0000"}
+    rows[0] |= {"status": "warn", "left_decision": "accept", "edited": True, "contrast": "flair"}
+    rows[1] |= {
+        "left_decision": "reject",
+        "include": False,
+        "model": "0123",
+        "participant_id": "s0000",
+    }
     text = methods_paragraph([*rows, FAILED | {"include": False, "participant_id": "x"}], NORMS, 0)
     for words in (
         f"hipposeg {__version__}, which was given 5 scans of 4 participants",

@@ -8,7 +8,7 @@ import numpy as np
 
 from helpers import assert_refused, rows, save
 from hipposeg.models.weights import open_weights
-from hipposeg.store.decisions import Decision
+from hipposeg.store.decision import SideDecision
 from hipposeg.store.entries import read_entries
 from hipposeg.training.layouts import cohort, discover
 
@@ -37,18 +37,21 @@ def test_only_accepted_and_edited_masks_are_used(cli, head):
     left_mm3 = edit("out/edited.nii.gz")
     edit("out/rejected.nii.gz")
     Path("out/review.csv").write_text(
-        "scan,decision\nin/accepted.nii,accept\nin/rejected.nii,reject\n"
+        "scan,decision,side\nin/accepted.nii,accept\nin/rejected.nii,reject\nedited,reject,R\n"
     )
     ran = cli("train", "--data", "out", "--folds", 2, "--steps", 1, "-o", "run")
     assert ran.code == 0, ran.err
     assert rows("run/skipped.csv") == [{"file": "out/rejected.nii.gz", "reason": "it was rejected"}]
     volumes = {(row["case"], row["side"]): float(row["gt_mm3"]) for row in rows("run/cv.csv")}
     assert volumes["edited", "left"] == left_mm3 < volumes["accepted", "left"]
+    assert sorted(volumes) == [("accepted", "left"), ("accepted", "right"), ("edited", "left")]
+    (cut,) = Path("run").rglob("*no_right*.npz")
+    assert [name for name in np.load(cut) if name.endswith(".labels")] == ["left.labels"]
     settings = json.loads(Path("run/settings.json").read_text())
     assert settings["init"] == open_weights("decathlon").digest
 
     accepted, edited, _ = read_entries(Path("out"))
-    stale = Decision("accept", stale=True)
+    stale = SideDecision("accept", stale=True)
     assert cohort._fault(accepted, stale) == "it has changed since it was accepted"
     assert cohort._fault(edited, stale) is None
     save("in/accepted.nii", head.data + 9, head.grid)

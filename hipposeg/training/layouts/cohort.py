@@ -6,10 +6,12 @@ from pathlib import Path
 
 from hipposeg.cohort.choices import choose_model
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.structures import SIDES
 from hipposeg.io.cases import bids_case, person
 from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
-from hipposeg.store.decisions import Decision, ReviewFile
+from hipposeg.store.decision import Decision, SideDecision
+from hipposeg.store.decisions import ReviewFile
 from hipposeg.store.entries import Entry, read_entries
 from hipposeg.store.layout import is_cohort
 from hipposeg.store.records import open_records
@@ -50,8 +52,11 @@ def model_of_cohorts(sources: Sequence[Path]) -> str | None:
 def _pair_of(entry: Entry, decision: Decision) -> LabelledScan | Skipped:
     if entry.mask is None:
         return Skipped(entry.source.path, "it has no mask")
-    if fault := _fault(entry, decision):
-        return Skipped(entry.mask, fault)
+    faults = {side: _fault(entry, own) for side, own in decision.sides.items()}
+    faults = {s: fault for s, fault in faults.items() if fault or not entry.row[f"{s}_mm3"]}
+    if len(faults) == len(SIDES):
+        reasons = dict.fromkeys(fault or "a side has no mask" for fault in faults.values())
+        return Skipped(entry.mask, "; for the other side, ".join(reasons))
     inner = Path(entry.record.mask)
     return LabelledScan(
         bids_case(stem(inner)) or inner.with_name(stem(inner)).as_posix(),
@@ -62,11 +67,12 @@ def _pair_of(entry: Entry, decision: Decision) -> LabelledScan | Skipped:
         series=entry.source.series,
         contrast=entry.source.contrast,
         xform=entry.source.xform,
+        sides_left_out=tuple(side for side, fault in faults.items() if fault),
     )
 
 
-def _fault(entry: Entry, decision: Decision) -> str | None:
-    """Why a mask is not to be trained on, if there is a reason."""
+def _fault(entry: Entry, decision: SideDecision) -> str | None:
+    """Why a side of a mask is not to be trained on, if there is a reason."""
     if decision.choice == "reject":
         return "it was rejected" + ", and not accepted since it changed" * decision.stale
     if entry.problem:

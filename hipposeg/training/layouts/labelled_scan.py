@@ -28,6 +28,7 @@ class LabelledScan:
     series: str | None = None  # this and the next two are those of its `source`
     xform: str | None = None
     contrast: str = "t1"
+    sides_left_out: tuple[str, ...] = ()  # its labels draw them, but no reviewer vouches for them
 
     @property
     def source(self) -> Source:
