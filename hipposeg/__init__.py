@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 from hipposeg.core.errors import HipposegError
 
 if TYPE_CHECKING:
-    from hipposeg.api import Change, Prediction, SideChange, change, predict
+    from hipposeg.api import Change, Cohort, Prediction, SideChange, change, predict
 
 __all__ = [
     "Change",
+    "Cohort",
     "HipposegError",
     "Prediction",
     "SideChange",
@@ -17,6 +18,10 @@ __all__ = [
     "predict",
 ]
 __version__ = "0.3.0"
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def __getattr__(name: str) -> object:

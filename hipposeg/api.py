@@ -1,14 +1,19 @@
 """The public Python API. `hipposeg` exports all of it; every other module is internal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import nibabel as nib
 from nibabel.spatialimages import SpatialImage
 
+from hipposeg.cohort.choices import Call
+from hipposeg.cohort.cohort import Cohort as Cohort
+from hipposeg.cohort.keywords import as_path, as_paths, checked
+from hipposeg.core.advice import errors_for_caller, for_caller, row_for_caller, tell
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import AMYGDALA, HORN
 from hipposeg.core.verdict import Status
@@ -20,6 +25,8 @@ from hipposeg.models.weights import open_weights
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.result import Result
+from hipposeg.store.columns import COLUMNS, MESSAGE, TABLE_VERSION
+from hipposeg.store.decision import Decision
 from hipposeg.store.outcome import record_of
 from hipposeg.store.owned import check_outputs
 from hipposeg.store.single import check_replaceable, save_mask
@@ -34,9 +41,10 @@ class Prediction:
     def __init__(self, result: Result, scan: Path | None) -> None:
         self._result, self._scan = result, scan and scan.absolute()
         self._weights, self._record = open_weights(result.options.model), record_of(result, scan)
+        self._names = {"scan": scan and str(scan), "mask": None}
         found = self._record.measurement
         self.status: Status = found.status
-        self.reasons: list[str] = result.reasons
+        self.reasons: list[str] = [for_caller(reason) for reason in result.reasons]
         self.quality: float = found.quality
         self.left_mm3: float | None = found.volume_mm3("left")
         self.right_mm3: float | None = found.volume_mm3("right")
@@ -60,6 +68,12 @@ class Prediction:
     def __repr__(self) -> str:
         left, right = ("-" if v is None else f"{v:.0f}" for v in (self.left_mm3, self.right_mm3))
         return f"<Prediction {self.status}: left {left}, right {right} mm³>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The cells of this scan's row in a cohort. `mask` is None until the mask is saved."""
+        cells = self._record.cells() | self._names
+        cells |= Decision().cells(cells) | {"format_version": TABLE_VERSION, "checks_message": ""}
+        return row_for_caller({name: cells.get(name) for name in (*COLUMNS, *MESSAGE)})
 
     @property
     def mask(self) -> nib.Nifti1Image:
@@ -88,15 +102,21 @@ class Prediction:
         """uint8: 1 within the cranial cavity. Raises `HipposegError` if `icv_mm3` is None."""
         return self._result.icv_mask()
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the mask as NIfTI with its sidecar, and never over a scan or an edited mask."""
-        path, scan = Path(path), self._scan
+    @errors_for_caller
+    def save(self, path: str | PathLike[str], *, replace_edited: bool = False) -> None:
+        """Write the mask as NIfTI with its sidecar, and never over a scan.
+
+        It refuses to replace an edited mask. With `replace_edited`, it keeps a copy of that.
+        """
+        path, scan = as_path("path", path), self._scan
         check_outputs([path], self._result.options.source(scan).files() if scan else [])
         check_image_name(path)
-        check_replaceable(path)
+        check_replaceable(path, replace_edited)
         save_mask(self._result, self._record, path, scan)
+        self._names["mask"] = str(path)
 
 
+@errors_for_caller
 def predict(
     scan: str | PathLike[str] | SpatialImage,
     *,
@@ -119,20 +139,34 @@ def predict(
         source: Path | SpatialImage = scan
         path = Path(name) if (name := scan.get_filename()) else None
     elif isinstance(scan, str | PathLike):
-        source = path = Path(scan)
+        source = path = as_path("scan", scan)
+    elif isinstance(scan, Iterable) and not hasattr(scan, "ndim"):
+        raise HipposegError(
+            "predict takes one scan. For several, use hipposeg.Cohort(FOLDER).predict(SCANS)."
+        )
     else:
         raise HipposegError(
             f"The scan is a {type(scan).__name__}, which has no place in the world. Give a path or "
             "a nibabel image."
         )
-    chosen = None if series is None else str(series)
-    options = Options(model, device, tta, force, xform, chosen, contrast=contrast, partial=partial)
-    loaded = shared_model(model, device)
+    options = _options(
+        model=model,
+        device=device,
+        tta=tta,
+        force=force,
+        xform=xform,
+        series=series,
+        contrast=contrast,
+        partial=partial,
+    )
+    loaded = shared_model(options.model, options.device)
     result = pipeline.run(pipeline.read(source, options), lambda: loaded)
+    _tell_notes(path, result)
     pipeline.require_mask(result, path)
     return Prediction(result, path)
 
 
+@errors_for_caller
 def change(
     *scans: str | PathLike[str] | Sequence[str | PathLike[str]],
     dates: Sequence[date | str] | None = None,
@@ -152,16 +186,19 @@ def change(
     from hipposeg.longitudinal.course import measure_change
     from hipposeg.longitudinal.dates import years_given
 
-    paths = [
-        _path(one) for scan in scans for one in (scan if isinstance(scan, list | tuple) else [scan])
-    ]
-    chosen = None if series is None else str(series)
-    options = Options(model, device, xform=xform, series=chosen, contrast=contrast)
+    paths = [path for scan in scans for path in as_paths("scans", scan)]
+    options = _options(model=model, device=device, xform=xform, series=series, contrast=contrast)
     later = [years] if isinstance(years, int | float) else years
-    return measure_change(paths, options, years_given(len(paths), dates, later)).change
+    times = years_given(len(paths), dates, later)
+    found = measure_change(paths, options, times, _tell_notes).change
+    return replace(found, reasons=tuple(map(for_caller, found.reasons)))
 
 
-def _path(scan: object) -> Path:
-    if not isinstance(scan, str | PathLike):
-        raise HipposegError(f"A scan is a {type(scan).__name__}. Give each scan's path.")
-    return Path(scan)
+def _options(**keywords: object) -> Options:
+    given = checked(keywords)
+    return Options(given.get("model"), given.get("device", "auto"), **Call.of(given).given)
+
+
+def _tell_notes(scan: Path | None, result: Result) -> None:
+    for note in result.scan.notes:
+        tell(f"{scan}: {note}" if scan else note, "note")

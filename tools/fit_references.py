@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hipposeg.cohort.cohort import Cohort
+from hipposeg.cohort.run import Runner
 from hipposeg.io.cases import participant_id
 from hipposeg.io.files import read_json, write_json
 from hipposeg.norms import reference as bundle
@@ -88,7 +88,7 @@ def main() -> None:
     parser.add_argument("--write", action="store_true")
     arguments = parser.parse_args()
 
-    cohort = Cohort(arguments.cohort).table(arguments.participants)
+    cohort = Runner(arguments.cohort).table(arguments.participants)
     everyone, left_out = usable_controls([entry.row for entry in cohort.entries])
     model, _ = common_model(everyone)
     reference = fit_reference(everyone)

@@ -19,10 +19,12 @@ from hipposeg.cli.models import models
 from hipposeg.cli.norms import norms
 from hipposeg.cli.predict import predict
 from hipposeg.cli.recheck import recheck
+from hipposeg.cli.repeats import Command
 from hipposeg.cli.report import report
 from hipposeg.cli.review import review
 from hipposeg.cli.train import train
 from hipposeg.cli.verbose import VerboseOption, showing_log, with_verbose
+from hipposeg.core.advice import on_command_line
 from hipposeg.core.errors import HipposegError
 
 app = typer.Typer(
@@ -46,7 +48,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "explain": explain,
 }
 for name, command in COMMANDS.items():
-    app.command(name)(with_verbose(command))
+    app.command(name, cls=Command)(with_verbose(command))
 
 
 def _show_version(asked: bool) -> None:
@@ -73,7 +75,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # "mm³" in an ASCII locale
     try:
-        with showing_log():
+        with showing_log(), on_command_line():
             app(prog_name="hipposeg")
     except HipposegError as error:
         complain("error", error)

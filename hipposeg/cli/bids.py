@@ -43,21 +43,18 @@ def bids(
             help="Only these sessions, with or without ses-.",
         ),
     ] = None,
-    longitudinal: Annotated[
-        bool,
-        typer.Option("--longitudinal", help="Also measure each person's change over sessions."),
-    ] = False,
+    longitudinal: cohort.LongitudinalOption = None,
     model: common.ModelOption = None,
     contrast: cohort.CohortContrastOption = None,
     partial: cohort.PartialOption = None,
     tta: cohort.CohortTtaOption = None,
     force: cohort.ForceOption = None,
-    xform: common.XformOption = None,
+    xform: cohort.CohortXformOption = None,
     participants: cohort.ParticipantsOption = None,
     norms: cohort.NormsOption = None,
-    save_parts: cohort.SavePartsOption = False,
-    save_probabilities: cohort.SaveProbabilitiesOption = False,
-    save_structures: cohort.SaveStructuresOption = False,
+    save_parts: cohort.SavePartsOption = None,
+    save_probabilities: cohort.SaveProbabilitiesOption = None,
+    save_structures: cohort.SaveStructuresOption = None,
     replace_edited: cohort.ReplaceEditedOption = False,
     device: common.DeviceOption = "auto",
     threads: common.ThreadsOption = None,
@@ -65,21 +62,31 @@ def bids(
     scheduler: common.SchedulerOption = None,
 ) -> None:
     """Segment a BIDS data set's scans, as a BIDS App."""
-    labels = _labels(participant_label or [], session_label or [], more_labels or [])
-    folder = cohort.open_cohort(out_dir, device, threads, jobs, scheduler)
-    from hipposeg.cohort.choices import Call
-    from hipposeg.cohort.planning.bids import Selection
-
-    settings = cohort.settings_of(
-        tta=tta, force=force, xform=xform, contrast=contrast, partial=partial
+    people, sessions = _labels(participant_label or [], session_label or [], more_labels or [])
+    run = cohort.open_cohort(out_dir, threads).predict_bids(
+        bids_dir,
+        participant_label=people,
+        session_label=sessions,
+        group=level is Level.group,
+        model=model,
+        contrast=contrast,
+        partial=partial,
+        tta=tta,
+        force=force,
+        xform=xform,
+        participants=participants,
+        norms=norms,
+        longitudinal=longitudinal,
+        save_parts=save_parts,
+        save_probabilities=save_probabilities,
+        save_structures=save_structures,
+        replace_edited=replace_edited,
+        device=device,
+        threads=threads,
+        jobs=jobs,
+        scheduler=scheduler,
     )
-    extras = cohort.extras_of(
-        parts=save_parts, probabilities=save_probabilities, structures=save_structures
-    )
-    call = Call(model, settings, extras, replace_edited, participants, norms)
-    selection = Selection(*labels) if level is Level.participant else None
-    run = folder.predict_bids(bids_dir, call, selection, longitudinal)
-    cohort.finish(run, out_dir, of_everyone=level is Level.group)
+    cohort.finish(run, out_dir)
 
 
 def _labels(

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hipposeg.core.wording import printable
 from hipposeg.models.catalogue import CATALOGUE, DEFAULT_MODEL
 from hipposeg.models.devices import DEVICE_CHOICES, DEVICE_NAME
 
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.progress import Progress
 
     from hipposeg.pipeline.result import Result
 
@@ -79,11 +79,6 @@ def parse_labels(text: str | None, option: str) -> tuple[int, int] | None:
     )
 
 
-def printable(text: object) -> str:
-    """File names may hold line breaks and terminal escapes; show them as text."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
-
-
 def say(text: object) -> None:
     print(printable(text))
 
@@ -97,21 +92,8 @@ def say_notes(scan: Path, result: "Result") -> None:
         complain("note", f"{scan}: {note}")
 
 
-def console(stderr: bool = False) -> "Console":
+def console() -> "Console":
     """With markup off, so that a name with square brackets stays as it is."""
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def progress_bar() -> "Progress":
-    from rich import progress
-
-    return progress.Progress(
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
-        console=console(stderr=True),
-        speed_estimate_period=120,
-    )
+    return Console(markup=False, emoji=False, highlight=False)

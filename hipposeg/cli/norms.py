@@ -39,7 +39,7 @@ def norms(
     controls have none, as in stripped brains, they allow for head size.
     """
     wanted = _conditions(controls or [])
-    from hipposeg.cohort.cohort import Cohort
+    from hipposeg.cohort.run import Runner
     from hipposeg.norms import fit
     from hipposeg.norms.reference import bundled_reference
     from hipposeg.norms.scores import check_norms_name, norms_text
@@ -47,7 +47,7 @@ def norms(
 
     check_outputs([output], [participants])
     check_norms_name(output)
-    cohort = Cohort(folder).table(participants)
+    cohort = Runner(folder).table(participants)
     for note in cohort.notes:
         complain("warning", note)
     rows = fit.select_rows([entry.row for entry in cohort.entries], wanted)

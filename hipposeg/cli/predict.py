@@ -11,6 +11,7 @@ from hipposeg.cli import cohort, common
 from hipposeg.cli.common import complain, say
 from hipposeg.core import threads as cores
 from hipposeg.core.startup import import_nibabel_alone
+from hipposeg.core.structures import ICV_MASK
 
 if TYPE_CHECKING:
     from hipposeg.pipeline.options import Options
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 File = Path | None
 QC_PIXELS = 380
-ICV_MASK = "icv-mask"
 
 
 def predict(
@@ -63,13 +63,14 @@ def predict(
     partial: cohort.PartialOption = None,
     tta: cohort.CohortTtaOption = None,
     force: cohort.ForceOption = None,
-    xform: common.XformOption = None,
+    xform: cohort.CohortXformOption = None,
     series: common.SeriesOption = None,
     participants: cohort.ParticipantsOption = None,
     norms: cohort.NormsOption = None,
-    save_parts: cohort.SavePartsOption = False,
-    save_probabilities: cohort.SaveProbabilitiesOption = False,
-    save_structures: cohort.SaveStructuresOption = False,
+    longitudinal: cohort.LongitudinalOption = None,
+    save_parts: cohort.SavePartsOption = None,
+    save_probabilities: cohort.SaveProbabilitiesOption = None,
+    save_structures: cohort.SaveStructuresOption = None,
     replace_edited: cohort.ReplaceEditedOption = False,
     device: common.DeviceOption = "auto",
     threads: common.ThreadsOption = None,
@@ -81,20 +82,16 @@ def predict(
     from hipposeg.io.recognise import is_image
     from hipposeg.pipeline.options import Options
 
-    settings = cohort.settings_of(
-        tta=tta, force=force, xform=xform, series=series, contrast=contrast, partial=partial
-    )
-    extras = cohort.extras_of(
-        parts=save_parts, probabilities=save_probabilities, structures=save_structures
-    )
     if is_image(output) or output.suffix.lower() == ".dcm":
         if len(scans) > 1 or scheduler:
             raise typer.BadParameter(
                 "a cohort needs a folder, not one mask's name", param_hint="-o"
             )
-        if participants or norms or extras:
+        if any(
+            [participants, norms, longitudinal, save_parts, save_probabilities, save_structures]
+        ):
             raise typer.BadParameter(
-                "--participants, --norms and the --save options need -o FOLDER"
+                "--participants, --norms, --longitudinal and the --save options need -o FOLDER"
             )
         if qc and qc.suffix.lower() != ".png":
             raise typer.BadParameter("the name must end in .png", param_hint="--qc")
@@ -107,7 +104,16 @@ def predict(
         wanted = {kind: path for kind, path in images.items() if path}
         cores.reuse_freed_memory()
         import_nibabel_alone()
-        options = Options(model, device, **settings)
+        options = Options(
+            model,
+            device,
+            tta=bool(tta),
+            force=bool(force),
+            xform=None if xform in (None, "auto") else str(xform),
+            series=series,
+            contrast=str(contrast or Options.contrast),
+            partial=bool(partial),
+        )
         _one_scan(scans[0], options, output, wanted, qc, as_json, replace_edited)
         return
     if probabilities or parts or structures or icv_mask or qc:
@@ -115,11 +121,28 @@ def predict(
             "--probabilities, --parts, --structures, --icv-mask and --qc need -o MASK.nii.gz, for "
             "one scan; a cohort takes --save-probabilities, --save-parts and --save-structures"
         )
-    from hipposeg.cohort.choices import Call
-
-    call = Call(model, settings, extras, replace_edited, participants, norms)
-    run = cohort.open_cohort(output, device, threads, jobs, scheduler).predict(scans, call)
-    cohort.finish(run, output, as_json=as_json)
+    run = cohort.open_cohort(output, threads).predict(
+        scans,
+        model=model,
+        contrast=contrast,
+        partial=partial,
+        tta=tta,
+        force=force,
+        xform=xform,
+        series=series,
+        participants=participants,
+        norms=norms,
+        longitudinal=longitudinal,
+        save_parts=save_parts,
+        save_probabilities=save_probabilities,
+        save_structures=save_structures,
+        replace_edited=replace_edited,
+        device=device,
+        threads=threads,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    cohort.finish(run, output, as_json)
 
 
 def run_one(scan: Path, options: "Options", outputs: list[File]) -> "Result":

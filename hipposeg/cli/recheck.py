@@ -19,6 +19,8 @@ def recheck(
 
     They get this version's verdicts and measures. Masks, edits and decisions stay as they are.
     """
-    run = cohort.open_cohort(folder, device, threads, jobs, scheduler).recheck()
-    common.say(f"Checked again: {sum(done.is_stored for done in run.done)}")
-    cohort.finish(run, folder, of_everyone=True)
+    run = cohort.open_cohort(folder, threads).recheck(
+        device=device, threads=threads, jobs=jobs, scheduler=scheduler
+    )
+    common.say(f"Checked again: {run.done}")
+    cohort.finish(run, folder)

@@ -13,10 +13,10 @@ from hipposeg.cli.common import (
     ThreadsOption,
     complain,
     parse_labels,
-    progress_bar,
     say,
 )
 from hipposeg.cli.train_output import show_dataset, show_scores
+from hipposeg.cohort.progress import progress_bar
 from hipposeg.core import threads as cores
 from hipposeg.core.errors import HipposegError
 from hipposeg.models.architectures import DEFAULT_ARCH, RECIPES

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -16,8 +17,12 @@ LOG = logging.getLogger("hipposeg")
 
 class _ToTerminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        seconds = f"{record.relativeCreated / 1000:6.2f} s"
-        complain("warning" if record.levelno >= logging.WARNING else seconds, record.getMessage())
+        if getattr(record, "has_kind", False):
+            print(record.getMessage(), file=sys.stderr)
+        elif record.levelno >= logging.WARNING:
+            complain("warning", record.getMessage())
+        else:
+            complain(f"{record.relativeCreated / 1000:6.2f} s", record.getMessage())
 
 
 @contextmanager

@@ -1,19 +1,23 @@
 """The model and the options of a call: those that it names, and else those that the cohort has."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from hipposeg.cohort.job import Job
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import EXTRAS
-from hipposeg.io.files import absolute, digest
+from hipposeg.io.files import absolute, digest, write_atomic
 from hipposeg.models.catalogue import DEFAULT_MODEL, ModelChoice, as_begun, edition_of, locate
 from hipposeg.pipeline.options import SETTINGS, Options
 from hipposeg.store.records import Record, Records
+
+# The values that switch a setting off: every series is taken, and neither transform is preferred.
+OFF = {"series": "", "xform": "auto"}
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,29 @@ class Call:
     replace_edited: bool = False
     participants: Path | None = None
     norms: Path | None = None
+    longitudinal: bool | None = None
+    extras_off: tuple[str, ...] = ()  # those that it switches off
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """From the options that `keywords.checked` gives."""
+        saves = {kind: options.get(f"save_{kind}") for kind in EXTRAS}
+        return cls(
+            model=options.get("model"),
+            settings={name: options[name] for name in SETTINGS if name in options},
+            extras=tuple(kind for kind in EXTRAS if saves[kind]),
+            extras_off=tuple(kind for kind in EXTRAS if saves[kind] is False),
+            replace_edited=options.get("replace_edited", False),
+            participants=options.get("participants"),
+            norms=options.get("norms"),
+            longitudinal=options.get("longitudinal"),
+        )
 
     @property
     def given(self) -> dict[str, Any]:
-        """The settings that it names. An empty `series` asks for every series."""
+        """The settings that it names. One that it switches off is None."""
         named = {name: value for name, value in self.settings.items() if value is not None}
-        return {name: None if value == "" else value for name, value in named.items()}
+        return {name: None if value == OFF.get(name) else value for name, value in named.items()}
 
 
 class CohortModel(NamedTuple):
@@ -63,7 +84,10 @@ class Choices:
             shared |= {name: values.pop()} if len(values) == 1 else {}
         self.options = Options(**shared | call.given)
         drawn = [record for record in usual if record.mask_digest]
-        self._extras = {kind for kind in EXTRAS if drawn and all(kind in r.extras for r in drawn)}
+        off = {kind for kind in EXTRAS if _off_switch(records, kind).exists()}
+        self._off = {*off, *call.extras_off} - {*call.extras}
+        had = {kind for kind in EXTRAS if drawn and all(kind in r.extras for r in drawn)}
+        self._extras = had - self._off
 
     def settle(self, job: Job, record: Record | None) -> Job:
         """The job with its own options and extra images."""
@@ -71,16 +95,28 @@ class Choices:
         own = {"series": job.series} if job.series else dict[str, Any]()
         had = record.extras if record and record.mask_digest else self._extras
         options = Options(**kept.settings() | self.call.given | own)
-        return replace(job, options=options, extras=tuple(sorted({*self.call.extras, *had})))
+        extras = {*self.call.extras, *had} - self._off
+        return replace(job, options=options, extras=tuple(sorted(extras)))
+
+    def remember_switches(self, records: Records) -> None:
+        """Images that are switched off stay with their masks, so only a mark can tell of that."""
+        for kind in self.call.extras:
+            _off_switch(records, kind).unlink(missing_ok=True)
+        for kind in self.call.extras_off if records.by_mask else ():
+            write_atomic(_off_switch(records, kind), "")
 
     def remembered_flags(self) -> list[str]:
         """The options that new scans get although the call left them out."""
         usual = Options().settings()
         return [
-            f"--{name}" if value is True else f"--{name} {value}"
+            f"--{name}" if value is True else f"--{name} {shlex.quote(value)}"
             for name, value in self.options.settings().items()
             if name not in self.call.given and value != usual[name]
         ] + [f"--save-{kind}" for kind in sorted(self._extras - {*self.call.extras})]
+
+
+def _off_switch(records: Records, kind: str) -> Path:
+    return records.folder / f"no-save-{kind}"
 
 
 def choose_model(named: ModelChoice, records: Records, norms: Path | None = None) -> CohortModel:

@@ -1,270 +1,199 @@
-"""A cohort's folder, and all that can be done with it. Every command that runs one comes here."""
+"""A cohort's folder, and all that can be done with it, from Python and from the command line."""
 
-import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
 
-from hipposeg import __version__
-from hipposeg.cohort.choices import Call, Choices, CohortModel, find_model
-from hipposeg.cohort.job import Job
-from hipposeg.cohort.planning import bids
-from hipposeg.cohort.planning.names import with_masks
-from hipposeg.cohort.planning.plan import Plan, plan
-from hipposeg.cohort.planning.triage import Triage, triage
-from hipposeg.cohort.segmenting import segment_jobs
-from hipposeg.cohort.workers import Hardware, Workers
-from hipposeg.core.errors import HipposegError
-from hipposeg.core.measurement import Measurement, Row
-from hipposeg.io.files import UNFINISHED, write_atomic
+from hipposeg.cohort.choices import Call
+from hipposeg.cohort.keywords import (
+    BidsOptions,
+    File,
+    Label,
+    PredictOptions,
+    WorkOptions,
+    as_labels,
+    as_path,
+    as_paths,
+    checked,
+)
+from hipposeg.cohort.planning.bids import Selection
+from hipposeg.cohort.rows import Rows, Run, plain_rows
+from hipposeg.cohort.run import CohortRun, Runner
+from hipposeg.cohort.workers import Hardware
+from hipposeg.core.advice import errors_for_caller, for_caller, tell
+from hipposeg.core.measurement import Row
+from hipposeg.core.wording import some_of
 from hipposeg.io.walk import Skipped
-from hipposeg.models.catalogue import name_of, newer_edition
-from hipposeg.store import derivative
-from hipposeg.store.decisions import ReviewFile
-from hipposeg.store.entries import entries_of
-from hipposeg.store.layout import DECISIONS, TABLE
-from hipposeg.store.masks import MaskWriter
-from hipposeg.store.moves import finish_moves, has_unfinished_moves, move_masks
-from hipposeg.store.outcome import Outcome
-from hipposeg.store.records import Record, Records, open_records
+from hipposeg.store.layout import CHANGE_TABLE, SESSIONS_TABLE
 
-if TYPE_CHECKING:  # these bring NumPy, which must not delay the workers' start
-    from hipposeg.cohort.study import Study
+if TYPE_CHECKING:
     from hipposeg.cohort.table import CohortTable
 
-log = logging.getLogger(__name__)
+INCLUDES = ("include", "left_include", "right_include")
 
 
-class Done(NamedTuple):
-    """A scan that has been through the pipeline."""
-
-    job: Job  # with the mask's name that it got in the end
-    measurement: Measurement
-    is_stored: bool  # False if the scan's earlier result had to stay
-
-
-Watch = Callable[[Iterator[Done], int], Iterable[Done]]  # wraps so many scans in a progress bar
-
-
-@dataclass
-class CohortRun:
-    """What one call did."""
-
-    table: "CohortTable" = field(init=False)
-    kept: list[Job] = field(default_factory=list)
-    done: list[Done] = field(default_factory=list)
-    left_out: list[Skipped] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    courses: list[Row] | None = None  # each person's change, if that was asked for
-
-
-@dataclass(frozen=True)
 class Cohort:
-    folder: Path
-    hardware: Hardware = field(default_factory=Hardware)
-    watch: Watch = lambda done, _total: done
+    """The results of many scans, kept in `folder`: masks, `volumes.csv` and `report.html`.
 
-    def predict(self, scans: Sequence[Path], call: Call) -> CohortRun:
-        """Segment those of these scans, or of the scans in these folders, that are not done."""
-        records = self._records(may_be_new=True)
-        choices = Choices(call, records)
-        return self._run(plan(scans, records, choices.options), records, choices)
+    The folder is the whole state, so Python and the command line can take turns on it, and a call
+    that was stopped goes on where it left off. Each method returns a list of dicts for
+    `pandas.DataFrame`. Warnings go to `logging`, and are also in that list's `notes`.
+    """
 
+    def __init__(self, folder: File) -> None:
+        self.folder = as_path("folder", folder)
+        self._told: set[str] = set()
+
+    def __repr__(self) -> str:
+        return f"Cohort({str(self.folder)!r})"
+
+    @errors_for_caller
+    def predict(self, scans: File | Iterable[File], **options: Unpack[PredictOptions]) -> Run:
+        """Segment those of `scans` that are not done yet, and return the rows of them all.
+
+        `scans` is a scan or a folder of them, or several of either. A scan that fails gets a row
+        with the reason, and raises nothing. The options are those of the command line:
+
+        - what is drawn: `model`, `contrast`, `series`, `xform`, `tta`, `partial`, `force`
+        - what the table gains: `participants`, `norms`, `longitudinal`
+        - what is written: `save_parts`, `save_probabilities`, `save_structures`, `replace_edited`
+        - where it runs: `device`, `threads`, `jobs`, `scheduler`
+
+        One that is left out, or None, stays as the cohort has it. `progress=False` hides the bar.
+        """
+        given = checked(options, PredictOptions)
+        return self._result(self._runner(given).predict(as_paths("scans", scans), Call.of(given)))
+
+    @errors_for_caller
     def predict_bids(
-        self, root: Path, call: Call, selection: bids.Selection | None, longitudinal: bool = False
-    ) -> CohortRun:
-        """Segment a `selection` of a BIDS data set. With none, only the tables are made."""
-        derivative.check(self.folder, root)
-        records = self._records(may_be_new=selection is not None)
-        choices = Choices(call, records)
-        contrast = choices.options.contrast
-        planned = bids.plan_bids(root, selection, contrast, records) if selection else None
-        return self._run(planned, records, choices, root, longitudinal)
-
-    def recheck(self) -> CohortRun:
-        """Put the scans that another version checked through this one's checks. No mask changes."""
-        from hipposeg.cohort import longitudinal
-        from hipposeg.cohort.study import open_study
-
-        records, run = self._records(), CohortRun()
-        old = [r for r in records.by_mask.values() if r.checked_by not in (None, __version__)]
-        models = [find_model(digest, records) for digest in sorted({r.model for r in old})]
-        for model in models:
-            model.require(self.folder)
-        study = open_study(records)
-        with self.hardware.workers() as workers, self._publishing(run, records, study):
-            self._tie_decisions(records)
-            checked = (self._recheck(old, model, records, workers) for model in models)
-            run.done += self.watch((done for some in checked for done in some), len(old))
-            if longitudinal.was_measured(self.folder):
-                run.courses = longitudinal.measure(records, study, None, workers, only_known=True)
-        return run
-
-    def table(self, participants: Path | None = None) -> "CohortTable":
-        """The table as it should be now, with `participants` in place of those remembered."""
-        from hipposeg.cohort.study import open_study
-        from hipposeg.cohort.table import table_of
-
-        records = self._records()
-        return table_of(records, open_study(records, participants))
-
-    def rebuild(self) -> "CohortTable":
-        """Measure the edited masks again, and write the tables and the report. No segmenting."""
-        from hipposeg.cohort.publish import publish
-        from hipposeg.cohort.study import open_study
-
-        records = self._records()
-        return publish(records, open_study(records))
-
-    def _records(self, may_be_new: bool = False) -> Records:
-        records = Records(self.folder).refresh() if may_be_new else open_records(self.folder)
-        if has_unfinished_moves(records):
-            with records.locked():
-                finish_moves(records)
-        return records
-
-    def _run(
         self,
-        planned: Plan | None,
-        records: Records,
-        choices: Choices,
-        bids_root: Path | None = None,
-        measures_change: bool = False,
-    ) -> CohortRun:
-        work = triage(planned, records, choices) if planned else Triage()
-        run = CohortRun(list(work.kept), [], planned.left_out if planned else [], work.notes)
-        with self.hardware.workers() as workers:
-            if count := sum(not job.problem for job in work.to_do):
-                choices.model.require(self.folder)
-                workers.start(count)  # now, since they are slow to load
-                if flags := choices.remembered_flags():
-                    run.notes.append(f"This cohort goes on with {', '.join(flags)}.")
-            from hipposeg.cohort import longitudinal
+        root: File,
+        *,
+        participant_label: Label | Iterable[Label] = (),
+        session_label: Label | Iterable[Label] = (),
+        group: bool = False,
+        **options: Unpack[BidsOptions],
+    ) -> Run:
+        """The same for the BIDS data set at `root`, or for those of its labels that are given.
 
-            study = self._study(records, choices, bids_root)
-            if measures_change:
-                longitudinal.check_tables(self.folder)
-            if bids_root:
-                derivative.describe(self.folder)
-            with self._publishing(run, records, study):
-                done = self._segment(work, records, choices, workers)
-                run.done += self.watch(done, len(work.to_do)) if work.to_do else done
-                if measures_change:
-                    masks = {job.mask for job in planned.jobs} if planned else None
-                    run.courses = longitudinal.measure(records, study, masks, workers)
-        run.notes += _news_of(choices.model, records)
-        return run
+        With `group`, nothing is segmented: the tables are made, and every row is returned.
+        """
+        given = checked(options, BidsOptions)
+        selection = Selection(
+            as_labels("participant_label", participant_label),
+            as_labels("session_label", session_label),
+        )
+        run = self._runner(given).predict_bids(
+            as_path("root", root), Call.of(given), None if group else selection
+        )
+        return self._result(run, of_everyone=group)
 
-    def _study(self, records: Records, choices: Choices, bids_root: Path | None) -> "Study":
-        """Check all that a call names now, so that a fault in it costs no segmenting."""
-        from hipposeg.cohort.study import open_study
-        from hipposeg.models.weights import open_weights
+    @errors_for_caller
+    def recheck(self, **options: Unpack[WorkOptions]) -> Run:
+        """Give another version's rows this one's verdicts and measures, and return every row.
 
-        call, model = choices.call, choices.model
-        if call.extras and model.choice:
-            open_weights(model.choice).require(call.extras, "--save-")
-        study = open_study(records, call.participants, bids_root, call.norms)
-        if call.norms and study.norms:
-            contrast = call.given.get("contrast")
-            study.norms.check(model.digest, None if contrast == "auto" else contrast)
-        return study
+        Masks, edits and decisions stay as they are.
+        """
+        return self._result(self._runner(checked(options, WorkOptions)).recheck(), of_everyone=True)
 
-    @contextmanager
-    def _publishing(self, run: CohortRun, records: Records, study: "Study") -> Iterator[None]:
-        """Write the table at the end. A run that stops early still mends one that is there."""
-        try:
-            yield
-        except (HipposegError, KeyboardInterrupt):
-            from hipposeg.cohort.publish import publish
+    @errors_for_caller
+    def rows(self) -> Rows:
+        """A dict for each scan, with the columns of `volumes.csv`. Nothing is written.
 
-            with suppress(HipposegError):
-                if (self.folder / TABLE).exists():
-                    publish(records, study)
-            raise
-        from hipposeg.cohort.publish import publish
+        It takes in the edits, decisions and participants as they are at this moment. Numbers are
+        numbers, `include` and `edited` are booleans, and what was not measured is None.
+        """
+        table = Runner(self.folder).table()
+        return Rows(_plain(table), self._tell(table.notes, again=False))
 
-        run.table = publish(records, study)
+    @errors_for_caller
+    def rebuild(self, *, participants: File | None = None, norms: File | None = None) -> Rows:
+        """Write the tables and the report again, without segmenting, and return every row.
 
-    def _tie_decisions(self, records: Records) -> None:
-        """Rows written by hand are about the masks and the names as they are before this call."""
-        if records.by_mask and (self.folder / DECISIONS).exists():
-            ReviewFile(self.folder, entries_of(records)).tie()
+        The cohort remembers the `participants` and the `norms` that are given.
+        """
+        call = Call.of(checked({"participants": participants, "norms": norms}))
+        table = Runner(self.folder).rebuild(call)
+        return Rows(_plain(table), self._tell(table.notes))
 
-    def _segment(
-        self, work: Triage, records: Records, choices: Choices, workers: Workers
-    ) -> Iterator[Done]:
-        drafts = list(self.folder.rglob(UNFINISHED))
-        writer = MaskWriter(records, [job.mask for job in work.to_do])
-        if work.to_do or work.moves or work.renames or work.ended:
-            self._tie_decisions(records)
-        if records.by_mask:
-            with records.locked():
-                move_masks(records, work.moves)
-                for record in work.ended:
-                    writer.remove(record)
-                for record in work.kept.values():
-                    writer.update(record)
-        known, model = set(records.by_mask), choices.model
-        for job, outcome in segment_jobs(work.to_do, model, self.hardware.device, workers):
-            with records.locked():
-                job = job if job.mask in known else _with_free_mask(job, records)
-                placed = _placed(outcome, job, model, records)
-                is_stored = writer.save(placed, choices.call.replace_edited)
-            log.info("%s: %s, as %s", job.name, outcome.record.measurement.status, job.mask)
-            yield Done(job, outcome.record.measurement, is_stored)
-        if drafts:
-            with records.locked():
-                for draft in drafts:  # they were here before this call, so their writer is dead
-                    draft.unlink(missing_ok=True)
+    @errors_for_caller
+    def measure_change(self, *, by_session: bool = False, **options: Unpack[WorkOptions]) -> Rows:
+        """Measure the change of each person who has several visits, unless that is done.
 
-    def _recheck(
-        self, old: list[Record], model: CohortModel, records: Records, workers: Workers
-    ) -> Iterator[Done]:
-        jobs = {
-            Job(records.source_of(r).path, r.name, r.mask, r.series, options=r.options): r
-            for r in old
-            if r.model == model.digest
-        }
-        writer = MaskWriter(records)
-        for job, outcome in segment_jobs(list(jobs), model, self.hardware.device, workers):
-            new, record = outcome.record, jobs[job]
-            is_same_scan = new.content == record.content
-            with records.locked():
-                if is_same_scan and (record.mask_digest or (self.folder / job.mask).exists()):
-                    writer.recheck(record, outcome)
-                elif is_same_scan:
-                    writer.save(_placed(outcome, job, model, records))
-            changed = Measurement(message="The scan has changed. Run predict or bids on it.")
-            yield Done(
-                job, new.measurement if is_same_scan or not new.content else changed, is_same_scan
-            )
+        Returns the rows of `change.csv`, one for each person and side, or with `by_session` those
+        of `change_sessions.csv`.
+        """
+        from hipposeg.cohort.longitudinal import change_tables
+
+        run = self._runner(checked(options, WorkOptions)).measure_change()
+        tables = change_tables(self.folder, run.table.entries)
+        columns, rows = tables[SESSIONS_TABLE if by_session else CHANGE_TABLE]
+        own = {*columns} - {*run.table.joined}
+        return Rows(plain_rows(rows, columns, own), self._result(run).notes)
+
+    def _runner(self, given: dict[str, Any]) -> Runner:
+        named = {name: given[name] for name in WorkOptions.__annotations__ if name in given}
+        shows_progress = named.pop("progress", True)
+        return Runner(self.folder, Hardware(**named), shows_progress)
+
+    def _result(self, run: CohortRun, of_everyone: bool = False) -> Run:
+        """The rows of a call's own scans, or `of_everyone`. It logs the call's notes."""
+        masks = (entry.record.mask for entry in run.table.entries)
+        by_mask = dict(zip(masks, _plain(run.table), strict=True))
+        rows = [by_mask[job.mask] for job in run.kept if job.mask in by_mask]
+        result = Run(notes=run.told)
+        result.skipped, result.done = len(rows), sum(done.is_stored for done in run.done)
+        result.notes += [
+            tell(f"{row['scan']}: {row['message']}", row["status"])
+            for row in rows
+            if row["status"] != "ok"
+        ]
+        for job, measurement, is_stored in run.done:
+            if is_stored and job.mask in by_mask:
+                rows.append(by_mask[job.mask])
+            else:
+                own = measurement.cells() | dict.fromkeys(INCLUDES, False) | {"scan": job.name}
+                rows += plain_rows([own], run.table.columns, run.table.columns)
+            if not is_stored:
+                result.notes.append(tell(f"{self.folder / job.mask} is kept as it was."))
+        result.notes += [tell(note, "left out") for note in _left_out(run.left_out)]
+        result.notes += self._tell([*run.notes, *run.table.notes])
+        if run.courses is not None:
+            result.change = {course["participant"]: course["status"] for course in run.courses}
+            result.notes += _tell_of_change(run.courses)
+        result.failed = sum(row["status"] == "failed" for row in rows)
+        result += by_mask.values() if of_everyone else sorted(rows, key=lambda row: row["scan"])
+        return result
+
+    def _tell(self, notes: Sequence[str], again: bool = True) -> list[str]:
+        """Unless `again`, a note that this object has logged before is only returned."""
+        worded = [
+            tell(note) if again or note not in self._told else for_caller(note) for note in notes
+        ]
+        self._told.update(notes)
+        return worded
 
 
-def _news_of(model: CohortModel, records: Records) -> list[str]:
-    """That the cohort's model has a newer edition. A cohort hears of each edition once."""
-    newer = newer_edition(model.digest)
-    if not newer or (told := records.folder / f"told-of-{newer}").exists():
-        return []
-    write_atomic(told, "")
+def _plain(table: "CohortTable") -> list[Row]:
+    own = {*table.columns} - {*table.joined}
+    return plain_rows([entry.row for entry in table.entries], table.columns, own)
+
+
+def _tell_of_change(courses: Sequence[Row]) -> list[str]:
+    if not courses:
+        return [tell("No one has several sessions, so there is no change to measure.")]
     return [
-        f"This cohort goes on with {model.choice}, so that its volumes stay comparable. Newer "
-        f"weights exist: --model {newer} draws all its unedited masks again with them."
+        tell(f"{course['participant']}'s change: {course['message']}", course["status"])
+        for course in courses
+        if course["status"] != "ok"
     ]
 
 
-def _placed(outcome: Outcome, job: Job, model: CohortModel, records: Records) -> Outcome:
-    own_weights = None if name_of(model.digest) else model.choice
-    record = replace(outcome.record, options=replace(job.options, model=own_weights))
-    return replace(outcome, record=job.placed(record, records.on_disk(job.mask), records))
-
-
-def _with_free_mask(job: Job, records: Records) -> Job:
-    """For a scan that had no record: another call may have taken its mask's name since."""
-    if records.on_disk(job.mask) and job.folders is not None:
-        for record in records.refresh().by_mask.values():
-            if (records.source_of(record).path, record.series) == (job.scan, job.series):
-                return replace(job, mask=record.mask)
-        (job,) = with_masks([job], {}, records.by_mask)
-    return job
+def _left_out(skipped: Sequence[Skipped]) -> Iterator[str]:
+    """One line for each reason. Only what is plainly no scan is cut short."""
+    paths = defaultdict(list)
+    for path, reason in skipped:
+        paths[reason.rstrip(".")].append(str(path))
+    for reason, names in paths.items():
+        is_plain = reason in ("is not a scan", "is DICOM, but not an image")
+        yield f"{some_of(names, 5 if is_plain else len(names))}: {reason}."

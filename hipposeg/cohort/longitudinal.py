@@ -101,15 +101,28 @@ def publish_change(output: Path, entries: Sequence[Entry]) -> list[Row]:
     """
     if not was_measured(output):
         return []
-    records = [
+    for name, (columns, rows) in change_tables(output, entries).items():
+        write_table(output / name, columns, rows)
+    return [record["course"] for record in _records(output, entries)]
+
+
+def change_tables(
+    output: Path, entries: Sequence[Entry]
+) -> dict[str, tuple[Sequence[str], list[Row]]]:
+    """Each table's columns and rows, by its file's name."""
+    records = _records(output, entries)
+    return {
+        name: (columns, [row | _version_note(record) for record in records for row in record[name]])
+        for name, columns in ((CHANGE_TABLE, COLUMNS), (SESSIONS_TABLE, SESSION_COLUMNS))
+    }
+
+
+def _records(output: Path, entries: Sequence[Entry]) -> list[Row]:
+    return [
         _record(output, visits) or _described(visits, STALE)
         for visits in visits_of(entries)
         if _file(output, visits).exists()
     ]
-    for name, columns in ((CHANGE_TABLE, COLUMNS), (SESSIONS_TABLE, SESSION_COLUMNS)):
-        rows = [row | _version_note(record) for record in records for row in record[name]]
-        write_table(output / name, columns, rows)
-    return [record["course"] for record in records]
 
 
 def _version_note(record: Row) -> Row:

@@ -31,6 +31,11 @@ class CohortTable:
     norms: scores.Norms | None
     decisions: dict[str, Decision]  # by the entry's name
 
+    @property
+    def joined(self) -> list[str]:
+        """The columns that hold text from the study's own tables."""
+        return [name for name, column in self.columns.items() if column is JOINED]
+
 
 def table_of(records: Records, study: Study) -> CohortTable:
     entries = entries_of(records)

@@ -14,6 +14,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
+from types import ModuleType
 from typing import Any, Protocol, TypeVar
 
 from hipposeg.core import threads
@@ -68,13 +69,13 @@ class Processes:
     is_local = True
 
     def __init__(self, most: int, cores: int) -> None:
-        self._most, self._cores = most, cores
+        self._most, self._cores, self._threads_each = most, cores, 1
         self._processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
 
     def start(self, jobs: int) -> None:
         count = min(self._most, jobs)
         while len(self._processes) < count:
-            threads.limit(max(1, self._cores // count))  # a new process inherits the limit
+            self._threads_each = max(1, self._cores // count)
             self._spawn()
 
     def count(self) -> int:
@@ -123,7 +124,7 @@ class Processes:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=[theirs], daemon=True)
-        with _ctrl_c_held_back():
+        with _ctrl_c_held_back(), _main_hidden(), threads.limited(self._threads_each):
             process.start()
             self._processes[ours] = process
         theirs.close()
@@ -148,6 +149,16 @@ def _ctrl_c_held_back() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def _main_hidden() -> Iterator[None]:
+    """A process that starts meanwhile does not import the caller's script, and so run it again."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _serve(connection: Connection) -> None:

@@ -11,6 +11,7 @@ INTRACRANIAL = "intracranial"  # the cranial cavity: the brain, and the fluid in
 HIPPOCAMPUS_MM3 = (300, 9000)  # no hippocampus is smaller or larger, in any protocol
 # The images that may be saved with a mask. In a cohort, each kind has a folder of its own.
 EXTRAS = ("parts", "probabilities", "structures")
+ICV_MASK = "icv-mask"  # one scan may have this image too
 Numbering = tuple[int, int]  # a label image's values for the left and the right
 
 

@@ -3,6 +3,8 @@
 import ctypes
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def available() -> int:
@@ -21,6 +23,19 @@ def limit(threads: int | None) -> int:
         os.environ[name] = str(threads)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's products are too small to share out
     return threads
+
+
+@contextmanager
+def limited(threads: int) -> Iterator[None]:
+    """Bind only the child processes that start within this block."""
+    before = dict(os.environ)
+    limit(threads)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def reuse_freed_memory() -> None:

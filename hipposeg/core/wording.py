@@ -7,3 +7,8 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
     """The first few names and a count of the rest, as in `a, b and 7 more`."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def printable(text: object) -> str:
+    """File names may hold line breaks and terminal escapes; show them as text."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))

@@ -9,7 +9,15 @@ import numpy as np
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, transform
 from hipposeg.core.measurement import Measurement
-from hipposeg.core.structures import HIPPOCAMPUS, LABEL_TABLE, LABELS, PART_LABELS, PARTS, SIDES
+from hipposeg.core.structures import (
+    HIPPOCAMPUS,
+    ICV_MASK,
+    LABEL_TABLE,
+    LABELS,
+    PART_LABELS,
+    PARTS,
+    SIDES,
+)
 from hipposeg.core.verdict import Finding, Status, verdict
 from hipposeg.io.formats.nifti import image_like
 from hipposeg.io.scan import Scan
@@ -165,7 +173,7 @@ class Result:
             "parts": self.parts,
             "probabilities": self.probabilities,
             "structures": self.structures,
-            "icv-mask": self.icv_mask,
+            ICV_MASK: self.icv_mask,
         }[kind]()
 
     def _drawn_neighbours(self) -> Iterator[tuple[tuple[str, str], Neighbour]]:

@@ -3,7 +3,7 @@
 import threading
 from pathlib import Path
 
-from hipposeg.cohort.cohort import Cohort
+from hipposeg.cohort.run import Runner
 from hipposeg.core.errors import HipposegError
 
 LEAST_PAUSE_SECONDS = 1.0
@@ -44,7 +44,7 @@ class Rebuilder:
         """A table that cannot be written, such as one open in Excel, does not stop the review."""
         self._outdated.clear()
         try:
-            self.notes = Cohort(self._output).rebuild().notes
+            self.notes = Runner(self._output).rebuild().notes
             self.problem = None
         except (HipposegError, OSError) as error:
             self.problem = f"The table is not up to date: {error}"

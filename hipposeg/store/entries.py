@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from hipposeg import __version__
 from hipposeg.core.measurement import Row
 from hipposeg.core.structures import SIDES
 from hipposeg.core.verdict import verdict
@@ -151,15 +150,12 @@ def _entry(
             f"Not measured, though beside the mask: {some_of(strays)}. Save a correction as "
             f"{Path(record.mask).name}, on the scan's grid."
         )
-    has_mask, is_current = (
-        bool(record.mask_digest or edit),
-        record.checked_by in (None, __version__),
-    )
+    has_mask = bool(record.mask_digest or edit)
     row |= {
         "scan": name,
         "mask": record.mask if has_mask else None,
         "format_version": TABLE_VERSION,
-        "checks_message": "" if is_current else OTHER_CHECKS.format(record.checked_by),
+        "checks_message": OTHER_CHECKS.format(record.checked_by) if record.has_other_checks else "",
         "message": " ".join(filter(None, [row["message"], *notes])),
     }
     return Entry(

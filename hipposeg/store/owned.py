@@ -8,13 +8,13 @@ its sidecar or its record, and every other output leaves a *stamp* in a hidden f
 import hashlib
 import itertools
 import json
-import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
+from hipposeg.core.advice import tell
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import check_distinct, digest, digest_of, write_atomic
 from hipposeg.io.tables import table_text
@@ -22,7 +22,6 @@ from hipposeg.store.layout import OWN_NAMES, RECORDS, cohort_around
 
 STAMPS = ".hipposeg-written"  # beside the outputs; a cohort keeps its own among its records
 COPY_SUFFIX = ".bak"
-log = logging.getLogger(__name__)
 
 
 class Authorship(Enum):
@@ -103,7 +102,7 @@ def _keep_copy(path: Path, advice: str) -> None:
             write_atomic(copy, content, like=path)
         if copy.is_file() and copy.read_bytes() == content:
             kept = f"{path} may hold someone's work, so it is kept as {copy}."
-            log.warning("%s", f"{kept} {advice}".strip())
+            tell(f"{kept} {advice}".strip())
             return
 
 

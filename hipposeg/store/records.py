@@ -74,6 +74,11 @@ class Record:
     def real_edit(self) -> Edit | None:
         return self.edit if self.edit and self.edit.is_real else None
 
+    @property
+    def has_other_checks(self) -> bool:
+        """Whether its verdict comes from another version of hipposeg."""
+        return self.checked_by not in (None, __version__)
+
     def cells(self) -> Row:
         """The table's cells that follow from the record, with any edit."""
         edit = self.real_edit

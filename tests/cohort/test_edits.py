@@ -14,6 +14,7 @@ from scipy.ndimage import binary_erosion
 from cohort.folders import OTHER_WEIGHTS, copies, erase, table
 from helpers import assert_refused, save
 from hipposeg.cohort.cohort import Cohort
+from hipposeg.cohort.run import Runner
 from hipposeg.core.geometry import translation
 from hipposeg.store.entries import read_entries, refresh
 from release.support import STORED
@@ -73,7 +74,7 @@ def test_saving_again_is_no_edit_in_any_axis_order_or_type(drawn):
     (before,) = read_entries(Path("out"))
     sitk.WriteImage(sitk.Cast(sitk.ReadImage(MASK), sitk.sitkFloat32), MASK)
     nib.save(nib.load(MASK).as_reoriented([[2, -1], [0, 1], [1, -1]]), MASK)
-    (after,) = Cohort(Path("out")).rebuild().entries
+    (after,) = Runner(Path("out")).rebuild().entries
     assert (table()[SCAN], after.mask_digest) == (drawn, before.mask_digest)
     erase(MASK, 3)
     again = refresh(Path("out"), after)
@@ -150,7 +151,7 @@ def test_an_erased_side_is_empty_and_the_other_may_be_accepted(head, drawn):
         "failed",
     )
     Path("out/review.csv").write_text(f"scan,decision\n{SCAN},accept\n")
-    row = Cohort(Path("out")).rebuild().entries[0].row
+    row = Runner(Path("out")).rebuild().entries[0].row
     assert (row["left_include"], row["right_include"], row["include"]) == (True, False, False)
 
 
@@ -163,7 +164,7 @@ def test_a_decision_on_one_side_outlasts_edits_of_the_other(head, drawn):
             mask[:, :end][mask[:, :end] == label] = 0
         save(MASK, mask, head.grid)
         os.utime(MASK, (0, 1))
-        row = Cohort(Path("out")).rebuild().entries[0].row
+        row = Runner(Path("out")).rebuild().entries[0].row
         return row["left_decision"], row["right_decision"], row["review_note"]
 
     Path("out/review.csv").write_text(f"scan,decision,note\n{SCAN},accept,tails\n")

@@ -13,9 +13,7 @@ import pytest
 from cohort.folders import erase
 from cohort.stand_ins import killed_after, left_mm3
 from helpers import rows
-from hipposeg.cohort.choices import Call
 from hipposeg.cohort.cohort import Cohort
-from hipposeg.cohort.planning.bids import Selection
 from hipposeg.store.decision import Decision
 from hipposeg.store.decisions import ReviewFile
 from hipposeg.store.entries import read_entries
@@ -161,11 +159,11 @@ class Study:
                 assert volumes == [64 * (voxels == n).sum() for n in (17, 53)]
 
     def call(self, tta):
-        cohort, call = Cohort(self.out), Call(settings={"tta": tta})
+        cohort = Cohort(self.out)
         if self.is_bids:
-            cohort.predict_bids(self.study / "in", call, Selection())
+            cohort.predict_bids(self.study / "in", tta=tta, progress=False)
         else:
-            cohort.predict([self.study / "in"], call)
+            cohort.predict([self.study / "in"], tta=tta, progress=False)
 
     def path(self, number):
         name = self.names[number]

@@ -7,9 +7,7 @@ import pytest
 
 from cohort.folders import erase, table
 from cohort.stand_ins import killed_after, left_mm3
-from hipposeg.cohort.choices import Call
 from hipposeg.cohort.cohort import Cohort
-from hipposeg.cohort.planning.bids import Selection
 from hipposeg.store import masks
 from hipposeg.store.entries import read_entries
 
@@ -23,11 +21,11 @@ def write(name, text):
 
 
 def predict(scans="in", **settings):
-    return Cohort(OUT).predict([Path(scans)], Call(settings=settings))
+    return Cohort(OUT).predict(scans, **settings)
 
 
 def bids():
-    return Cohort(OUT).predict_bids(Path("raw"), Call(), Selection())
+    return Cohort(OUT).predict_bids("raw")
 
 
 def decide(*lines):
@@ -81,8 +79,7 @@ def test_renamed_bids_subjects_keep_their_rows_and_work(drawing, monkeypatch):
 
 
 def test_a_swap_draws_nothing_and_each_scan_keeps_its_options_and_images(drawing, pair):
-    call = Call(settings={"tta": True}, extras=("probabilities",))
-    Cohort(OUT).predict([Path("in/a.nii")], call)
+    Cohort(OUT).predict("in/a.nii", tta=True, save_probabilities=True)
     swap("in/a.nii", "in/b.nii")
     predict()
     assert [entry.record.options.tta for entry in read_entries(OUT)] == [False, True]
@@ -123,7 +120,8 @@ def test_a_row_that_is_renamed_with_its_scan_is_the_only_one(pair, caplog):
     write("in/new.nii", 2)
     decide("in/z.nii,accept,")
     predict()
-    assert (decisions(), included()["in/z.nii"], caplog.text) == (["in/z.nii,accept,"], True, "")
+    assert (decisions(), included()["in/z.nii"]) == (["in/z.nii,accept,"], True)
+    assert "review.csv" not in caplog.text
 
 
 def test_a_scan_saved_in_another_format_keeps_its_row(pair):

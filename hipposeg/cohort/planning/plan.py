@@ -47,7 +47,9 @@ def _search(given: Path, output: Path, options: Options) -> Search:
     if not (os.path.isdir(given) or is_zip(given)):  # noqa: PTH112 - unlike Path's, it never raises
         return Search([Found(given)])
     if os.path.realpath(given) == os.path.realpath(output):
-        raise HipposegError("is both input and output. Choose another folder for -o.", output)
+        raise HipposegError(
+            "is both input and output. Choose another folder for the results.", output
+        )
     return find_scans(given, output, options.series, options.contrast)
 
 

@@ -76,7 +76,7 @@ def _no_images(found: SortedFiles, path: Path) -> HipposegError:
     if is_zip(path):
         fix = "A zip is read only for DICOM: unpack other scans, and zips within it."
     elif path.is_dir():
-        fix = "For a folder of scans, give -o a folder."
+        fix = "Name one scan, or for a cohort use hipposeg predict SCANS -o FOLDER."
     else:
         fix = "It is an index, a report, a segmentation or raw data: give the series' folder."
     return HipposegError(f"holds no DICOM images. {fix}", path)
