@@ -57,13 +57,6 @@ def encode_segmentation(scan: Scan, mask: Array, path: Path, model: str, status:
         raise HipposegError("was not written: the mask is empty.", path)
     content = io.BytesIO()
     with quiet():
-        try:
-            dataset = segmentation(scan, sides, MAKER, __version__, model, status)
-            dataset.save_as(content, enforce_file_format=True)
-        except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
-            raise HipposegError(  # highdicom's own message may quote a patient's fields
-                f"cannot be made from this series' headers ({type(error).__name__}). "
-                "End the mask's name in .nii.gz instead.",
-                path,
-            ) from error
+        dataset = segmentation(scan, sides, MAKER, __version__, model, status)
+        dataset.save_as(content, enforce_file_format=True)
     return content.getvalue()

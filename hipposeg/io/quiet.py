@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 LOGGERS = ("nibabel.global", "pydicom")
-WARNERS = r"nibabel|pydicom|highdicom|hipposeg\.io"  # a warning may be put down to its caller
+WARNERS = r"nibabel|pydicom|hipposeg\.io"  # a warning may be put down to its caller
 
 _lock = threading.Lock()
 _undo = ExitStack()

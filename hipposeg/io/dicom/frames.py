@@ -19,6 +19,7 @@ PARTS = {
     "real": {"R", "REAL"},
     "imaginary": {"I", "IMAGINARY"},
 }
+EXACT_COSINES, ROUNDED_COSINES = 2e-6, 0.02  # the errors of six decimals, and of two
 
 
 class Origin(NamedTuple):
@@ -129,7 +130,7 @@ def _frame(file: File, header: Dataset, index: int, origin: Origin, placed: bool
     spacing = _numbers(words(get("PixelMeasures", "PixelSpacing")), 2)  # between rows comes first
     steps = None
     if placed and position is not None and cosines is not None and spacing is not None:
-        steps = cosines.reshape(2, 3) * spacing[::-1, None]
+        steps = _directions(cosines) * spacing[::-1, None]
     rescale = (
         number(get("PixelValueTransformation", "RescaleSlope")) or 1.0,
         number(get("PixelValueTransformation", "RescaleIntercept")) or 0.0,
@@ -138,6 +139,14 @@ def _frame(file: File, header: Dataset, index: int, origin: Origin, placed: bool
     return Frame(
         file, index, text(header, "SOPInstanceUID"), origin, kind, position, steps, rescale
     )
+
+
+def _directions(cosines: Array) -> Array:
+    """(2, 3): the unit vectors at right angles that rounded cosines stand for."""
+    stored = cosines.reshape(2, 3)
+    left, scales, right = np.linalg.svd(stored, full_matrices=False)
+    is_rounded = EXACT_COSINES < np.abs(scales - 1).max() < ROUNDED_COSINES
+    return np.asarray(left @ right) if is_rounded else stored
 
 
 def _numbers(found: tuple[str, ...], count: int) -> Array | None:

@@ -1,31 +1,34 @@
-"""Build a DICOM Segmentation (PS3.3 A.51) of a series, through highdicom.
+"""Build a DICOM Segmentation (PS3.3 A.51) of a series.
 
-highdicom is given a plain single-frame stand-in for each slice, so that classic, enhanced and
-anonymised series all take one path. The references are then pointed at the real images.
+It needs nothing of a header but what reading the series needed, so no header can stop it.
 """
 
-import highdicom as hd
+import datetime
+from collections.abc import Iterable, Sequence
+from typing import SupportsFloat
+
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
-from pydicom.sr.codedict import codes
-from pydicom.valuerep import DSfloat
+from pydicom.pixels.utils import pack_bits
+from pydicom.tag import Tag
+from pydicom.valuerep import format_number_as_ds
 
 from hipposeg.core.geometry import Array
 from hipposeg.core.structures import COLOURS
-from hipposeg.io.dicom.frames import frame_value, number, text, value, words
-from hipposeg.io.dicom.series import group
-from hipposeg.io.scan import Scan, SourceSlice
+from hipposeg.io.dicom.elements import code, item
+from hipposeg.io.dicom.frames import frame_value, number, value, words
+from hipposeg.io.dicom.provenance import compression_of, patient_and_study, references_to
+from hipposeg.io.scan import LPS_TO_RAS, Scan, SourceSlice
 
 SERIES_NUMBER_OFFSET = 1000
-LONGEST_TEXT = 64  # of a DICOM long string
-MAY_BE_EMPTY = (
-    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber"),
-    *("StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName", "PositionReferenceIndicator"),
+LATERALITY = {"left": "7771000", "right": "24028007"}  # in SNOMED CT
+SRGB_TO_XYZ = np.array(
+    [[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]]
 )
-GEOMETRY = {
+# The frames are ordered by these attributes, each of which lies in a functional group.
+DIMENSIONS = {
+    "ReferencedSegmentNumber": "SegmentIdentificationSequence",
     "ImagePositionPatient": "PlanePositionSequence",
-    "ImageOrientationPatient": "PlaneOrientationSequence",
-    "PixelSpacing": "PixelMeasuresSequence",
 }
 
 
@@ -33,112 +36,140 @@ def segmentation(
     scan: Scan, sides: dict[str, Array], maker: str, version: str, model: str, status: str
 ) -> Dataset:
     """A binary segment for each of `sides`: "left" or "right", and its mask on the scan's grid."""
-    first = scan.dicom_slices[0].header
-    numbered = np.zeros(scan.data.shape[::-1], np.uint8)
-    for segment, mask in enumerate(sides.values(), 1):
-        numbered[mask.T] = segment
-    algorithm = hd.AlgorithmIdentificationSequence(
-        maker, codes.DCM.ArtificialIntelligence, version, parameters={"model": _plain(model)}
+    first, now = scan.dicom_slices[0].header, datetime.datetime.now()
+    made = patient_and_study(first)
+    made.update(compression_of([header for header, _ in scan.dicom_slices]))
+    listed, references = references_to(scan.dicom_slices, made.StudyInstanceUID)
+    made.update(listed)
+    made.update(_frames(scan, list(sides.values()), references))
+    algorithm = item(
+        AlgorithmFamilyCodeSequence=code("DCM", "123110", "Artificial Intelligence"),
+        AlgorithmName=maker,
+        AlgorithmVersion=version,
+        AlgorithmParameters=f"model={_plain(model)}",
     )
-    stand_ins = _stand_ins(scan)
+    series_number = int(number(value(first, "SeriesNumber")) or 0) % 10**9 + SERIES_NUMBER_OFFSET
     verdict = f"Verdict: {status}. " if status else ""
-    made = hd.seg.Segmentation(
-        source_images=stand_ins,
-        pixel_array=numbered,
-        segmentation_type="BINARY",
-        segment_descriptions=[_segment(n, side, algorithm) for n, side in enumerate(sides, 1)],
-        series_instance_uid=uid.generate_uid(),
-        series_number=int(number(value(first, "SeriesNumber")) or 0) % 10**9 + SERIES_NUMBER_OFFSET,
-        sop_instance_uid=uid.generate_uid(),
-        instance_number=1,
-        manufacturer=maker,
-        manufacturer_model_name=maker,
-        software_versions=version,
-        device_serial_number="0",
-        content_label="HIPPOCAMPI",
-        content_description=f"{verdict}For research only",
-        series_description=f"Hippocampi ({maker}, for research)",
+    described = item(
+        SOPClassUID=uid.SegmentationStorage,
+        SOPInstanceUID=uid.generate_uid(),
+        InstanceNumber=1,
+        Modality="SEG",
+        SeriesInstanceUID=uid.generate_uid(),
+        SeriesNumber=series_number,
+        SeriesDescription=f"Hippocampi ({maker}, for research)",
+        Manufacturer=maker,
+        ManufacturerModelName=maker,
+        DeviceSerialNumber="0",
+        SoftwareVersions=version,
+        ContentDate=f"{now:%Y%m%d}",
+        ContentTime=f"{now:%H%M%S}",
+        ContentLabel="HIPPOCAMPI",
+        ContentDescription=f"{verdict}For research only",
+        ContentCreatorName=None,
+        ImageType=["DERIVED", "PRIMARY"],
+        SegmentationType="BINARY",
+        SegmentsOverlap="NO",
+        SegmentSequence=[_segment(n, side, maker, algorithm) for n, side in enumerate(sides, 1)],
     )
-    made.copy_patient_and_study_information(first)  # as the archive has them, even if malformed
-    made.StudyInstanceUID = stand_ins[0].StudyInstanceUID
-    pairs = zip(stand_ins, scan.dicom_slices, strict=True)
-    _refer_to_sources(made, {stand_in.SOPInstanceUID: source for stand_in, source in pairs})
+    made.update(described)
+    made.file_meta = FileMetaDataset(item(TransferSyntaxUID=uid.ExplicitVRLittleEndian))
     return made
 
 
 def _plain(name: str) -> str:
     """A file's name as text that any character set holds, without its folders."""
-    return name.rsplit("/", 1)[-1].encode("ascii", "replace").decode()[:LONGEST_TEXT]
+    return name.rsplit("/", 1)[-1].encode("ascii", "replace").decode()
 
 
-def _segment(
-    segment: int, side: str, algorithm: hd.AlgorithmIdentificationSequence
-) -> hd.seg.SegmentDescription:
-    description = hd.seg.SegmentDescription(
-        segment_number=segment,
-        segment_label=f"{side.capitalize()} hippocampus",
-        segmented_property_category=codes.SCT.AnatomicalStructure,
-        segmented_property_type=codes.SCT.Hippocampus,
-        algorithm_type="AUTOMATIC",
-        algorithm_identification=algorithm,
-        display_color=hd.color.CIELabColor.from_rgb(*COLOURS[side]),
+def _segment(segment: int, side: str, maker: str, algorithm: Dataset) -> Dataset:
+    hippocampus = code("SCT", "5366008", "Hippocampus")
+    laterality = code("SCT", LATERALITY[side], side.capitalize())
+    hippocampus[0].SegmentedPropertyTypeModifierCodeSequence = laterality
+    return item(
+        SegmentNumber=segment,
+        SegmentLabel=f"{side.capitalize()} hippocampus",
+        SegmentedPropertyCategoryCodeSequence=code("SCT", "91723000", "Anatomical Structure"),
+        SegmentedPropertyTypeCodeSequence=hippocampus,
+        SegmentAlgorithmType="AUTOMATIC",
+        SegmentAlgorithmName=maker,
+        SegmentationAlgorithmIdentificationSequence=[algorithm],
+        RecommendedDisplayCIELabValue=_cielab(COLOURS[side]),
     )
-    coded = description.SegmentedPropertyTypeCodeSequence[0]
-    coded.SegmentedPropertyTypeModifierCodeSequence = [
-        hd.sr.CodedConcept.from_code(getattr(codes.SCT, side.capitalize()))
-    ]
-    return description
 
 
-def _stand_ins(scan: Scan) -> list[Dataset]:
-    """A study or frame of reference that an anonymiser removed gets a new UID."""
-    first = scan.dicom_slices[0].header
-    shared = Dataset()
-    for name in MAY_BE_EMPTY:
-        setattr(shared, name, None)
-    for name in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"):
-        setattr(shared, name, text(first, name) or uid.generate_uid())
-    if value(first, "SpecificCharacterSet"):
-        shared.SpecificCharacterSet = first.SpecificCharacterSet
-    shared.SOPClassUID, shared.Modality = uid.MRImageStorage, "MR"
-    shared.Rows, shared.Columns = first.Rows, first.Columns
-    apart_mm = scan.voxel_mm3 / np.linalg.norm(np.cross(*scan.voxel_to_world[:3, :2].T))
-    shared.SliceThickness = shared.SpacingBetweenSlices = DSfloat(round(apart_mm, 6), True)
-    stand_ins = []
-    for header, frame in scan.dicom_slices:
-        one = Dataset()
-        one.update(shared)
-        one.SOPInstanceUID, one.file_meta = uid.generate_uid(), FileMetaDataset()
-        for name, macro in GEOMETRY.items():
-            stored = words(frame_value(header, frame, macro, name))
-            setattr(one, name, [DSfloat(float(part), auto_format=True) for part in stored])
-        stand_ins.append(one)
-    return stand_ins
+def _cielab(colour: Sequence[int]) -> list[int]:
+    """An sRGB colour as L*, a* and b*, each scaled to 16 bits (PS3.3 C.10.7.1.1)."""
+    shown = np.divide(colour, 255)
+    light = np.where(shown > 0.04045, ((shown + 0.055) / 1.055) ** 2.4, shown / 12.92)
+    x, y, z = np.cbrt(SRGB_TO_XYZ @ light / SRGB_TO_XYZ.sum(axis=1))  # no colour is near black
+    shares = (116 * y - 16) / 100, (500 * (x - y) + 128) / 255, (200 * (y - z) + 128) / 255
+    return [round(0xFFFF * share) for share in shares]
 
 
-def _refer_to_sources(made: Dataset, sources: dict[str, SourceSlice]) -> None:
-    """Replace each reference to a stand-in, whose UID is a key of `sources`."""
+def _frames(scan: Scan, masks: list[Array], references: list[Dataset]) -> Dataset:
+    """A frame for each slice of each mask that is not empty, where its source slice lies."""
+    drawn = [(n, k) for n, mask in enumerate(masks) for k in np.flatnonzero(mask.any(axis=(0, 1)))]
+    ranks = {k: rank for rank, k in enumerate(sorted({k for _, k in drawn}), 1)}
+    frames = []
+    for n, k in drawn:
+        position = _stored(scan.dicom_slices[k], "PlanePositionSequence", "ImagePositionPatient")
+        frame = item(
+            FrameContentSequence=[item(DimensionIndexValues=[n + 1, ranks[k]])],
+            SegmentIdentificationSequence=[item(ReferencedSegmentNumber=n + 1)],
+            PlanePositionSequence=[item(ImagePositionPatient=_decimals(position))],
+        )
+        if references:
+            frame.DerivationImageSequence = [_derived_from(references[k])]
+        frames.append(frame)
+    spacing = _stored(scan.dicom_slices[0], "PixelMeasuresSequence", "PixelSpacing")
+    steps = (LPS_TO_RAS @ scan.voxel_to_world)[:3, :2].T
+    apart_mm = _decimals([scan.voxel_mm3 / np.linalg.norm(np.cross(*steps))])
+    measures = item(
+        PixelSpacing=_decimals(spacing), SliceThickness=apart_mm, SpacingBetweenSlices=apart_mm
+    )
+    orientation = item(ImageOrientationPatient=_decimals((steps / spacing[::-1, None]).ravel()))
+    organisation = uid.generate_uid()
+    made = item(
+        SharedFunctionalGroupsSequence=[
+            item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
+        ],
+        PerFrameFunctionalGroupsSequence=frames,
+        DimensionOrganizationSequence=[item(DimensionOrganizationUID=organisation)],
+        DimensionIndexSequence=[
+            item(
+                DimensionOrganizationUID=organisation,
+                DimensionIndexPointer=Tag(name),
+                FunctionalGroupPointer=Tag(macro),
+            )
+            for name, macro in DIMENSIONS.items()
+        ],
+        NumberOfFrames=len(frames),
+        Columns=scan.data.shape[0],
+        Rows=scan.data.shape[1],
+        SamplesPerPixel=1,
+        PhotometricInterpretation="MONOCHROME2",
+        PixelRepresentation=0,
+        BitsAllocated=1,
+        BitsStored=1,
+        HighBit=0,
+    )
+    made.add_new("PixelData", "OB", pack_bits(np.stack([masks[n][..., k].T for n, k in drawn])))
+    return made
 
-    def point(item: Dataset, header: Dataset) -> Dataset:
-        item.ReferencedSOPClassUID = text(header, "SOPClassUID")
-        item.ReferencedSOPInstanceUID = text(header, "SOPInstanceUID")
-        return item
 
-    items = [
-        groups.DerivationImageSequence[0].SourceImageSequence[0]
-        for groups in made.PerFrameFunctionalGroupsSequence
-    ]
-    # All are looked up before any is changed: the two sides share the item of a slice.
-    for item, (header, frame) in [(one, sources[one.ReferencedSOPInstanceUID]) for one in items]:
-        point(item, header)
-        if "PerFrameFunctionalGroupsSequence" in header:
-            item.ReferencedFrameNumber = frame + 1
-    headers = list({id(header): header for header, _ in sources.values()}.values())
-    made.SourceImageSequence = [point(Dataset(), header) for header in headers]
-    fallback = made.ReferencedSeriesSequence[0].SeriesInstanceUID
-    made.ReferencedSeriesSequence = []
-    for members in group(headers, lambda header: text(header, "SeriesInstanceUID")):
-        series = Dataset()
-        series.SeriesInstanceUID = text(members[0], "SeriesInstanceUID") or fallback
-        series.ReferencedInstanceSequence = [point(Dataset(), header) for header in members]
-        made.ReferencedSeriesSequence.append(series)
+def _stored(source: SourceSlice, macro: str, name: str) -> Array:
+    return np.array(words(frame_value(*source, macro, name)), float)
+
+
+def _decimals(numbers: Iterable[SupportsFloat]) -> list[str]:
+    """As text of the length that DICOM allows."""
+    return [format_number_as_ds(round(float(one), 10)) for one in numbers]
+
+
+def _derived_from(reference: Dataset) -> Dataset:
+    purpose = code("DCM", "121322", "Source image for image processing operation")
+    source = item(SpatialLocationsPreserved="YES", PurposeOfReferenceCodeSequence=purpose)
+    source.update(reference)
+    derivation = code("DCM", "113076", "Segmentation")
+    return item(SourceImageSequence=[source], DerivationCodeSequence=derivation)
