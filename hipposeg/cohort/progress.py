@@ -1,8 +1,10 @@
-"""The progress bar, on standard error, for a terminal or a notebook."""
+"""The progress bar, for a terminal or a notebook."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from hipposeg.cohort.workers import J, R, Workers
@@ -10,10 +12,10 @@ from hipposeg.cohort.workers import J, R, Workers
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-NOTEBOOK_COLUMNS = 72
+NOTEBOOK_BAR_CELLS = 30
 
 
-def progress_bar(is_live: bool = True) -> "Progress":
+def progress_bar() -> "Progress":
     """Markup is off, so that a line shown meanwhile keeps its square brackets."""
     from rich import progress
     from rich.console import Console
@@ -23,16 +25,8 @@ def progress_bar(is_live: bool = True) -> "Progress":
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(
-            stderr=True,
-            markup=False,
-            emoji=False,
-            highlight=False,
-            soft_wrap=True,
-            force_jupyter=False,  # there, rich would need ipywidgets
-        ),
+        console=Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True),
         speed_estimate_period=120,
-        disable=not is_live,
     )
 
 
@@ -77,19 +71,28 @@ def _is_in_notebook() -> bool:
 
 
 def _in_notebook(things: str, total: int) -> Iterator[Callable[[], None]]:
-    """A notebook cannot move a cursor, but after a carriage return it writes over the line."""
-    bar = progress_bar(is_live=False)
-    task = bar.add_task(things, total=total)
+    """One line of plain text that a carriage return lets us write over, which needs no widgets.
 
-    def draw(advance: int = 1, end: str = "\r") -> None:
-        bar.advance(task, advance)
-        with bar.console.capture() as drawn:
-            bar.console.print(bar.get_renderable(), width=NOTEBOOK_COLUMNS)
-        sys.stderr.write(drawn.get().rstrip() + end)
-        sys.stderr.flush()
+    It goes to standard output, which a notebook keeps apart from the warnings.
+    """
+    start, done = time.monotonic(), 0
 
-    draw(0)
+    def draw(end: str = "") -> None:
+        filled = NOTEBOOK_BAR_CELLS * done // total
+        seconds = time.monotonic() - start
+        left = timedelta(seconds=round(seconds * (total - done) / done)) if done else "-:--:--"
+        clock = f"{left} left" if done < total else f"{timedelta(seconds=round(seconds))} in all"
+        bar = "█" * filled + "░" * (NOTEBOOK_BAR_CELLS - filled)
+        sys.stdout.write(f"\r{things} {bar} {done:{len(str(total))}}/{total} {clock:16}{end}")
+        sys.stdout.flush()
+
+    def advance() -> None:
+        nonlocal done
+        done += 1
+        draw()
+
+    draw()
     try:
-        yield draw
+        yield advance
     finally:
-        draw(0, "\n")
+        draw("\n")

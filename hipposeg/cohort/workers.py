@@ -27,6 +27,7 @@ DIED = "The worker died on this scan, perhaps for lack of memory. Rerun it with 
 CONNECT_SECONDS = 15
 MAX_DEFAULT_JOBS = 8  # each takes a few hundred megabytes
 PRELOADED = "hipposeg.pipeline.run"
+_STARTING = threading.Lock()  # a start changes `__main__` and the environment for a moment
 
 
 class Workers(Protocol):
@@ -124,7 +125,7 @@ class Processes:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=[theirs], daemon=True)
-        with _ctrl_c_held_back(), _main_hidden(), threads.limited(self._threads_each):
+        with _STARTING, _ctrl_c_held_back(), _main_hidden(), threads.limited(self._threads_each):
             process.start()
             self._processes[ours] = process
         theirs.close()

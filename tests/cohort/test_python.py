@@ -129,8 +129,9 @@ def test_a_notebook_gets_one_line_that_is_written_over(cohort, capsys, monkeypat
     monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
     cohort.predict("in")
     out, err = capsys.readouterr()
-    assert (out, err.count("\n")) == ("", 1)
-    assert all(f"{n}/2" in line for n, line in enumerate(err.split("\r")[:3]))
+    lines = out.removesuffix("\n").split("\r")[1:]
+    assert [line.split()[2] for line in lines] == ["0/2", "1/2", "2/2", "2/2"]
+    assert (err, len(set(map(len, lines)))) == ("", 1)  # so that each hides the last
     cohort.predict("in", tta=True, progress=False)
     assert capsys.readouterr() == ("", "")
 
