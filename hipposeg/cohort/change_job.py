@@ -26,7 +26,7 @@ class Session:
     contrast: str
     mask: bytes  # a .nii.gz file; a cluster's workers may not see the output folder
     statuses: dict[str, str]  # each side's
-    message: str
+    findings: list[Finding]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +61,9 @@ def _visit(session: Session) -> Visit:
             findings.append(Finding("failed", f"The {side} side has no usable mask.", side))
         else:
             masks[side] = inside.part(bounding_box(inside.data, margin=1))
-        if status != "ok" and session.message:
-            findings.append(Finding("warn", session.message, side))
+        if status != "ok":
+            own = (f for f in session.findings if f.status != "ok" and f.side in (None, side))
+            findings += [finding._replace(status="warn", side=side) for finding in own]
     scaled = prepare(scan, session.source.path)
     registration = register(scaled, session.contrast)
     acquisition = acquisition_of(scan, session.source.path)

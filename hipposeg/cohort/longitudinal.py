@@ -84,7 +84,7 @@ def _courses(output: Path, people: Sequence[Visits], workers: Workers) -> Iterat
                 entry.row["contrast"] or "t1",
                 (output / entry.record.mask).read_bytes(),
                 side_statuses(entry),
-                entry.row["message"],
+                entry.findings,
             )
             for entry in visits.entries
         ]

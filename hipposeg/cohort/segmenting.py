@@ -87,7 +87,7 @@ def model_for(
 def _failure(job: Job, model: CohortModel, message: str) -> Outcome:
     """For a scan that got no verdict."""
     name = name_of(model.digest)
-    failed = Measurement(message=message)
+    failed = Measurement.failure(message)
     return Outcome(Record(failed, job.options, model.digest, name, drawn_by=None, checked_by=None))
 
 

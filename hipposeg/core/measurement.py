@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from hipposeg.core.structures import HIPPOCAMPUS, HORN, NEIGHBOURS, PARTS, SIDES, asymmetry
-from hipposeg.core.verdict import Finding, Status, verdict
+from hipposeg.core.verdict import Cause, Finding, Status, verdict
 
 Row = dict[str, Any]  # a table's cells by column; an empty one is absent or None
 Volumes = Mapping[tuple[str, str], float]  # in mm³, by structure and side
@@ -38,6 +38,7 @@ class Measurement:
         default_factory=lambda: dict.fromkeys(SIDES, "failed")
     )
     message: str = ""
+    findings: tuple[Finding, ...] = ()  # the same as data. A record holds them, and no table does
     contrast: str | None = None
     quality: float = 0.0
     volumes_mm3: Volumes = field(default_factory=dict)
@@ -48,6 +49,11 @@ class Measurement:
     motion: float | None = None  # about how far the head moved, in mm
     noise: float | None = None  # in percent of white matter's brightness
     signals: Mapping[str, float] = field(default_factory=dict)  # by side, for T2 and FLAIR
+
+    @classmethod
+    def failure(cls, reason: str) -> Self:
+        """Of a scan that got no verdict."""
+        return cls().with_findings([Finding("failed", reason, cause=Cause.UNREADABLE)])
 
     def volume_mm3(self, side: str, structure: str = HIPPOCAMPUS) -> float | None:
         return self.volumes_mm3.get((structure, side))
@@ -80,7 +86,8 @@ class Measurement:
                 side: verdict([own, *(f.status for f in found if f.side in (None, side))])
                 for side, own in self.side_statuses.items()
             },
-            message=" ".join(filter(None, [self.message, *(f.reason for f in found)])),
+            message=" ".join(filter(None, [self.message, *(f.message for f in found)])),
+            findings=(*self.findings, *found),
         )
 
     def cells(self) -> Row:

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import SIDES
-from hipposeg.core.verdict import Finding, verdict
+from hipposeg.core.verdict import Cause, Finding, verdict
 from hipposeg.longitudinal import dates
 from hipposeg.longitudinal.pair import ScanPair, Step, compare
 from hipposeg.longitudinal.result import Change, SideChange
 from hipposeg.longitudinal.visit import Visit, visit_of
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
-from hipposeg.pipeline.checks.artefacts import without_artefacts
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.result import Result
 
@@ -101,10 +100,9 @@ def _carried_over(visit: Visit) -> Iterator[Finding]:
     Its motion and noise are only noted, since the comparison measures what they do to the change.
     """
     for finding in visit.findings:
-        rest = without_artefacts(finding.reason)
-        if rest:
-            yield finding._replace(reason=f"{visit.name}: {rest}")
-        if rest != finding.reason.strip():
+        if finding.cause not in (Cause.MOTION, Cause.NOISE):
+            yield Finding(finding.status, f"{visit.name}: {finding.message}", finding.side)
+        else:
             yield Finding(
                 "ok",
                 f"{visit.name}: Motion or noise may put this scan's own volumes over 5% off. "

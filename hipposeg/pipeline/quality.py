@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from hipposeg.core.geometry import Volume, transform
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.io.scan import Scan
 from hipposeg.models.catalogue import WarningLevels
 from hipposeg.pipeline.checks import bias, damage, fit, mask, mass, no_brain
@@ -33,12 +33,12 @@ __all__ = [
 
 def failures(findings: Iterable[Finding]) -> list[str]:
     """The reasons of the findings that fail."""
-    return [finding.reason for finding in findings if finding.status == "failed"]
+    return [finding.message for finding in findings if finding.status == "failed"]
 
 
 def of_scan(scan: Scan, scaled: ScaledScan) -> Iterator[Finding]:
     """What can be judged before registration."""
-    yield from (Finding("warn", doubt) for doubt in scan.warnings)
+    yield from (Finding("warn", doubt, cause=Cause.HEADER) for doubt in scan.warnings)
     yield from of_grid(scan)
     yield from of_values(scaled)
 
@@ -48,7 +48,7 @@ def of_registration(
 ) -> Iterator[Finding]:
     """Whether a brain of this `--contrast` was found, and each side fitted well."""
     if not registration.contrast:
-        yield Finding("failed", no_brain.explain(scaled, registration))
+        yield Finding("failed", no_brain.explain(scaled, registration), cause=Cause.NO_BRAIN)
         return
     findings = list(fit.of_contrast(registration, contrast))
     yield from findings

@@ -18,7 +18,7 @@ from hipposeg.core.structures import (
     PARTS,
     SIDES,
 )
-from hipposeg.core.verdict import Finding, Status, verdict
+from hipposeg.core.verdict import Finding, Status, verdict, worst_first
 from hipposeg.io.formats.nifti import image_like
 from hipposeg.io.scan import Scan
 from hipposeg.pipeline import quality
@@ -76,8 +76,8 @@ class Result:
 
     @property
     def reasons(self) -> list[str]:
-        """Every finding in words, with failures first."""
-        return [f.reason for f in sorted(self.findings, key=lambda f: f.status != "failed")]
+        """Every finding in words, worst first."""
+        return [finding.message for finding in worst_first(self.findings)]
 
     @property
     def score(self) -> float:
@@ -120,15 +120,16 @@ class Result:
             volumes |= {(part, side): self.volume_mm3(side, n) for n, part in enumerate(PARTS)}
         for key, found in self.neighbours.items():
             volumes[key] = int(found.mask.sum()) * self.scan.voxel_mm3
-        cut_off = [
-            f"The {side} {name} is cut off by its crop or the field of view, so it has no volume."
-            for (name, side), found in self._drawn_neighbours()
-            if found.is_cut
-        ]
+        findings = worst_first(self.findings) + [Finding("ok", note) for note in self.scan.notes]
+        for (name, side), found in self._drawn_neighbours():
+            if found.is_cut:
+                why = "is cut off by its crop or the field of view, so it has no volume"
+                findings.append(Finding("ok", f"The {side} {name} {why}.", side))
         return Measurement(
             status=self.status,
             side_statuses={side: self.side_status(side) for side in SIDES},
-            message=" ".join([*self.reasons, *self.scan.notes, *cut_off]),
+            message=" ".join(finding.message for finding in findings),
+            findings=tuple(findings),
             contrast=self.contrast,
             quality=self.score,
             motion=self.motion.mm if self.motion else None,

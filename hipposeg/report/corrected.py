@@ -12,7 +12,7 @@ from hipposeg.core.measurement import Measurement
 from hipposeg.core.structures import LABELS, SIDES
 from hipposeg.io.read import read_image
 from hipposeg.pipeline.result import Result
-from hipposeg.store.edits import grid_of, measure_edited, on_scan_grid
+from hipposeg.store.edits import Fitted, grid_of, measure_edited, on_scan_grid
 
 
 class Corrected(NamedTuple):
@@ -43,8 +43,9 @@ def with_mask(result: Result, path: Path) -> Corrected:
         for finding in result.findings
     ]
     drawn = replace(result, options=replace(result.options, partial=True), findings=findings)
+    fitted = result.registration and Fitted(result.scan, result.scaled, result.registration)
     measured, reasons, is_impossible = measure_edited(
-        drawn.measurement(), labels, changed, result.scan, result.registration, structures
+        drawn.measurement(), labels, changed, fitted, structures
     )
     if is_impossible:
         raise HipposegError(reasons[0], path)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import nibabel as nib
 import numpy as np
@@ -12,20 +13,29 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box, largest_gap_mm
 from hipposeg.core.measurement import Measurement, Row
 from hipposeg.core.structures import HIPPOCAMPUS, LABELS, SIDES
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.io.files import digest_of
 from hipposeg.io.formats.nifti import encode
+from hipposeg.io.labels.sides import points_of
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
 from hipposeg.io.source import Source
 from hipposeg.pipeline import signal
-from hipposeg.pipeline.checks.edit import impossibility, of_difference, of_edited_side, points_of
-from hipposeg.pipeline.intensity import prepare
+from hipposeg.pipeline.checks.edit import impossibility, of_difference, of_edited_side, side_of
+from hipposeg.pipeline.intensity import ScaledScan, prepare
 from hipposeg.pipeline.registration import Registration, register
 from hipposeg.store.records import DRAWN_VOXELS, Edit, Record, Records
 from hipposeg.store.voxels import NUMBERS, unpack
 
 SAME_GRID_MM = 0.4  # editors round the header, which can move a corner by 0.2 mm
+
+
+class Fitted(NamedTuple):
+    """A scan, and what the pipeline makes of it before it draws anything."""
+
+    scan: Scan
+    scaled: ScaledScan
+    registration: Registration
 
 
 def grid_of(scan: Scan) -> Row:
@@ -89,7 +99,8 @@ def examine(record: Record, records: Records, file_digest: str) -> Edit:
     except HipposegError as error:
         return Edit(file_digest, *_refused(drawn, f"cannot be read: {error.cause.rstrip('.')}"))
     found = source.digest()
-    scan = _scan(source) if found and record.content in (None, found) else None
+    is_same_scan = found is not None and record.content in (None, found)
+    scan = _scan(source) if is_same_scan else None
     grid = record.grid or (grid_of(scan) if scan else None)
     labels = on_scan_grid(image, grid) if grid else image
     if labels is None:
@@ -101,16 +112,14 @@ def examine(record: Record, records: Records, file_digest: str) -> Edit:
     changed = [side for side in SIDES if now.get(side) != record.sides.get(side)]
     if not changed and np.isin(labels.data[labels.data != 0], list(LABELS.values())).all():
         return Edit(file_digest, drawn, is_final=True)  # it was only saved again
-    registration = _registration(scan, source) if scan else None
+    fitted = _fitted(scan, source) if scan else None
     packed = records.file(record.mask, DRAWN_VOXELS)
     structures = unpack(packed, labels.data.shape) if packed.exists() else None
-    measured, reasons, is_impossible = measure_edited(
-        drawn, labels, changed, scan, registration, structures
-    )
+    measured, reasons, is_impossible = measure_edited(drawn, labels, changed, fitted, structures)
     others = [r.name for r in records.by_mask.values() if r.sides == now and r.mask != record.mask]
     if others and not is_impossible:
         reasons.append(f"This is the mask that was drawn for {others[0]}. Accept it if it fits.")
-        measured = measured.with_findings([Finding("warn", reasons[-1])])
+        measured = measured.with_findings([Finding("warn", reasons[-1], cause=Cause.EDIT)])
     return Edit(
         file_digest,
         measured,
@@ -118,7 +127,7 @@ def examine(record: Record, records: Records, file_digest: str) -> Edit:
         is_impossible,
         changed_sides=changed,
         sides=now,
-        is_final=found is not None and record.content in (None, found),
+        is_final=is_same_scan,
     )
 
 
@@ -126,8 +135,7 @@ def measure_edited(
     drawn: Measurement,
     labels: Volume,
     changed: Collection[str],
-    scan: Scan | None,
-    registration: Registration | None,
+    fitted: Fitted | None,
     structures: Array | None = None,
 ) -> tuple[Measurement, list[str], bool]:
     """Measure a corrected mask on the scan's grid, where `drawn` is of the network's mask.
@@ -136,6 +144,7 @@ def measure_edited(
     A mask holds no parts, so a side that has `changed` has none. It has neighbours only if the
     network's `structures` are given, on the same grid, and the mask takes its voxels from them.
     """
+    registration = fitted.registration if fitted else None
     if why := impossibility(labels, registration):
         return _refused(drawn, why)
     volumes = {key: mm3 for key, mm3 in drawn.volumes_mm3.items() if key[1] not in changed}
@@ -145,21 +154,23 @@ def measure_edited(
             volumes[HIPPOCAMPUS, side] = voxels * labels.voxel_mm3
             before = None if structures is None else structures == LABELS[side]
             findings += of_difference(side, labels, drawn.volume_mm3(side), before)
-        findings += of_edited_side(side, labels, scan.upright() if scan else None, registration)
+        findings += of_edited_side(
+            side, labels, fitted.scan.upright() if fitted else None, registration
+        )
     if structures is not None:
         remaining = np.bincount(structures[(structures > 0) & (labels.data == 0)], minlength=256)
         for (name, side), number in NUMBERS.items():
             if (name, side) in drawn.volumes_mm3 and (HIPPOCAMPUS, side) in volumes:
                 volumes[name, side] = int(remaining[number]) * labels.voxel_mm3
-    findings = [finding for finding in findings if finding.reason not in drawn.message]
+    findings = [finding for finding in findings if finding.message not in drawn.message]
     signals = {side: value for side, value in drawn.signals.items() if side not in changed}
-    if scan and registration and registration.contrast in signal.CONTRASTS:
-        scaled = prepare(scan, None)
+    if fitted and fitted.registration.contrast in signal.CONTRASTS:
         for side in changed:
-            if value := signal.measure_signal(scaled, registration, side, points_of(labels, side)):
+            mask_mm = points_of(side_of(labels, side))
+            if value := signal.measure_signal(fitted.scaled, fitted.registration, side, mask_mm):
                 signals[side] = value
     measured = replace(drawn, signals=signals).with_volumes(volumes).with_findings(findings)
-    return measured, [finding.reason for finding in findings], False
+    return measured, [finding.message for finding in findings], False
 
 
 def structures_now(record: Record, records: Records, earlier: Path) -> bytes:
@@ -179,8 +190,8 @@ def structures_now(record: Record, records: Records, earlier: Path) -> bytes:
 
 def _refused(drawn: Measurement, why: str) -> tuple[Measurement, list[str], bool]:
     reason = f"The edited mask {why}. It is not measured until then."
-    empty = replace(drawn.with_volumes({}), message="", signals={})
-    return empty.with_findings([Finding("failed", reason)]), [reason], True
+    empty = replace(drawn.with_volumes({}), message="", findings=(), signals={})
+    return empty.with_findings([Finding("failed", reason, cause=Cause.EDIT)]), [reason], True
 
 
 def _scan(source: Source) -> Scan | None:
@@ -190,8 +201,9 @@ def _scan(source: Source) -> Scan | None:
         return None
 
 
-def _registration(scan: Scan, source: Source) -> Registration | None:
+def _fitted(scan: Scan, source: Source) -> Fitted | None:
     try:
-        return register(prepare(scan, source.path), source.contrast)
+        scaled = prepare(scan, source.path)
+        return Fitted(scan, scaled, register(scaled, source.contrast))
     except HipposegError:  # a person may draw on what the pipeline refuses
         return None

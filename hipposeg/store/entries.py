@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hipposeg.core.measurement import Row
 from hipposeg.core.structures import SIDES
-from hipposeg.core.verdict import verdict
+from hipposeg.core.verdict import Finding, verdict, worst_first
 from hipposeg.core.wording import some_of
 from hipposeg.io.files import digest
 from hipposeg.io.source import Source, name_with_series
@@ -57,6 +57,15 @@ class Entry:
         if side in edit.changed_sides:
             return edit.sides.get(side, edit.digest)
         return self.record.mask_digest
+
+    @property
+    def findings(self) -> list[Finding]:
+        """All that the row's message says, worst first."""
+        edit = self.record.real_edit
+        found = [*(edit or self.record).measurement.findings]
+        for note in self.notes[len(edit.reasons) if edit else 0 :]:
+            found.append(Finding("warn" if note == SCAN_CHANGED else "ok", note))
+        return worst_first(found)
 
     @property
     def problem(self) -> str | None:

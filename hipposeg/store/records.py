@@ -15,7 +15,7 @@ from hipposeg.core.measurement import Measurement, Row
 from hipposeg.io.files import absolute, exclusive, read_json, write_json
 from hipposeg.io.source import Source
 from hipposeg.pipeline.options import Options
-from hipposeg.store import migrations
+from hipposeg.store import findings, migrations
 from hipposeg.store.layout import RECORDS, is_cohort
 
 FORMAT_VERSION = 3
@@ -185,9 +185,9 @@ def version_of(path: Path) -> tuple[int, ...]:
 def _as_json(record: Record) -> Row:
     edit = record.edit
     return vars(record) | {
-        "measurement": record.measurement.cells(),
+        "measurement": findings.stored(record.measurement),
         "options": record.options.settings() | {"model": record.options.model},
-        "edit": edit and vars(edit) | {"measurement": edit.measurement.cells()},
+        "edit": edit and vars(edit) | {"measurement": findings.stored(edit.measurement)},
     }
 
 
@@ -196,7 +196,7 @@ def _parse(path: Path, home: Path) -> Record:
     fields = read_json(path, FORMAT_VERSION, steps)  # type: ignore[arg-type]
     del fields["format_version"]
     for part in filter(None, (fields, fields["edit"])):
-        part["measurement"] = Measurement.from_cells(part["measurement"])
+        part["measurement"] = findings.restored(part["measurement"])
     fields["edit"] = fields["edit"] and Edit(**fields["edit"])
     fields["options"] = Options(**fields["options"])
     record = Record(**fields)

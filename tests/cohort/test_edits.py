@@ -15,7 +15,7 @@ from cohort.folders import OTHER_WEIGHTS, copies, erase, table
 from helpers import assert_refused, save
 from hipposeg.cohort.cohort import Cohort
 from hipposeg.cohort.run import Runner
-from hipposeg.core.geometry import translation
+from hipposeg.core.geometry import transform, translation
 from hipposeg.store.entries import read_entries, refresh
 from release.support import STORED
 
@@ -191,7 +191,27 @@ def stroke(head):
     return repaint(head, np.s_[x, y, z : z + 10], 17)
 
 
+def without_front(head):
+    y = np.argwhere(head.mask == 17)[:, 1]
+    return repaint(head, np.s_[:45, int(np.percentile(y, 75)) + 1 :], 0)
+
+
+def with_lump(head, thickness=4):
+    x, y, z = middle_of(head)
+    top = z + np.flatnonzero(head.mask[x, y, z:]).max()
+    return repaint(head, np.s_[x - 2 : x + 2, y : y + thickness, top : top + 5], 17)
+
+
+def speckled(head):
+    inner = np.argwhere(binary_erosion(head.mask == 17))
+    return repaint(head, tuple(inner[inner.sum(axis=1) % 2 == 0][::11].T), 0)
+
+
 DOUBTFUL = {
+    "mm short of the network's": without_front,
+    "left mask reaches": with_lump,
+    "beyond the network's. Accept": lambda head: with_lump(head, thickness=1),
+    "speckled": speckled,
     "overlaps little": lambda head: np.roll(head.mask, 4, axis=1),
     "mm beyond the network's": stroke,
     "separate pieces": lambda head: repaint(head, np.s_[:, middle_of(head)[1]], 0),
@@ -204,6 +224,10 @@ def test_a_slip_that_hardly_changes_the_volume_warns(head, drawn):
         save(MASK, slip(head), head.grid)
         (entry,) = read_entries(Path("out"))
         assert (entry.row["status"], words in entry.row["message"]) == ("warn", True), words
+        (finding,) = (f for f in entry.findings if words in f.reason and f.side == "left")
+        if words != "overlaps little":
+            place = transform(np.linalg.inv(head.grid), finding.place_mm).round().astype(int)
+            assert (slip(head) != head.mask)[*place] or words == "separate pieces", words
 
 
 @pytest.mark.parametrize("name", ["a.seg.nrrd", "A.nii", "a_fixed.mgz", "a.zip", "Seg.nrrd"])

@@ -67,8 +67,8 @@ def test_a_scans_motion_and_noise_are_noted_and_only_its_other_warnings_carry_ov
     change = follow([replace(first, findings=spoilt), first]).change
     assert change.left.status == "ok"
     assert len(change.reasons) == 1 and change.reasons[0].startswith("first: Motion or noise")
-    stored = Finding("warn", f"{spoilt[0].reason} It is cut off. {spoilt[1].reason}", "left")
-    change = follow([replace(first, findings=[stored]), first]).change
+    cut_off = Finding("warn", "It is cut off.", "left")
+    change = follow([replace(first, findings=[cut_off, *spoilt]), first]).change
     assert (change.left.status, change.reasons[0]) == ("warn", "first: It is cut off.")
 
 

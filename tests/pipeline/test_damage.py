@@ -57,6 +57,19 @@ def test_one_blank_slice_is_missing_data(head, intact, axis, sides):
     assert sum("Data are missing" in found for found in reasons(data, head, intact)) == sides
 
 
+@pytest.mark.parametrize("value", [0.3 * GREY, 2 * GREY, np.nan])
+@pytest.mark.parametrize("centre", [HEAD_MM, (29, -27, -10)])
+def test_each_finding_of_damage_points_at_it(head, intact, distance, value, centre):
+    ball = value * np.random.default_rng(0).normal(1, 0.02, head.data.shape)
+    scan = Volume(np.where(distance(centre) < 8, ball, head.data).astype(np.float32), head.grid)
+    fit = replace(intact.registration, image=flattened(prepare(scan, None).reduced(2)))
+    side = SIDES[centre[0] > 0]
+    found = list(quality.of_hippocampus(side, intact.sides[side], scan, fit))
+    assert len(found) >= 2
+    for finding in found:
+        assert np.linalg.norm(np.subtract(finding.place_mm, centre)) < 8, finding.reason
+
+
 def test_a_stray_nan_is_not(head, intact, distance):
     data = head.data.copy()
     data.flat[distance(BODY_MM).argmin()] = np.nan

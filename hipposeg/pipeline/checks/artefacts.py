@@ -1,23 +1,23 @@
 """Judge a scan's motion and noise: past these limits, a volume may be more than 5% off."""
 
-import re
 from collections.abc import Iterator
 
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.pipeline.motion import Motion
 
 # Each is a little under the level from which simulations left development scans that far off.
 MOST_MOTION = Motion(mm=1.0, near_mm=0.09)
 MOST_NOISE = 12.0  # of `measure_noise`, in percent, for voxels of 1 mm
-_REASONS = re.compile(r"(Ghosts show that|The scan is too noisy) .*? prefer another scan\. ?")
 
 
 def of_motion(motion: Motion | None) -> Iterator[Finding]:
     if motion and (motion.mm > MOST_MOTION.mm or motion.near_mm > MOST_MOTION.near_mm):
         yield Finding(
             "warn",
-            f"Ghosts show that the head moved (motion {motion.mm:.2f} mm), which can pass for "
-            "atrophy. Look at the overlay, and prefer another scan.",
+            "Ghosts show that the head moved, which can pass for atrophy. Look at the overlay, and "
+            "prefer another scan.",
+            cause=Cause.MOTION,
+            figures=f"motion {motion.mm:.2f} mm",
         )
 
 
@@ -26,11 +26,8 @@ def of_noise(noise: float | None, voxel_mm3: float) -> Iterator[Finding]:
     if noise and noise * voxel_mm3 ** (1 / 3) > MOST_NOISE:
         yield Finding(
             "warn",
-            f"The scan is too noisy for a trusted volume (noise {noise:.0f}% of white matter). "
-            "Look at the overlay, and prefer another scan.",
+            "The scan is too noisy for a trusted volume. Look at the overlay, and prefer another "
+            "scan.",
+            cause=Cause.NOISE,
+            figures=f"noise {noise:.0f}% of white matter",
         )
-
-
-def without_artefacts(message: str) -> str:
-    """A scan's reasons, as a cohort stores them, less those of the two checks above."""
-    return _REASONS.sub("", message).strip()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hipposeg.core.geometry import transform
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.pipeline import template
 from hipposeg.pipeline.half_heads import CENTRE_MM
 from hipposeg.pipeline.intensity import ScaledScan
@@ -24,6 +24,7 @@ def of_bias(scaled: ScaledScan, registration: Registration) -> Iterator[Finding]
             "warn",
             f"The brain's centre is {ratio:.1f} times as bright as its surface, as at 7 T. That "
             "can move the volumes by over 5%. Correct the bias field, as with N4.",
+            cause=Cause.BIAS_FIELD,
         )
 
 

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from hipposeg.core.geometry import Array, Volume, transform
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding, place_of
 from hipposeg.pipeline import template
 from hipposeg.pipeline.checks import atrophy, course
+from hipposeg.pipeline.checks.place import thick_of
 from hipposeg.pipeline.registration import Registration, sample
 
 # Shares of the mask. Partial volume alone darkens a tenth of it, and more of a thin one.
@@ -34,11 +35,11 @@ def of_missing_data(
     in_mask = np.zeros(near.data.shape, bool)
     in_mask[*np.rint(transform(np.linalg.inv(near.voxel_to_world), mask_mm)).astype(int).T] = True
 
-    def count(chosen: Array, radii: float) -> int:
-        """The chosen voxels that are in the mask, or within so many radii of the course."""
-        others = np.argwhere(chosen & ~in_mask)
-        places = transform(np.linalg.inv(to_world) @ near.voxel_to_world, others)
-        return int((chosen & in_mask).sum() + (course.distance(places) < radii).sum())
+    def within(chosen: Array, radii: float) -> Array:
+        """The chosen voxels (N, 3) that are in the mask, or within so many radii of the course."""
+        places = transform(near.voxel_to_world, np.argwhere(chosen))
+        is_on_course = course.distance(transform(np.linalg.inv(to_world), places)) < radii
+        return np.asarray(places[in_mask[chosen] | is_on_course])
 
     x, y, z = (
         (near.data == np.roll(near.data, 1, axis)) & (near.data == np.roll(near.data, -1, axis))
@@ -47,13 +48,14 @@ def of_missing_data(
     is_empty = near.data <= 0
     # Skull stripping leaves zeros or NaN close by, so those count only in the core of the course.
     blank = ~np.isfinite(near.data) | (is_empty & (x & y | y & z | x & z))
-    if count(blank, course.CORE) * scan.voxel_mm3 ** (2 / 3) > BLANK_MM2:
+    if len(found := within(blank, course.CORE)) * scan.voxel_mm3 ** (2 / 3) > BLANK_MM2:
         fault = f"Data are missing inside the {side} hippocampus (NaN, zeros or a blank slice)"
-    elif count(x & y & z & ~is_empty, 0.9) * scan.voxel_mm3 > FILLED_MM3:
+    elif len(found := within(x & y & z & ~is_empty, 0.9)) * scan.voxel_mm3 > FILLED_MM3:
         fault = f"A block in the {side} hippocampus has one value (filled in or saturated)"
     else:
         return
-    yield Finding("warn", f"{fault}, so its volume is unreliable. Look at the overlay.", side)
+    reason = f"{fault}, so its volume is unreliable. Look at the overlay."
+    yield Finding("warn", reason, side, Cause.CUT_OFF, place_mm=thick_of(found))
 
 
 def of_brightness(
@@ -75,6 +77,8 @@ def of_brightness(
             f"{dark:.0%} of the {side} mask is {like}, so its volume is too high. "
             "Look for a resection, a lesion or extreme atrophy.",
             side,
+            Cause.LESION,
+            place_mm=thick_of(mask_mm[values < DARK]),
         )
     if bright > MOST_BRIGHT * allowance:
         yield Finding(
@@ -82,6 +86,8 @@ def of_brightness(
             f"{bright:.0%} of the {side} mask is much brighter than grey matter. Look at the "
             "overlay for a lesion, a cavity or sclerosis.",
             side,
+            Cause.LESION,
+            place_mm=thick_of(mask_mm[values > BRIGHT[contrast]]),
         )
 
 
@@ -91,12 +97,16 @@ def of_shape(side: str, mask_mm: Array, registration: Registration) -> Iterator[
     first, second = np.triu_indices(len(found), 1)
     trend = np.arange(len(found)) * np.median((found[second] - found[first]) / (second - first))
     trend += np.median(found - trend)
-    if (found < np.maximum(MIN_WIDTH, MIN_OF_TREND * trend)).any():
+    shares = found / np.maximum(MIN_WIDTH, MIN_OF_TREND * trend)
+    if shares.min() < 1:
+        to_world = course.left_to_world(side, registration.sides[side].template_to_world)
         yield Finding(
             "warn",
             f"Part of the {side} hippocampus is missing from its mask, or is far thinner than the "
             "rest. Look at the overlay for a lesion or a resection.",
             side,
+            Cause.LESION,
+            place_mm=place_of(transform(to_world, course.CENTRES_MM[shares.argmin()])),
         )
 
 

@@ -7,18 +7,24 @@ from scipy import ndimage
 
 from hipposeg.core.geometry import Array, Volume, bounding_box, dice, transform
 from hipposeg.core.structures import HIPPOCAMPUS_MM3, LABELS, SIDES
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
+from hipposeg.io.labels.sides import points_of
 from hipposeg.pipeline.checks import course, damage, mask
+from hipposeg.pipeline.checks.place import thick_of
 from hipposeg.pipeline.registration import Registration
 
 LONGEST_MM = 65  # between any two voxels of one hippocampus; the longest are about 55 mm
 GAP_MM = 4.0  # a piece this far from the rest is no part of the same hippocampus
 LARGE_PIECE, MOST_HOLLOW = 0.1, 0.02  # of the side's volume
 LARGE_CHANGE = 1 / 3  # of the network's volume
-LEAST_OVERLAP, FARTHEST_ADDED_MM = 0.7, 10.0  # the Dice with the network's mask, and the way to it
+LEAST_OVERLAP = 0.7  # the Dice with the network's mask
+FARTHEST_MOVE_MM = 5.0  # of the border, outwards or inwards; that is half a hippocampus's height
+MOST_SPECKS = 4  # new islands and pinholes, of which careful work with a brush leaves a few
 # In radii of the usual course. A sound mask's middle voxel is under 1, and its farthest under 4.
 OFF_COURSE, FAR_FROM_COURSE = 1.6, 6.0
 TRUSTED_FIT = 0.3  # the r² from which a side's registration says where its hippocampus is
+TOUCHING = np.ones((3, 3, 3))
+IF_MEANT = "Accept the side if that was meant."
 
 
 def impossibility(labels: Volume, registration: Registration | None) -> str | None:
@@ -35,7 +41,7 @@ def impossibility(labels: Volume, registration: Registration | None) -> str | No
             return f"has {mm3:.0f} mm³ on the {side}, which no hippocampus does. Look for a leak"
         if 0 < mm3 < HIPPOCAMPUS_MM3[0]:
             return f"has only {mm3:.0f} mm³ on the {side}. Draw that side whole, or erase it"
-    points = {side: at for side in SIDES if len(at := points_of(drawn, side))}
+    points = {side: at for side in SIDES if len(at := points_of(side_of(drawn, side)))}
     return _wrong_side(points) or next(_out_of_place(points, registration), None)
 
 
@@ -49,18 +55,32 @@ def of_difference(
     edited = labels.data == LABELS[side]
     change = np.count_nonzero(edited) * labels.voxel_mm3 / drawn_mm3 - 1 if drawn_mm3 else 0
     if abs(change) > LARGE_CHANGE:
-        reason = f"The edit changed the {side} volume by {change:+.0%}."
-    elif drawn is None or not drawn.any():
+        yield _doubt(side, f"The edit changed the {side} volume by {change:+.0%}. {IF_MEANT}")
+    elif drawn is not None and drawn.any():
+        box = bounding_box(edited | drawn, margin=1)
+        yield from _of_new_border(side, Volume(edited, labels.voxel_to_world).part(box), drawn[box])
+
+
+def _of_new_border(side: str, edited: Volume, drawn: Array) -> Iterator[Finding]:
+    """Compare two boolean masks on one grid. Only the plainest difference is named."""
+    mask = f"The edited {side} mask"
+    if (overlap := dice(edited.data, drawn)) < LEAST_OVERLAP:
+        reason = f"{mask} overlaps little with the network's. {IF_MEANT}"
+        yield _doubt(side, reason)._replace(figures=f"Dice {overlap:.2f}, limit {LEAST_OVERLAP}")
         return
-    elif (overlap := dice(edited, drawn)) < LEAST_OVERLAP:
-        reason = f"The edited {side} mask overlaps little with the network's (Dice {overlap:.2f})."
-    else:
-        box = bounding_box(edited | drawn)
-        added_mm = ndimage.distance_transform_edt(~drawn[box], labels.spacing_mm)[edited[box]].max()
-        if added_mm <= FARTHEST_ADDED_MM:
+    for one, other, words in (
+        (edited.data, drawn, "reaches {:.0f} mm beyond"),
+        (drawn, edited.data, "ends {:.0f} mm short of"),
+    ):
+        away_mm = ndimage.distance_transform_edt(~other, edited.spacing_mm) * one
+        if away_mm.max() > FARTHEST_MOVE_MM:
+            reason = f"{mask} {words.format(away_mm.max())} the network's. {IF_MEANT}"
+            yield _doubt(side, reason, _points(edited, away_mm == away_mm.max()))
             return
-        reason = f"The edited {side} mask reaches {added_mm:.0f} mm beyond the network's."
-    yield Finding("warn", f"{reason} Accept the scan if that was meant.", side)
+    specks, count = _specks(edited.data)
+    if count > _specks(drawn)[1] + MOST_SPECKS:
+        reason = f"{mask} is speckled with {count} islands and pinholes. Clean them up."
+        yield _doubt(side, reason, _points(edited, specks))
 
 
 def of_edited_side(
@@ -70,28 +90,52 @@ def of_edited_side(
 
     With the upright `scan` and its `registration`, the side gets the checks of the network's mask.
     """
-    mask_mm = points_of(labels, side)
-    mm3 = len(mask_mm) * labels.voxel_mm3
+    own = side_of(labels, side)
+    mask_mm = points_of(own)
+    voxels = len(mask_mm)
+    mm3 = voxels * labels.voxel_mm3
     if not mm3:
-        yield Finding("failed", f"The {side} side was erased, so it has no volume.", side)
+        yield Finding(
+            "failed", f"The {side} side was erased, so it has no volume.", side, Cause.EDIT
+        )
         return
     yield from mask.of_volume(side, mm3)
-    inside = labels.data[bounding_box(labels.data == LABELS[side])] == LABELS[side]
-    if _is_in_pieces(inside, labels.spacing_mm):
+    if _is_in_pieces(own.data, own.spacing_mm):
         reason = f"The edited {side} mask is in separate pieces. Look for a stray stroke or a gap."
-        yield Finding("warn", reason, side)
-    elif ndimage.binary_fill_holes(inside).sum() > (1 + MOST_HOLLOW) * inside.sum():
-        yield Finding("warn", f"The edited {side} mask has holes. Fill them in.", side)
+        yield _doubt(side, reason, _points(own, _beside_largest(own.data, TOUCHING)[0]))
+    elif (holes := ndimage.binary_fill_holes(own.data) & ~own.data).sum() > MOST_HOLLOW * voxels:
+        yield _doubt(side, f"The edited {side} mask has holes. Fill them in.", _points(own, holes))
     if scan and registration and registration.contrast:
         yield from damage.of_missing_data(side, mask_mm, scan, registration)
         yield from damage.of_brightness(side, mask_mm, registration, mm3)
         yield from damage.of_shape(side, mask_mm, registration)
 
 
-def points_of(labels: Volume, side: str) -> Array:
-    """The centres (N, 3) of one side's voxels, in the world."""
-    near = labels.part(bounding_box(labels.data == LABELS[side]))
-    return transform(near.voxel_to_world, np.argwhere(near.data == LABELS[side]))
+def side_of(labels: Volume, side: str) -> Volume:
+    """One side as a boolean mask, in the smallest box."""
+    inside = labels.data == LABELS[side]
+    return Volume(inside, labels.voxel_to_world).part(bounding_box(inside))
+
+
+def _doubt(side: str, reason: str, points_mm: Array | None = None) -> Finding:
+    place = None if points_mm is None else thick_of(points_mm)
+    return Finding("warn", reason, side, Cause.EDIT, place_mm=place)
+
+
+def _points(grid: Volume, chosen: Array) -> Array:
+    return points_of(Volume(chosen, grid.voxel_to_world))
+
+
+def _beside_largest(inside: Array, structure: Array | None = None) -> tuple[Array, int]:
+    """The voxels of all pieces but the largest, and the number of those pieces."""
+    pieces, count = ndimage.label(inside, structure)
+    return inside & (pieces != np.bincount(pieces[inside], minlength=1).argmax()), count - 1
+
+
+def _specks(inside: Array) -> tuple[Array, int]:
+    """The islands of a mask and its pinholes, which share no face with the rest of their kind."""
+    (islands, many), (pinholes, more) = _beside_largest(inside), _beside_largest(~inside)
+    return islands | pinholes, many + more
 
 
 def _wrong_side(points: Mapping[str, Array]) -> str | None:
@@ -131,8 +175,7 @@ def _out_of_place(points: Mapping[str, Array], registration: Registration | None
 
 def _is_in_pieces(inside: Array, spacing_mm: Array) -> bool:
     """Whether a large piece is cut off, as by an erased slice, or any piece lies well apart."""
-    touching = np.ones((3, 3, 3))
-    sizes = np.sort(np.bincount(ndimage.label(inside, touching)[0][inside]))
+    sizes = np.sort(np.bincount(ndimage.label(inside, TOUCHING)[0][inside]))
     widened = ndimage.distance_transform_edt(~inside, spacing_mm) <= GAP_MM / 2
     is_cut = sizes[:-1].sum() > LARGE_PIECE * sizes.sum()
-    return bool(is_cut or ndimage.label(widened, touching)[1] > 1)
+    return bool(is_cut or ndimage.label(widened, TOUCHING)[1] > 1)

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from hipposeg.core.geometry import Array
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.io.scan import Scan
 from hipposeg.pipeline import template
 from hipposeg.pipeline.registration import Registration, sample
@@ -35,6 +35,7 @@ def of_enhancement(scan: Scan, registration: Registration) -> Iterator[Finding]:
             "warn",
             "Veins and the choroid plexus are bright, as after a contrast agent (gadolinium). They "
             "can move the border: check the mask, and prefer a scan without it.",
+            cause=Cause.CONTRAST_AGENT,
         )
 
 

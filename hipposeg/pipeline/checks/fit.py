@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hipposeg.core.contrasts import CONTRAST_NAMES
-from hipposeg.core.verdict import Finding, Limits
+from hipposeg.core.verdict import Cause, Finding, Limits
 from hipposeg.pipeline.checks.atrophy import fit_allowance
 from hipposeg.pipeline.checks.stripping import base_depth_mm
 from hipposeg.pipeline.registration import Registration
@@ -31,14 +31,16 @@ def of_contrast(registration: Registration, asked: str) -> Iterator[Finding]:
     if not registration.is_contrast_clear and asked != "t2":
         doubt = "Grey and white matter are about equally bright, so the contrast is unclear."
         if (asked, found) == ("t1", "flair"):
-            yield Finding("failed", f"{doubt} If this is a FLAIR, add --contrast flair.")
+            advice = "If this is a FLAIR, add --contrast flair."
+            yield Finding("failed", f"{doubt} {advice}", cause=Cause.CONTRAST)
         else:
-            yield Finding("warn", f"{doubt} Look at the overlay.")
+            yield Finding("warn", f"{doubt} Look at the overlay.", cause=Cause.CONTRAST)
     elif asked not in (found, "auto"):
         yield Finding(
             "failed",
             f"{EVIDENCE[found]}, so the contrast is {CONTRAST_NAMES[found]}, not "
             f"{CONTRAST_NAMES[asked]}. Use --contrast {found}, or --contrast auto.",
+            cause=Cause.CONTRAST,
         )
 
 
@@ -49,8 +51,10 @@ def of_whole_fit(registration: Registration) -> Iterator[Finding]:
     if registration.whole.r2 < limit and registration.whole.r2 < limit - min(allowances):
         yield Finding(
             "warn",
-            f"The template fits the whole brain poorly (r² {registration.whole.r2:.2f}), so the "
-            "head size is unreliable. Look at the overlay.",
+            "The template fits the whole brain poorly, so the head size is unreliable. Look at the "
+            "overlay.",
+            cause=Cause.POOR_FIT,
+            figures=f"r² {registration.whole.r2:.2f}, limit {limit:.2f}",
         )
 
 
@@ -65,15 +69,19 @@ def of_size(registration: Registration) -> Iterator[Finding]:
             "failed" if registration.is_at_scale_limit else "warn",
             "The template's fit has lost the brain's outline. Look at the overlay for a brain "
             "that is cut off, stripped too tightly or dim at its surface.",
+            cause=Cause.POOR_FIT,
         )
     elif registration.is_at_scale_limit:
         yield Finding(
-            "failed", "The brain's size is impossible. Correct the voxel size in the header."
+            "failed",
+            "The brain's size is impossible. Correct the voxel size in the header.",
+            cause=Cause.HEADER,
         )
     else:
         yield Finding(
             "warn",
             "The brain's size or proportions are not an adult's. Check the header's voxel size.",
+            cause=Cause.HEADER,
         )
 
 
@@ -89,6 +97,7 @@ def of_tilt(registration: Registration) -> Iterator[Finding]:
             "warn",
             f"The head is turned by {tilt:.0f}°. If it did not lie so, the header's orientation is "
             "wrong, and left and right may be too.",
+            cause=Cause.HEADER,
         )
 
 
@@ -99,13 +108,15 @@ def of_side_fits(registration: Registration) -> Iterator[Finding]:
         allowed = limits._replace(warn=limits.warn - fit_allowance(side, registration))
         if (status := allowed.status(fit.r2)) == "failed" and fit.seen < 0.6:
             reason = f"The field of view leaves out the {side} hippocampus. Give a whole brain."
-            yield Finding(status, reason, side)
+            yield Finding(status, reason, side, Cause.CUT_OFF)
         elif status != "ok":
             yield Finding(
                 status,
-                f"The template fits poorly round the {side} hippocampus (r² {fit.r2:.2f}). Look "
-                "at the overlay for a lesion, noise or motion.",
+                f"The template fits poorly round the {side} hippocampus. Look at the overlay for a "
+                "lesion, noise or motion.",
                 side,
+                Cause.POOR_FIT,
+                f"r² {fit.r2:.2f}, limit {allowed.warn:.2f}",
             )
         if (drift := registration.drift_mm(side)) > MAX_DRIFT_MM:
             yield Finding(
@@ -113,4 +124,5 @@ def of_side_fits(registration: Registration) -> Iterator[Finding]:
                 f"The {side} hippocampus lies {drift:.0f} mm from its usual place in the brain. "
                 "Look at the overlay.",
                 side,
+                Cause.POOR_FIT,
             )

@@ -6,13 +6,17 @@ import numpy as np
 from scipy import ndimage
 
 from hipposeg.core.crop_grid import SPACING_MM
+from hipposeg.core.geometry import Array, transform
 from hipposeg.core.structures import HIPPOCAMPUS_MM3
-from hipposeg.core.verdict import Finding, Limits, verdict
+from hipposeg.core.verdict import Cause, Finding, Limits, verdict
 from hipposeg.models.catalogue import WarningLevels
 from hipposeg.pipeline.checks.atrophy import thinness
+from hipposeg.pipeline.checks.place import thick_of
+from hipposeg.pipeline.crop import CROP_TO_FRAME
 from hipposeg.pipeline.segment import Hippocampus
 
 LARGEST_MM3 = 7000
+LEAST_EDGE_VOXELS = 10
 BORDER_DOUBT = 0.72  # doubt at the border alone leaves even the thinnest mask this Dice
 # A side fails below these, whatever the model. On T2 and FLAIR, a mask is wrong at a milder doubt.
 UNUSABLE_CONFIDENCE = 0.6
@@ -23,20 +27,21 @@ def of_volume(side: str, volume_mm3: float) -> Iterator[Finding]:
     """Only a volume that no hippocampus has counts against a side."""
     if volume_mm3 < HIPPOCAMPUS_MM3[0]:
         reason = f"No {side} hippocampus was found. Look for a resection, a lesion or a cut-off."
-        yield Finding("failed", reason, side)
+        yield Finding("failed", reason, side, Cause.LESION)
     elif volume_mm3 > LARGEST_MM3:
         reason = f"The {side} mask, {volume_mm3:.0f} mm³, is too large. Check the voxel size."
-        yield Finding("warn", reason, side)
+        yield Finding("warn", reason, side, Cause.HEADER)
 
 
 def of_edges(side: str, found: Hippocampus) -> Iterator[Finding]:
     """Find a mask that is cut short by every crop, or by the scan's own edge."""
     if all(view.is_cut for view in found.views):
         reason = f"The {side} hippocampus runs past its crop, so its volume is too low."
-        yield Finding("warn", reason, side)
-    if _meets_edge(found):
+        yield Finding("warn", reason, side, Cause.CUT_OFF)
+    if len(edge := _at_edge(found)) > LEAST_EDGE_VOXELS:
         reason = f"The {side} hippocampus is cut off by the field of view or by blank voxels."
-        yield Finding("warn", reason, side)
+        edge_mm = transform(found.views[-1].frame @ CROP_TO_FRAME, edge)
+        yield Finding("warn", reason, side, Cause.CUT_OFF, place_mm=thick_of(edge_mm))
 
 
 def of_certainty(
@@ -54,9 +59,12 @@ def of_certainty(
     if status != "ok":
         yield Finding(
             status,
-            f"The network is unsure of the {side} hippocampus (confidence {sure:.2f}, "
-            f"agreement {steady:.2f}). Look for noise, motion or unusual anatomy.",
+            f"The network is unsure of the {side} hippocampus. Look for noise, motion or unusual "
+            "anatomy.",
             side,
+            Cause.UNSURE,
+            f"confidence {sure:.2f}, limit {levels.confidence:g}; "
+            f"agreement {steady:.2f}, limit {levels.agreement:g}",
         )
 
 
@@ -84,8 +92,8 @@ def _at_usual_size(dice: float, found: Hippocampus) -> float:
     return 1 - (1 - dice) / thinness(float(mm3)) if dice > BORDER_DOUBT else dice
 
 
-def _meets_edge(found: Hippocampus) -> bool:
-    """Whether the mask borders on voxels outside the scan, or on a flat block of padding."""
+def _at_edge(found: Hippocampus) -> Array:
+    """The crop's voxels (N, 3) beside the mask that lie outside the scan, or in flat padding."""
     view = found.views[-1]
     rim = ndimage.binary_dilation(view.mask, iterations=2)
     blank = ndimage.binary_erosion(np.nan_to_num(view.image) == 0, border_value=1)
@@ -95,4 +103,4 @@ def _meets_edge(found: Hippocampus) -> bool:
         np.expand_dims(outside.mean(axis=others) > 0.9, others)
         for others in ((1, 2), (0, 2), (0, 1))
     )
-    return bool((rim & (np.isnan(view.image) | (beyond > 0))).sum() > 10)
+    return np.argwhere(rim & (np.isnan(view.image) | (beyond > 0)))

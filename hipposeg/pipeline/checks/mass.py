@@ -11,7 +11,7 @@ from functools import cache, partial
 import numpy as np
 
 from hipposeg.core.geometry import Array, centred_grid, transform, translation
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding, place_of
 from hipposeg.pipeline.checks import atrophy, course
 from hipposeg.pipeline.registration import Registration
 
@@ -35,34 +35,39 @@ SMOOTHEST = 100  # so many balls of each radius are compared with their shells
 
 
 def of_mass(side: str, registration: Registration) -> Iterator[Finding]:
-    if mass_score(side, registration) > 1:
+    score, centre_mm = likeliest_mass(side, registration)
+    if score > 1:
         yield Finding(
             "warn",
             f"A uniform region lies where the {side} hippocampus should be, so its volume may be "
             "wrong. Look at the overlay for a lesion or a cavity.",
             side,
+            Cause.LESION,
+            place_mm=place_of(centre_mm),
         )
 
 
-def mass_score(side: str, registration: Registration) -> float:
-    """How much the most lesion-like ball stands out, as a share of its limit."""
+def likeliest_mass(side: str, registration: Registration) -> tuple[float, Array]:
+    """How much the most lesion-like ball stands out, as a share of its limit, and its centre."""
     to_world = course.left_to_world(side, registration.sides[side].template_to_world)
     image = registration.image.on_grid(to_world @ GRID, SHAPE).ravel()
     is_fluid = partial(_is_fluid, side=side, registration=registration)
     core, inside = image[_centres(0, course.CORE)], _centres(0, INSIDE)
     tissue = core[~is_fluid(core)]
     grey = np.median(tissue if tissue.size else core)
-    balls = []  # for each test, every ball's mean and its score
+    balls = []  # for each test, every ball's centre, mean and score
     for mm, (most_below, most_above) in UNLIKE.items():
         mean, above = _unlike(image, inside, mm, grey)
         # Off T1, white matter is the darker tissue, and needs the allowance that it has above.
         darkest = most_below if registration.contrast == "t1" else most_above
         score = np.maximum(-above / darkest, above / most_above)
-        balls.append((mean, score / T2_ALLOWANCE if registration.contrast == "t2" else score))
+        score /= T2_ALLOWANCE if registration.contrast == "t2" else 1
+        balls.append((inside, mean, score))
     if registration.contrast != "t2":
+        border = _centres(INSIDE, BORDER)
         for sign, (mm, most) in ((1, BRIGHT_AT_BORDER), (-1, DARK_AT_BORDER)):
-            mean, above = _unlike(image, _centres(INSIDE, BORDER), mm, grey)
-            balls.append((mean, sign * above / most))
+            mean, above = _unlike(image, border, mm, grey)
+            balls.append((border, mean, sign * above / most))
     spread = np.ptp(np.percentile(image[_centres(0, NEARBY)], [15, 85]))
     for mm, (most_spread, most_step) in FEATURELESS.items():
         mean, roughness = _roughness(image, inside, mm)
@@ -70,11 +75,12 @@ def mass_score(side: str, registration: Registration) -> float:
         shell = image[inside[best, None] + _flat(_steps(mm + 2, mm + 3.5, 5))]
         step = np.median(np.abs(shell - mean[best, None]), axis=1)
         score = np.maximum(spread / most_spread, step / most_step) / roughness[best]
-        balls.append((mean[best], score))
-    means, scores = np.concatenate(balls, axis=1)
+        balls.append((inside[best], mean[best], score))
+    centres, means, scores = np.concatenate(balls, axis=1)
     allowance = 1 + atrophy.horn_mm2(side, registration) / HORN_MM2
     scores /= np.where(is_fluid(means), allowance, min(allowance, BESIDE_HORN))
-    return float(scores.max())
+    voxel = np.unravel_index(int(centres[scores.argmax()]), SHAPE)
+    return float(scores.max()), transform(to_world @ GRID, voxel)
 
 
 def _is_fluid(values: Array, side: str, registration: Registration) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hipposeg.core.contrasts import CONTRAST_NAMES
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.models.catalogue import CATALOGUE, ModelChoice
 from hipposeg.models.weights import open_weights
 
@@ -17,4 +17,5 @@ def of_model(model: ModelChoice, contrast: str) -> Iterator[Finding]:
         yield Finding(
             "failed",
             f"The model {weights.name} was not trained for {CONTRAST_NAMES[contrast]}. Use {fix}.",
+            cause=Cause.CONTRAST,
         )

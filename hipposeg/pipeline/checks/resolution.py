@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from hipposeg.core.geometry import Array, Volume, transform
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.pipeline.checks.scan import THICK_MM, TOO_THICK
 from hipposeg.pipeline.registration import Registration
 
@@ -40,6 +40,7 @@ def of_resolution(scan: Volume, registration: Registration) -> Iterator[Finding]
             "warn",
             "The image is much coarser than its voxels, as when it was resampled from slices "
             + TOO_THICK,
+            cause=Cause.THICK_SLICES,
         )
 
 

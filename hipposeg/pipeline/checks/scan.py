@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hipposeg.core.geometry import Volume
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.pipeline.intensity import ScaledScan
 
 FIELD_OF_VIEW_MM = (90, 1000)  # its longest side spans both temporal lobes, and fits a scanner
@@ -29,11 +29,13 @@ def of_grid(scan: Volume) -> Iterator[Finding]:
             "failed",
             f"The field of view, {size} mm, is too {fault} for a "
             "head. Give a whole-head scan, or correct the header's voxel size and units.",
+            cause=Cause.NO_BRAIN,
         )
     elif (largest := scan.spacing_mm.max()) > THICK_MM:
         yield Finding(
             "failed" if largest > TOO_THICK_MM else "warn",
             f"Slices of {largest:.1f} mm are {TOO_THICK}",
+            cause=Cause.THICK_SLICES,
         )
 
 
@@ -44,4 +46,5 @@ def of_values(scaled: ScaledScan) -> Iterator[Finding]:
         return
     air, between, soft = np.histogram(values, [-1100, -850, -150, 150])[0] / values.size
     if min(air, soft) > max(between, 0.03):
-        yield Finding("failed", "The values look like a CT's Hounsfield units. Give an MRI.")
+        reason = "The values look like a CT's Hounsfield units. Give an MRI."
+        yield Finding("failed", reason, cause=Cause.NO_BRAIN)

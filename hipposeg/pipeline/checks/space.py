@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.io.scan import Scan
 from hipposeg.pipeline.registration import Registration
 
@@ -35,4 +35,4 @@ def of_space(scan: Scan, registration: Registration) -> Iterator[Finding]:
         sign = "The brain has the MNI template's orientation, length, width and height."
     else:
         return
-    yield Finding("warn", f"{sign} {ADVICE}")
+    yield Finding("warn", f"{sign} {ADVICE}", cause=Cause.PROCESSED)

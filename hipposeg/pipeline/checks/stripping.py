@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from hipposeg.core.geometry import Array, affine, transform, turn_of
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.pipeline import half_heads
 from hipposeg.pipeline.cranium import STRIPPED, Cranium
 from hipposeg.pipeline.registration import Registration, sample
@@ -33,6 +33,7 @@ def of_stripping(registration: Registration, cranium: Cranium) -> Iterator[Findi
             "warn",
             "Skull stripping has cut deep into the brain, so the volumes may be too low. Give the "
             "scan with its skull.",
+            cause=Cause.PROCESSED,
         )
 
 
