@@ -19,15 +19,14 @@ from hipposeg.cohort.run import Runner
 from hipposeg.io.cases import participant_id
 from hipposeg.io.files import read_json, write_json
 from hipposeg.norms import reference as bundle
-from hipposeg.norms.fit import (
+from hipposeg.norms.controls import (
     LEAST_WITH_REFERENCE,
     LEAST_WITHOUT,
     Control,
     common_model,
-    fit_norms,
-    fit_reference,
     usable_controls,
 )
+from hipposeg.norms.fit import fit_norms, fit_reference
 
 FOLDS, DRAWS = 5, 100
 SCORES = ("left_z", "right_z", "asymmetry_z")

@@ -1,13 +1,15 @@
 """`hipposeg norms`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hipposeg.cli.common import complain, say
-from hipposeg.core.errors import HipposegError
 from hipposeg.core.wording import some_of
+
+if TYPE_CHECKING:
+    from hipposeg.norms.fit import Fitted
 
 
 def norms(
@@ -32,56 +34,58 @@ def norms(
             show_default="every included scan",
         ),
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Give each value of this column, such as site, its own level and spread. Repeat "
+            "it to divide them by another column. With none, everyone has one level.",
+            show_default="site and scanner, where the controls differ in them",
+        ),
+    ] = None,
 ) -> None:
     """Fit norms on a cohort's controls.
 
-    They use the included scans, and allow for age, sex and intracranial volume. Where the
-    controls have none, as in stripped brains, they allow for head size.
+    They use the included sides of one scan a person, and allow for age, sex, site and intracranial
+    volume. Where the controls have none, as in stripped brains, they allow for head size.
     """
     wanted = _conditions(controls or [])
     from hipposeg.cohort.run import Runner
-    from hipposeg.norms import fit
-    from hipposeg.norms.reference import bundled_reference
-    from hipposeg.norms.scores import check_norms_name, norms_text
-    from hipposeg.store.owned import check_outputs, write_output
+    from hipposeg.norms.file import check_norms_name, save_norms
+    from hipposeg.norms.fit import fit_cohort
+    from hipposeg.store.owned import check_outputs
 
     check_outputs([output], [participants])
     check_norms_name(output)
     cohort = Runner(folder).table(participants)
     for note in cohort.notes:
         complain("warning", note)
-    rows = fit.select_rows([entry.row for entry in cohort.entries], wanted)
-    chosen, left_out = fit.usable_controls(rows)
-    if not chosen:
-        reasons = " ".join(f"{why[:-1]} ({len(scans)})." for why, scans in [*left_out.items()][:3])
-        raise HipposegError(
-            f"has no usable controls. {reasons} Give at least {fit.LEAST_WITH_REFERENCE} "
-            "included people, with their age and sex in --participants.",
-            folder,
-        )
-    for reason, scans in left_out.items():
-        say(f"Left out {some_of(scans)}: {reason}")
-    model, _ = fit.common_model(chosen)
-    fitted = fit.fit_norms(chosen, bundled_reference(model))
-    write_output(output, norms_text(fitted))
-    if not wanted and (column := fit.grouping_column([control.row for control in chosen])):
-        complain(
-            "warning",
-            f"Everyone counted as a control, whatever their {column}. Choose with "
-            f"--controls {column}=VALUE.",
-        )
-    if outlying := fit.outlying_controls(chosen, fitted):
-        complain(
-            "warning",
-            f"Over {fit.OUTLYING_Z:g} SD from the other controls, so check their masks: "
-            f"{some_of(outlying)}.",
-        )
-    youngest, oldest = fitted.age_limits
-    say(
-        f"Fitted on {fitted.controls} controls aged {fitted.ages[0]:.0f} to {fitted.ages[1]:.0f}. "
-        f"They score ages {youngest:.0f} to {oldest:.0f}, and allow for {fitted.head_measure}."
-    )
+    fitted = fit_cohort([entry.row for entry in cohort.entries], wanted, by or None)
+    save_norms(fitted.norms, output)
+    _say_fitted(fitted)
     say(f"Give --norms {output} to predict, bids or report.")
+
+
+def _say_fitted(fitted: "Fitted") -> None:
+    norms = fitted.norms
+    for reason, scans in fitted.left_out.items():
+        say(f"Left out {some_of(scans)}: {reason}")
+    for note in fitted.notes:
+        complain("warning", note)
+    youngest, oldest = norms.age_limits
+    say(
+        f"Fitted norms {norms.digest} on {norms.controls} controls aged {norms.ages[0]:.0f} to "
+        f"{norms.ages[1]:.0f}. They score ages {youngest:.0f} to {oldest:.0f}, and allow for "
+        f"{norms.head_measure}."
+    )
+    if norms.by:
+        say(f"Each {norms.site_in_words} has its own level:")
+        width = max(len(site["site"]) for site in fitted.summary)
+        for site in fitted.summary:
+            say(
+                f"  {site['site']:<{width}} {site['controls']:>4} controls, left "
+                f"{site['left_offset_percent']:+.1f}%, right {site['right_offset_percent']:+.1f}%"
+            )
 
 
 def _conditions(texts: list[str]) -> dict[str, list[str]]:

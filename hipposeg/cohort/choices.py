@@ -129,7 +129,7 @@ def choose_model(named: ModelChoice, records: Records, norms: Path | None = None
     if used and not named:
         return find_model(used[0], records)
     if norms and not used:
-        from hipposeg.norms.scores import load_norms
+        from hipposeg.norms.file import load_norms
 
         used = [load_norms(norms).model]
     choice = named or DEFAULT_MODEL

@@ -19,6 +19,7 @@ def publish(records: Records, study: Study) -> CohortTable:
         finish_moves(records)  # that Ctrl-C stopped
         study.remember(records)
         table = table_of(records.refresh(), study)
+        table.scoring.remember(records)
         entries = table.entries
         for entry in entries:
             writer.update(entry.record)
@@ -28,7 +29,7 @@ def publish(records: Records, study: Study) -> CohortTable:
             output / REPORT,
             [entry.row | {"tta": entry.record.options.tta} for entry in entries],
             [entry.picture for entry in entries],
-            table.norms,
+            table.scoring.in_use,
             publish_change(output, entries),
         )
     return table

@@ -152,7 +152,7 @@ class Runner:
                     run.notes.append(f"This cohort goes on with {', '.join(flags)}.")
             from hipposeg.cohort import longitudinal
 
-            study = self._study(records, choices, bids_root)
+            study = self._study(records, choices, bids_root, planned)
             if choices.call.longitudinal:
                 longitudinal.check_tables(self.folder)
             if bids_root:
@@ -169,19 +169,26 @@ class Runner:
         run.notes += _news_of(choices.model, records)
         return run
 
-    def _study(self, records: Records, choices: Choices, bids_root: Path | None) -> "Study":
+    def _study(
+        self,
+        records: Records,
+        choices: Choices,
+        bids_root: Path | None,
+        planned: Plan | None = None,
+    ) -> "Study":
         """Check all that a call names now, so that a fault in it costs no segmenting."""
+        from hipposeg.cohort.scoring import open_offer
         from hipposeg.cohort.study import open_study
         from hipposeg.models.weights import open_weights
 
         call, model = choices.call, choices.model
         if call.extras and model.choice:
             open_weights(model.choice).require(call.extras, "--save-")
-        study = open_study(records, call.participants, bids_root, call.norms)
-        if call.norms and study.norms:
+        offer = open_offer(call.norms, planned.jobs if planned else None) if call.norms else None
+        if offer:
             contrast = call.given.get("contrast")
-            study.norms.check(model.digest, None if contrast == "auto" else contrast)
-        return study
+            offer.norms.check(model.digest, None if contrast == "auto" else contrast)
+        return open_study(records, call.participants, bids_root, offer)
 
     def _watch(self, run: CohortRun, running: Generator[Done, None, None], total: int) -> None:
         """Take each scan as it ends, and tell at once of one that is not ok."""

@@ -1,4 +1,4 @@
-"""The participants and norms that a cohort remembers, so that every command builds the same table.
+"""The participants that a cohort remembers, so that every command builds the same table.
 
 A table is read from its own file each time, so corrections to it count. A copy stands in while that
 file is out of reach.
@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from hipposeg.cohort.participants import People, read_bids_people, read_people
-from hipposeg.io.files import absolute, read_json, write_atomic, write_json
-from hipposeg.norms.scores import Norms, load_norms, norms_text
+from hipposeg.cohort.scoring import Offer
+from hipposeg.io.files import absolute, read_json, write_json
 from hipposeg.store.records import Records
 
 FORMAT_VERSION = 1
@@ -21,7 +21,7 @@ SOURCES = ("bids", "participants")  # a BIDS root, then the file of --participan
 @dataclass
 class Study:
     people: list[People] = field(default_factory=list)
-    norms: Norms | None = None
+    offer: Offer | None = None  # the norms that this call was given
     notes: list[str] = field(default_factory=list)
     sources: dict[str, Any] = field(default_factory=dict)  # each one's path, and a copy of it
 
@@ -30,18 +30,16 @@ class Study:
         if self.sources != _remembered(records):
             content = {"format_version": FORMAT_VERSION, "sources": self.sources}
             write_json(_folder(records) / "participants.json", content)
-        if self.norms and self.norms != _norms(_folder(records) / "norms.json"):
-            write_atomic(_folder(records) / "norms.json", norms_text(self.norms))
 
 
 def open_study(
     records: Records,
     participants: Path | None = None,
     bids: Path | None = None,
-    norms: Path | None = None,
+    offer: Offer | None = None,
 ) -> Study:
     """What the folder remembers, with anything that is given in its place."""
-    study, remembered = Study(), _remembered(records)
+    study, remembered = Study(offer=offer), _remembered(records)
     for kind, given in zip(SOURCES, (bids, participants), strict=True):
         earlier = remembered.get(kind)
         path = given or (earlier and records.follow(earlier["path"], earlier["home"]))
@@ -56,7 +54,6 @@ def open_study(
         study.people += tables
         place = {"path": str(absolute(path)), "home": str(records.home)}
         study.sources[kind] = place | {"tables": list(map(asdict, tables))}
-    study.norms = _norms(norms or _folder(records) / "norms.json", required=bool(norms))
     return study
 
 
@@ -67,9 +64,3 @@ def _folder(records: Records) -> Path:
 def _remembered(records: Records) -> dict[str, Any]:
     path = _folder(records) / "participants.json"
     return read_json(path, FORMAT_VERSION)["sources"] if path.exists() else {}
-
-
-def _norms(path: Path, required: bool = False) -> Norms | None:
-    if not (required or path.exists()):
-        return None
-    return load_norms(path)

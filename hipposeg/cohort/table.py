@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from hipposeg.cohort.participants import join
+from hipposeg.cohort.scoring import SCORE_COLUMNS, Scoring, score_entries
 from hipposeg.cohort.study import Study
 from hipposeg.core.wording import some_of
-from hipposeg.norms import scores
 from hipposeg.report.exclusions import exclusion_bias
 from hipposeg.store.columns import COLUMNS, MESSAGE, Column
 from hipposeg.store.decision import Decision
@@ -28,7 +28,7 @@ class CohortTable:
     entries: list[Entry]
     columns: dict[str, Column]  # in the table's order
     notes: list[str]  # for the user
-    norms: scores.Norms | None
+    scoring: Scoring
     decisions: dict[str, Decision]  # by the entry's name
 
     @property
@@ -40,22 +40,22 @@ class CohortTable:
 def table_of(records: Records, study: Study) -> CohortTable:
     entries = entries_of(records)
     decisions, remarks = ReviewFile(records.output, entries).read()
-    columns = dict(COLUMNS)
-    if study.norms:
-        columns |= {name: Column(meaning) for name, meaning in scores.COLUMNS.items()}
-    joined = join(entries, study.people, [*columns, *MESSAGE, *UNLISTED])
+    joined = join(entries, study.people, [*COLUMNS, *SCORE_COLUMNS, *MESSAGE, *UNLISTED])
     full = []
     for entry in entries:
         decision = decisions.get(entry.name, Decision())
         row = joined.cells[entry.name] | entry.row | decision.cells(entry.row)
-        full.append(replace(entry, row=row | (study.norms.score(row) if study.norms else {})))
-    notes = [*_notes(records, entries), *remarks, *study.notes, *joined.notes]
+        full.append(replace(entry, row=row))
+    scoring = score_entries(records, full, study.offer)
+    full = [replace(entry, row=entry.row | scoring.cells.get(entry.name, {})) for entry in full]
+    columns = COLUMNS | (SCORE_COLUMNS if scoring.norms else {})
+    notes = [*_notes(records, entries), *remarks, *study.notes, *joined.notes, *scoring.notes]
     notes += filter(None, [exclusion_bias(entry.row for entry in full)])
     return CohortTable(
         full,
         columns | dict.fromkeys(joined.columns, JOINED) | MESSAGE,
         notes,
-        study.norms,
+        scoring,
         decisions,
     )
 

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 SWITCHES = r"force|longitudinal|partial|replace-edited|save-(parts|probabilities|structures)|tta"
 # The flags that take a value, each with the values that a message may put after it.
 VALUES = {
-    "by": r"site|scanner|COLUMN",
+    "by": r"site|scanner|field_strength|none|COLUMN",
     "contrast": r"t1|t2|flair|auto",
     "controls": r"[^=.,]{1,40}=\w+",
     "dates": "",

@@ -21,6 +21,15 @@ class Curve:
     coefficients: list[float]  # times TERMS, they sum to the natural logarithm of mm³
     spread: float  # the SD of people about the curve, as a share of it
 
+    @property
+    def level(self) -> float:
+        return self.coefficients[TERMS.index("level")]
+
+    @property
+    def head_power(self) -> float:
+        """The power of the head's size that the volume grows with."""
+        return self.coefficients[TERMS.index("log_head_size")]
+
 
 @dataclass(frozen=True)
 class StudyCurve(Curve):

@@ -1,131 +1,101 @@
-"""Choose a study's controls among the rows of its table, and fit norms on them."""
+"""Fit norms on a study's controls."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import SIDES, asymmetry
-from hipposeg.io.cases import name_key
-from hipposeg.io.tables import heading_key, number
-from hipposeg.models.catalogue import edition_of
+from hipposeg.core.wording import some_of
+from hipposeg.norms.controls import (
+    LEAST_WITH_REFERENCE,
+    LEAST_WITHOUT,
+    Control,
+    LeftOut,
+    by_site,
+    column_named,
+    common_model,
+    fewest_of_a_side,
+    grouping_column,
+    places_that_differ,
+    select_rows,
+    usable_by,
+    usable_controls,
+)
 from hipposeg.norms.curve import Curve
-from hipposeg.norms.person import HEAD_SIZE, ICV, Person, Row, person_in, size_in
+from hipposeg.norms.person import HEAD_MEASURES, HEAD_SIZE, ICV, Row, text_in
 from hipposeg.norms.reference import Reference, bundled_reference
-from hipposeg.norms.regression import REFERENCE_WEIGHT, pooled_spread, regress
-from hipposeg.norms.scores import Norms, contrast_in
+from hipposeg.norms.regression import Curves, Scatter, fit_asymmetry, regress
+from hipposeg.norms.scores import Norms
+from hipposeg.norms.sites import PLACES, SITE, Site, cells_in, in_words, origin_of, site_name
 
-LEAST_WITH_REFERENCE, LEAST_WITHOUT = 20, 60  # controls
-# Norms adjust by the intracranial volume unless that would lose more of the controls than this.
-MOST_WITHOUT_ICV = 0.2
 OUTLYING_Z = 3.0
-GROUPING = re.compile("group|diagnos|^dx|condition|disease|patient$|control|cdr")
 LEAST_SPREAD = 0.01  # real people differ by about 0.08; rescans of one person by 0.01
+NO_SITES = "none"  # in place of a column to fit by
 
 
-class Control(NamedTuple):
-    row: Row
-    person: Person
-    volumes_mm3: dict[str, float]
-    adjusted_by: str  # the column that the person's head was measured by
+class Fitted(NamedTuple):
+    norms: Norms
+    left_out: LeftOut
+    notes: list[str]  # warnings for the user
+    summary: list[dict[str, Any]]  # of each site, or of everyone; see `_summary`
 
 
-def select_rows(rows: Sequence[Row], wanted: Mapping[str, Sequence[str]]) -> list[Row]:
-    """The rows that have, in each column of `wanted`, one of its values, in any letter case."""
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    chosen = list(rows)
-    for heading, values in wanted.items():
-        column = next((c for c in columns if heading_key(c) == heading_key(heading)), None)
-        if column is None:
-            raise HipposegError(f"There is no column {heading!r} to choose controls by.")
-        present = {
-            _comparable(row[column]): row[column]
-            for row in rows
-            if row.get(column) not in (None, "")
-        }
-        for value in values:
-            if _comparable(value) not in present:
-                known = ", ".join(sorted(map(str, present.values()))[:10])
-                raise HipposegError(f"No one has {column} {value!r}. Choose among: {known}.")
-        keys = {*map(_comparable, values)}
-        chosen = [row for row in chosen if _comparable(row.get(column, "")) in keys]
-    return chosen
+def fit_cohort(
+    rows: Sequence[Row], controls: Mapping[str, Sequence[str]], by: Sequence[str] | None = None
+) -> Fitted:
+    """Fit norms on the rows of a cohort's table that have one of the values of each `controls`.
 
-
-def _comparable(cell: object) -> object:
-    """A spreadsheet may write the group 0 as 0.0."""
-    return name_key(str(cell)) if number(cell) is None else number(cell)
-
-
-def usable_controls(rows: Sequence[Row]) -> tuple[list[Control], dict[str, list[str]]]:
-    """Each person's first usable row, and the scans that are left out, by the reason.
-
-    All have an intracranial volume if enough of them do, and otherwise all have a head size.
+    Each combination of values in the columns `by` is a site, with its own level and spread. None
+    chooses those of PLACES in which the controls differ. NO_SITES gives one level for everyone.
     """
-    by_icv, by_head_size = _usable_by(rows, ICV), _usable_by(rows, HEAD_SIZE)
-    with_icv, with_head_size = len(by_icv[0]), len(by_head_size[0])
-    has_reference = with_icv and bundled_reference(str(by_icv[0][0].row["model"]))
-    least = LEAST_WITH_REFERENCE if has_reference else LEAST_WITHOUT
-    enough = max((1 - MOST_WITHOUT_ICV) * with_head_size, min(least, with_head_size), 1)
-    return by_icv if with_icv >= enough else by_head_size
+    candidates = select_rows(rows, controls)
+    is_for_any_site = by is not None and [name.lower() for name in by] in ([], [NO_SITES])
+    if by is None:
+        usable = [c.row for measure in HEAD_MEASURES for c in usable_by(candidates, measure)[0]]
+        columns = places_that_differ(usable)
+    else:
+        named = [] if is_for_any_site else by
+        columns = [*dict.fromkeys(column_named(name, rows, "to fit by") for name in named)]
+    chosen, left_out = usable_controls(candidates, columns)
+    reference = bundled_reference(common_model(chosen)[0]) if chosen else None
+    _check_enough(chosen, reference, left_out, columns)
+    norms = fit_norms(chosen, reference, columns)
+    if is_for_any_site:
+        norms = replace(norms, origin={}, is_for_any_site=True)
+    notes = [*_of_controls(chosen, norms, bool(controls)), *_of_sites(rows, norms)]
+    sites = sorted(by_site(chosen, columns), key=lambda site: cells_in(site[0].row, columns))
+    return Fitted(norms, left_out, notes, [_summary(site, norms) for site in sites])
 
 
-def _usable_by(rows: Sequence[Row], adjusted_by: str) -> tuple[list[Control], dict[str, list[str]]]:
-    controls: dict[str, Control] = {}
-    left_out = defaultdict(list)
-    for row in rows:
-        who = name_key(str(row["participant_id"]))
-        volumes = {side: mm3 for side in SIDES if (mm3 := size_in(row, f"{side}_mm3"))}
-        try:
-            if not row["include"]:
-                raise HipposegError("Its `include` is false.")
-            if len(volumes) < len(SIDES):
-                raise HipposegError("A volume is missing.")
-            if who in controls:
-                raise HipposegError("Another scan of this person is used.")
-            controls[who] = Control(row, person_in(row, adjusted_by), volumes, adjusted_by)
-        except HipposegError as error:
-            left_out[error.cause].append(str(row["scan"]))
-    return list(controls.values()), left_out
-
-
-def common_model(controls: Sequence[Control]) -> tuple[str, str]:
-    """The digest of the weights and the contrast, which all the controls must share."""
-    kinds = Counter((str(c.row["model"]), contrast_in(c.row)) for c in controls)
-    if len(kinds) > 1:
-        found = ", ".join(
-            f"{n} of {edition_of(model) or model} on {contrast.upper()}"
-            for (model, contrast), n in kinds.items()
-        )
-        raise HipposegError(
-            f"The controls mix models or contrasts ({found}). Choose one, as with "
-            "--controls contrast=t1."
-        )
-    return next(iter(kinds))
-
-
-def fit_norms(controls: Sequence[Control], reference: Reference | None) -> Norms:
+def fit_norms(
+    controls: Sequence[Control], reference: Reference | None, by: Sequence[str] = ()
+) -> Norms:
     """`reference` is what is bundled for the controls' model. Without it, more are needed."""
-    least = LEAST_WITH_REFERENCE if reference else LEAST_WITHOUT
-    if len(controls) < least:
-        why = "" if reference else ", as no age curve is bundled for these weights"
-        raise HipposegError(
-            f"{len(controls)} controls are too few. Give at least {least} people{why}."
-        )
-    people = [control.person for control in controls]
-    volumes = {side: [control.volumes_mm3[side] for control in controls] for side in SIDES}
-    if min(np.log(sizes).std() for sizes in volumes.values()) < LEAST_SPREAD:
-        raise HipposegError(
-            "The controls' volumes hardly differ, as if they were one person's. Check the scans."
-        )
-    asymmetries = np.array([*map(asymmetry, volumes["left"], volumes["right"])])
-    usual_asymmetry = [reference.asymmetry_mean] * REFERENCE_WEIGHT if reference else []
-    ages, heads = [p.age for p in people], [p.head_mm3 or 0 for p in people]
+    _check_enough(controls, reference, {}, by)
     model, contrast = common_model(controls)
-    adjusted_by = controls[0].adjusted_by
+    adjusted_by, groups = controls[0].adjusted_by, by_site(controls, by)
+    prior = reference.curve(adjusted_by) if reference else None
+    curves = {side: _curves(groups, side, prior) for side in SIDES}
+    usual = Scatter(reference.asymmetry_mean, reference.asymmetry_sd) if reference else None
+    shared, asymmetries = fit_asymmetry([*map(_asymmetries, groups)], usual)
+    # Whoever fits by scanner wants each scanner's controls to stand for every site that has one.
+    watched = [c for c in PLACES if c not in by and not (by and c == SITE)]
+    sites = [
+        Site(
+            cells=cells_in(group[0].row, by),
+            controls=len(group),
+            sides={side: curves[side].of_sites[n] for side in SIDES},
+            asymmetry_mean=asymmetries[n].mean,
+            asymmetry_sd=asymmetries[n].sd,
+            origin=origin_of([control.row for control in group], watched),
+        )
+        for n, group in enumerate(groups)
+    ]
+    ages, heads = [c.person.age for c in controls], [c.person.head_mm3 or 0 for c in controls]
     return Norms(
         model=model,
         contrast=contrast,
@@ -134,22 +104,120 @@ def fit_norms(controls: Sequence[Control], reference: Reference | None) -> Norms
         ages=(min(ages), max(ages)),
         head_sizes_mm3=(min(heads), max(heads)),
         typical_head_mm3=float(np.median(heads)),
-        sides={
-            side: regress(people, sizes, reference.curve(adjusted_by) if reference else None)
-            for side, sizes in volumes.items()
-        },
-        asymmetry_mean=float(np.mean([*asymmetries, *usual_asymmetry])),
-        asymmetry_sd=pooled_spread(
-            asymmetries - asymmetries.mean(), 1, reference.asymmetry_sd if reference else None
-        ),
+        sides={side: curves[side].shared for side in SIDES},
+        asymmetry_mean=shared.mean,
+        asymmetry_sd=shared.sd,
         adjusted_by=adjusted_by,
+        by=list(by),
+        sites=sorted(sites, key=lambda site: site.cells) if by else [],
+        origin={} if by else sites[0].origin,
     )
+
+
+def _check_enough(
+    controls: Sequence[Control], reference: Reference | None, left_out: LeftOut, by: Sequence[str]
+) -> None:
+    least = LEAST_WITHOUT if controls and not reference else LEAST_WITH_REFERENCE
+    count = sum(len(control.volumes_mm3) == len(SIDES) for control in controls)
+    if fewest_of_a_side(controls) >= least and 2 * count >= least:  # asymmetry needs both sides
+        return
+    commonest = sorted(left_out.items(), key=lambda item: -len(item[1]))[:3]
+    words = [
+        f"{count} controls are too few." if controls else "There are no usable controls.",
+        *(f"{reason[:-1]} ({len(scans)})." for reason, scans in commonest),
+        f"Give at least {least} people with both sides included, and their age and sex in "
+        "--participants.",
+    ]
+    if least == LEAST_WITHOUT:
+        words.append("No age curve is bundled for these weights, so they need more.")
+    if by and left_out:
+        words.append(f"If the {in_words(by[-1])} makes no difference, give --by {NO_SITES}.")
+    raise HipposegError(" ".join(words))
+
+
+def _curves(groups: Sequence[Sequence[Control]], side: str, prior: Curve | None) -> Curves:
+    found = [(n, c) for n, group in enumerate(groups) for c in group if side in c.volumes_mm3]
+    volumes = [control.volumes_mm3[side] for _, control in found]
+    if np.log(volumes).std() < LEAST_SPREAD:
+        raise HipposegError(
+            "The controls' volumes hardly differ, as if they were one person's. Check the scans."
+        )
+    return regress([c.person for _, c in found], volumes, prior, [n for n, _ in found])
+
+
+def _asymmetries(controls: Sequence[Control]) -> list[float]:
+    whole = [c.volumes_mm3 for c in controls if len(c.volumes_mm3) == len(SIDES)]
+    return [asymmetry(volumes["left"], volumes["right"]) for volumes in whole]
+
+
+def _summary(controls: Sequence[Control], norms: Norms) -> dict[str, Any]:
+    """One site's controls, and each side's offset from the shared level and spread, in percent."""
+    own, ages = norms.at(controls[0].row), [control.person.age for control in controls]
+    summary = {
+        "site": ", ".join(filter(None, cells_in(controls[0].row, norms.by))) or None,
+        "controls": len(controls),
+        "youngest": min(ages),
+        "oldest": max(ages),
+    }
+    for side, curve in own.sides.items():
+        offset = math.expm1(curve.level - norms.sides[side].level)
+        summary[f"{side}_offset_percent"] = round(100 * offset, 1)
+        summary[f"{side}_spread_percent"] = round(100 * curve.spread, 1)
+    return summary
+
+
+def _of_controls(controls: Sequence[Control], norms: Norms, were_chosen: bool) -> Iterator[str]:
+    if not were_chosen and (column := grouping_column([control.row for control in controls])):
+        yield (
+            f"Everyone counted as a control, whatever their {column}. Choose with "
+            f"--controls {column}=VALUE."
+        )
+    if outlying := outlying_controls(controls, norms):
+        yield (
+            f"Over {OUTLYING_Z:g} SD from the other controls, so check their masks: "
+            f"{some_of(outlying)}."
+        )
+
+
+def _of_sites(rows: Sequence[Row], norms: Norms) -> Iterator[str]:
+    for column, name in PLACES.items():
+        mixed = [
+            site_name(norms.by, site.cells)
+            for site in norms.sites
+            if sum(map(bool, site.origin.get(column, []))) > 1
+        ]
+        if mixed:
+            yield (
+                f"The controls of {some_of(mixed)} differ in {name}, and share one level. Add "
+                f"--by {column} to give each its own."
+            )
+            break
+    same_kind = {"model": norms.model, "contrast": norms.contrast}
+    unscored: dict[str, list[str]] = {}
+    for row in rows:
+        try:
+            norms.at({**row, **same_kind})
+        except HipposegError as error:
+            unscored.setdefault(error.cause, []).append(text_in(row, "scan"))
+    for reason, scans in unscored.items():
+        yield f"{some_of(scans)} will get no score: {reason}"
+
+
+def outlying_controls(controls: Sequence[Control], norms: Norms) -> list[str]:
+    """The scans of the controls that lie far from the rest, and so widen the norms."""
+
+    def farthest(control: Control) -> float:
+        used = {f"{side}_mm3": control.volumes_mm3.get(side) for side in SIDES}
+        scores = norms.score({**control.row, **used})
+        return max(abs(float(scores.get(f"{name}_z", 0))) for name in (*SIDES, "asymmetry"))
+
+    return [str(control.row["scan"]) for control in controls if farthest(control) > OUTLYING_Z]
 
 
 def fit_reference(controls: Sequence[Control]) -> Reference:
     """The reference to bundle for a model, from a large and healthy population."""
     rows, norms = [control.row for control in controls], fit_norms(controls, None)
-    by_head_size, by_icv = _usable_by(rows, HEAD_SIZE)[0], _usable_by(rows, ICV)[0]
+    by_head_size, by_icv = usable_by(rows, HEAD_SIZE)[0], usable_by(rows, ICV)[0]
     return Reference(
         people=len(controls),
         volume=_curve_of_both_sides(by_head_size),
@@ -160,23 +228,7 @@ def fit_reference(controls: Sequence[Control]) -> Reference:
 
 
 def _curve_of_both_sides(controls: Sequence[Control]) -> Curve:
-    norms, people = fit_norms(controls, None), [control.person for control in controls]
-    both = regress(people * 2, [c.volumes_mm3[side] for side in SIDES for c in controls], None)
-    spread = float(np.mean([side.spread for side in norms.sides.values()]))
-    return Curve(both.coefficients, spread)
-
-
-def outlying_controls(controls: Sequence[Control], norms: Norms) -> list[str]:
-    """The scans of the controls that lie far from the rest, and so widen the norms."""
-    scores = [(str(control.row["scan"]), norms.score(control.row)) for control in controls]
-    return [
-        scan
-        for scan, score in scores
-        if max(abs(float(score[f"{name}_z"])) for name in (*SIDES, "asymmetry")) > OUTLYING_Z
-    ]
-
-
-def grouping_column(rows: Sequence[Row]) -> str | None:
-    """A column such as `group` or `diagnosis` in which the rows differ, if there is one."""
-    columns = dict.fromkeys(c for row in rows for c in row if GROUPING.search(heading_key(c)))
-    return next((c for c in columns if len({row.get(c) for row in rows}) > 1), None)
+    people = [control.person for control in controls for _ in control.volumes_mm3]
+    volumes = [mm3 for control in controls for mm3 in control.volumes_mm3.values()]
+    spread = float(np.mean([side.spread for side in fit_norms(controls, None).sides.values()]))
+    return Curve(regress(people, volumes, None).shared.coefficients, spread)

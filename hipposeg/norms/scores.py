@@ -1,15 +1,15 @@
-"""A study's norms: their file, the scores that they give a row, and their centile curves."""
+"""A study's norms: the scores that they give a row, and their centile curves."""
 
+import json
 import math
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import NormalDist
 
-from hipposeg import __version__
-from hipposeg.core.errors import DamagedError, HipposegError
+from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import SIDES, asymmetry
-from hipposeg.io.files import json_text, read_json
-from hipposeg.models.catalogue import edition_of, name_of
+from hipposeg.io.files import digest_of
+from hipposeg.models.catalogue import edition_of
 from hipposeg.norms.curve import StudyCurve
 from hipposeg.norms.person import (
     ADULT_YEARS,
@@ -17,28 +17,34 @@ from hipposeg.norms.person import (
     HEAD_SIZE,
     Person,
     Row,
+    head_in,
+    is_child,
     person_in,
     size_in,
 )
+from hipposeg.norms.sites import (
+    LEAST_AT_SITE,
+    Origin,
+    Site,
+    cells_in,
+    check_origin,
+    in_words,
+    site_key,
+    site_name,
+)
 
-FORMAT, FORMAT_VERSION = "hipposeg-norms", 2
 AGE_MARGIN_YEARS = 10  # norms reach this far beyond the youngest and the oldest control
 HEAD_MARGIN = 1.3  # and by this factor beyond the smallest and the largest head
 CENTILES = (5, 25, 50, 75, 95)  # the curves that are drawn
-# The columns that `Norms.score` gives, with their meanings. None has a unit.
-COLUMNS = {
-    "left_z": "SDs by which the left volume lies above that expected for age, sex and head size",
-    "right_z": "SDs by which the right volume lies above that expected for age, sex and head size",
-    "left_centile": "The percentage of like controls expected to have a smaller left volume",
-    "right_centile": "The percentage of like controls expected to have a smaller right volume",
-    "asymmetry_z": "SDs by which asymmetry lies above the controls'; negative for a small left",
-    "norms_message": "Why a score is empty",
-}
 
 
 @dataclass(frozen=True)
 class Norms:
-    """What was fitted on one study's controls."""
+    """What was fitted on one study's controls.
+
+    With several `sites`, its own curves and asymmetry are those of all the controls together, and
+    people are scored by those of their site.
+    """
 
     model: str  # the digest of the weights that made the controls' masks
     contrast: str
@@ -52,11 +58,28 @@ class Norms:
     asymmetry_sd: float
     # The column that the head's sizes are from. Files of version 1 all used the head size.
     adjusted_by: str = HEAD_SIZE
+    # Files of versions 1 and 2 have none of these, and so score a row wherever it comes from.
+    by: list[str] = field(default_factory=list)  # the columns that tell the sites apart
+    sites: list[Site] = field(default_factory=list)
+    origin: Origin = field(default_factory=dict)  # of the controls, if there are no `sites`
+    is_for_any_site: bool = False  # whether the user said that sites and scanners do not matter
+
+    @cached_property
+    def digest(self) -> str:
+        """Eight characters that tell one fit from another, whatever its file is called."""
+        curves = [[curve.coefficients, curve.spread] for curve in self.sides.values()]
+        places = [self.by, [site.cells for site in self.sites], self.origin, self.is_for_any_site]
+        return digest_of(json.dumps([self.model, self.contrast, curves, places]).encode())[:8]
 
     @property
     def head_measure(self) -> str:
         """What the norms adjust by, in words."""
         return HEAD_MEASURES[self.adjusted_by]
+
+    @property
+    def site_in_words(self) -> str:
+        """What tells the sites apart, such as `site and scanner`."""
+        return " and ".join(map(in_words, self.by))
 
     @property
     def age_limits(self) -> tuple[float, float]:
@@ -65,6 +88,22 @@ class Norms:
             max(self.ages[0] - AGE_MARGIN_YEARS, ADULT_YEARS[0]),
             min(self.ages[1] + AGE_MARGIN_YEARS, ADULT_YEARS[1]),
         )
+
+    def in_words(self, label: str | None = None) -> str:
+        """For a paper's methods. `label` singles these norms out where a study has several."""
+        which = f"For the scans scored by {label}, volumes" if label else "Volumes"
+        start = ", starting from curves fitted on IXI" if self.used_reference else ""
+        words = (
+            f"{which} were expressed as z scores, from a log-linear regression on age, sex and "
+            f"{self.head_measure} in {self.controls} controls aged {self.ages[0]:.0f} to "
+            f"{self.ages[1]:.0f}{start}."
+        )
+        if self.sites:
+            words += (
+                f" Each {self.site_in_words} ({len(self.sites)} in all) had its own level and "
+                "spread, partly pooled with the others', and z included the level's uncertainty."
+            )
+        return words
 
     def check(self, model: str, contrast: str | None = None) -> None:
         """Refuse the volumes of other weights (by their digest), or of another contrast."""
@@ -80,30 +119,72 @@ class Norms:
                 "norms on controls of this contrast."
             )
 
+    def at(self, row: Row) -> "Norms":
+        """The norms of this row's site alone. Raises if no controls were scanned as it was."""
+        self.check(str(row["model"]), contrast_in(row))
+        if not self.sites:
+            check_origin(self.origin, row)
+            return self
+        cells = cells_in(row, self.by)
+        if not (found := self._of_sites.get(site_key(cells))):
+            raise HipposegError(
+                f"These norms have no controls from {site_name(self.by, cells)}, or fewer than "
+                f"the {LEAST_AT_SITE} that it needs."
+            )
+        return found.at(row)
+
+    @cached_property
+    def _of_sites(self) -> dict[tuple[object, ...], "Norms"]:
+        return {
+            site_key(site.cells): replace(
+                self,
+                controls=site.controls,
+                sides=site.sides,
+                asymmetry_mean=site.asymmetry_mean,
+                asymmetry_sd=site.asymmetry_sd,
+                by=[],
+                sites=[],
+                origin=site.origin,
+            )
+            for site in self.sites
+        }
+
     def score(self, row: Row) -> dict[str, float | str]:
-        """The COLUMNS that can be given for a row; `norms_message` says why any is left out.
+        """The cells that can be given for a row; `norms_message` says why any is left out.
 
         The row has the cohort table's `left_mm3`, `right_mm3`, `model` and `contrast` (T1 if
-        absent), the column `adjusted_by`, and an age and a sex. Cells may be numbers or text.
+        absent), the columns `adjusted_by` and `by`, and an age and a sex. Cells may be numbers or
+        text. An adjusted volume needs neither the age nor the sex.
         """
         volumes = {side: mm3 for side in SIDES if (mm3 := size_in(row, f"{side}_mm3"))}
         if not volumes:
             return {"norms_message": "There are no volumes."}
+        scores: dict[str, float | str] = {}
         try:
-            self.check(str(row["model"]), contrast_in(row))
+            own = self.at(row)
+            if not is_child(row):
+                head_mm3 = self._usual_head(row)
+                for side, mm3 in volumes.items():
+                    excess = self._excess(side, own, head_mm3)
+                    scores[f"{side}_adjusted_mm3"] = round(mm3 / excess, 1)
             person = self._covered(person_in(row, self.adjusted_by))
         except HipposegError as error:
-            return {"norms_message": error.cause}
-        scores: dict[str, float | str] = {}
+            return scores | {"norms_message": error.cause}
         for side, mm3 in volumes.items():
-            mean, sd = self.sides[side].expect(person)
+            mean, sd = own.sides[side].expect(person)
             z = (mm3 - mean) / sd
             scores[f"{side}_z"] = round(z, 3)
             scores[f"{side}_centile"] = round(100 * NormalDist().cdf(z), 2)
         if absent := set(SIDES) - volumes.keys():
             return scores | {"norms_message": f"There is no {absent.pop()} volume."}
-        excess = asymmetry(volumes["left"], volumes["right"]) - self.asymmetry_mean
-        return scores | {"asymmetry_z": round(excess / self.asymmetry_sd, 3), "norms_message": ""}
+        excess = asymmetry(volumes["left"], volumes["right"]) - own.asymmetry_mean
+        return scores | {"asymmetry_z": round(excess / own.asymmetry_sd, 3), "norms_message": ""}
+
+    def _excess(self, side: str, own: "Norms", head_mm3: float) -> float:
+        """The factor by which a site and a head enlarge a volume, against the typical control's."""
+        shared = self.sides[side]
+        by_site = math.exp(own.sides[side].level - shared.level)
+        return by_site * math.pow(head_mm3 / self.typical_head_mm3, shared.head_power)
 
     def volume_at(self, side: str, z: float, person: Person) -> float:
         """The volume in mm³ that would get this z."""
@@ -133,52 +214,15 @@ class Norms:
                 f"The age, {person.age:g}, is far outside the controls' "
                 f"{self.ages[0]:.0f} to {self.ages[1]:.0f} years."
             )
-        smallest, largest = self.head_sizes_mm3
-        if not smallest / HEAD_MARGIN <= (person.head_mm3 or 0) <= largest * HEAD_MARGIN:
-            raise HipposegError(f"The {self.head_measure} is far outside the controls'.")
         return person
+
+    def _usual_head(self, row: Row) -> float:
+        head_mm3, (smallest, largest) = head_in(row, self.adjusted_by), self.head_sizes_mm3
+        if not smallest / HEAD_MARGIN <= head_mm3 <= largest * HEAD_MARGIN:
+            raise HipposegError(f"The {self.head_measure} is far outside the controls'.")
+        return head_mm3
 
 
 def contrast_in(row: Row) -> str:
     """A row's contrast in lower case. A table without that column is of T1 scans."""
     return str(row.get("contrast") or "t1").lower()
-
-
-def check_norms_name(path: Path) -> None:
-    """Refuse a name for new norms that is not a JSON file's, or that another kind of file has."""
-    if path.suffix.lower() != ".json":
-        raise HipposegError("norms are written as JSON. End the name in .json.", path)
-    if path.is_file() and path.stat().st_size and f'"{FORMAT}"'.encode() not in path.read_bytes():
-        raise HipposegError("is in the way, and holds no norms. Choose another name.", path)
-
-
-def norms_text(norms: Norms) -> str:
-    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "hipposeg": __version__}
-    return json_text(header | {"model_name": name_of(norms.model), "norms": asdict(norms)})
-
-
-def load_norms(path: Path) -> Norms:
-    """Open a file written by `hipposeg norms`."""
-    if not path.is_file():
-        raise HipposegError("no such norms file. Make one with `hipposeg norms`.", path)
-    try:
-        fields = read_json(path, FORMAT_VERSION, kind=FORMAT)["norms"]
-        sides = {side: StudyCurve(**fields["sides"][side]) for side in SIDES}
-        ranges = {name: tuple(fields[name]) for name in ("ages", "head_sizes_mm3")}
-        norms = Norms(**fields | ranges | {"sides": sides})
-        _try_out(norms)
-    except (DamagedError, ValueError, LookupError, TypeError, ArithmeticError) as error:
-        raise HipposegError(
-            "is damaged or holds no hipposeg norms. Make it again with `hipposeg norms`.", path
-        ) from error
-    return norms
-
-
-def _try_out(norms: Norms) -> None:
-    """Raise one of Python's own errors if a stored number is of no use."""
-    person = Person(norms.age_limits[0], "F", norms.typical_head_mm3)
-    sizes = [norms.volume_at(side, 1, person) for side in SIDES]
-    spreads = [norms.asymmetry_sd, *(side.spread for side in norms.sides.values())]
-    numbers = [*sizes, *spreads, *norms.head_sizes_mm3, math.exp(norms.asymmetry_mean)]
-    if norms.adjusted_by not in HEAD_MEASURES or not all(0 < n < math.inf for n in numbers):
-        raise ValueError

@@ -2,7 +2,7 @@
 
 import base64
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ def write_report(
     path: Path,
     rows: list[dict[str, Any]],
     pictures: Sequence[Path | None],
-    norms: Norms | None = None,
+    norms: Mapping[str, Norms] | None = None,
     courses: Sequence[dict[str, Any]] = (),
 ) -> None:
     """Write the page.
@@ -57,9 +57,15 @@ def write_report(
         checked_before=sum(bool(row.get("checks_message")) for row in rows),
         counts=Counter(scan["status"] for scan in scans),
         volumes=cohort_plots.left_against_right(scans),
-        centiles=cohort_plots.on_centile_curves(scans, norms) if norms else [],
+        centiles=[
+            plot
+            for label, one in (norms or {}).items()
+            for plot in cohort_plots.on_centile_curves(
+                [scan for scan in scans if scan.get("norms") == label], one
+            )
+        ],
         change=cohort_plots.change_by_person(courses),
-        methods=methods_paragraph(rows, norms, sum(bool(c["percent"]) for c in courses)),
+        methods=methods_paragraph(rows, norms or {}, sum(bool(c["percent"]) for c in courses)),
         version=__version__,
     )
     write_output(path, page)

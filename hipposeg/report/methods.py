@@ -1,7 +1,7 @@
 """The paragraph for a paper's methods section, filled in from a cohort's table."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hipposeg import __version__
@@ -17,18 +17,12 @@ def is_true(cell: object) -> bool:
     return cell is True or cell == "true"
 
 
-def methods_paragraph(rows: Rows, norms: Norms | None, people_followed: int) -> str:
+def methods_paragraph(rows: Rows, norms: Mapping[str, Norms], people_followed: int) -> str:
     """`rows` are as `write_report` takes them; `people_followed` had their change measured."""
     if not rows:
         return ""
     sentences = [*_segmentation(rows), *_checks(rows)]
-    if norms:
-        start = ", starting from curves fitted on IXI" if norms.used_reference else ""
-        sentences.append(
-            "Volumes were expressed as z scores, from a log-linear regression on age, sex "
-            f"and {norms.head_measure} in {norms.controls} controls aged {norms.ages[0]:.0f} to "
-            f"{norms.ages[1]:.0f}{start}."
-        )
+    sentences += [one.in_words(label if len(norms) > 1 else None) for label, one in norms.items()]
     if people_followed:
         sentences.append(
             f"For {_count(people_followed, 'participant')} with several sessions, change was "

@@ -15,9 +15,10 @@ from hipposeg.longitudinal.result import Change
 from hipposeg.longitudinal.visit import Visit, visit_of
 from hipposeg.models.catalogue import DEFAULT_MODEL, as_begun, edition_of
 from hipposeg.models.weights import open_weights
+from hipposeg.norms.file import load_norms
 from hipposeg.norms.person import ADULT_YEARS
 from hipposeg.norms.reference import Reference, bundled_reference
-from hipposeg.norms.scores import Norms, load_norms
+from hipposeg.norms.scores import Norms
 from hipposeg.pipeline.options import Options
 from hipposeg.pipeline.result import Result
 from hipposeg.report.corrected import with_mask

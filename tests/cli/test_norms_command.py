@@ -7,9 +7,10 @@ import pytest
 
 from helpers import ROOT, assert_refused, rows
 from hipposeg.cohort.publish import publish
+from hipposeg.cohort.scoring import open_offer
 from hipposeg.cohort.study import open_study
 from hipposeg.io.cases import ids_of
-from hipposeg.norms.scores import load_norms
+from hipposeg.norms.file import load_norms
 from hipposeg.store.records import Records
 
 CONTROLS, PATIENTS = 24, 6
@@ -53,7 +54,9 @@ def test_norms_of_the_chosen_controls_put_the_patients_low(cli, study):
     assert load_norms(study / "norms.json").controls == CONTROLS - 2
 
     records = Records(study / "out").refresh()
-    publish(records, open_study(records, study / "people.csv", norms=study / "norms.json"))
+    publish(
+        records, open_study(records, study / "people.csv", offer=open_offer(study / "norms.json"))
+    )
     table = rows(study / "out" / "volumes.csv")
     assert (table[0]["left_z"], table[0]["norms_message"]) == ("", "The age is missing.")
     z = [float(row["left_z"]) for row in table[2:]]

@@ -9,7 +9,8 @@ from follow_up import later
 from helpers import assert_refused, save
 from hipposeg.models.weights import open_weights
 from hipposeg.norms.curve import StudyCurve
-from hipposeg.norms.scores import Norms, norms_text
+from hipposeg.norms.file import norms_text
+from hipposeg.norms.scores import Norms
 
 
 def words_in(svg):

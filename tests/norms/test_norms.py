@@ -7,9 +7,10 @@ import pytest
 from hipposeg import HipposegError
 from hipposeg.models.catalogue import CATALOGUE
 from hipposeg.norms import fit
+from hipposeg.norms.controls import grouping_column, select_rows, usable_controls
+from hipposeg.norms.file import check_norms_name, load_norms, norms_text
 from hipposeg.norms.person import Person
 from hipposeg.norms.reference import bundled_reference
-from hipposeg.norms.scores import check_norms_name, load_norms, norms_text
 
 SPREAD = 0.08
 
@@ -33,7 +34,7 @@ def population(count, seed, site=1.0):
 
 
 def controls(rows):
-    return fit.usable_controls(rows)[0]
+    return usable_controls(rows)[0]
 
 
 @pytest.fixture(scope="module")
@@ -107,13 +108,16 @@ def test_age_and_sex_are_read_as_people_write_them(norms):
 )
 def test_what_cannot_be_scored_gets_a_reason_and_no_number(norms, cells, reason):
     score = norms.score(ROW | cells)
-    assert list(score) == ["norms_message"] and reason in score["norms_message"]
+    assert reason in score.pop("norms_message")
+    # The head's size and the site are all that an adult's adjusted volume rests on.
+    is_adjusted = cells.keys() <= {"age", "sex"} and cells != {"age": 9}
+    assert list(score) == ["left_adjusted_mm3", "right_adjusted_mm3"] * is_adjusted
 
 
 def test_one_side_alone_is_scored(norms):
     score = norms.score(ROW | {"left_mm3": None})
     assert score.pop("norms_message") == "There is no left volume."
-    assert score == {column: norms.score(ROW)[column] for column in ("right_z", "right_centile")}
+    assert score == {column: norms.score(ROW)[column] for column in score} and len(score) == 3
 
 
 def test_controls_are_included_people_of_the_chosen_group_counted_once():
@@ -122,12 +126,13 @@ def test_controls_are_included_people_of_the_chosen_group_counted_once():
         for r, g in zip(population(6, 4), ["cn", "CN", "CN", "CN", "AD", "HC"], strict=True)
     ]
     rows[1]["participant_id"], rows[2]["include"], rows[3]["age"] = "P0", False, ""
-    chosen, left_out = fit.usable_controls(fit.select_rows(rows, {"group": ["CN", "hc"]}))
+    rows[1]["age"] = float(rows[0]["age"]) + 1
+    chosen, left_out = usable_controls(select_rows(rows, {"group": ["CN", "hc"]}))
     assert [control.row["scan"] for control in chosen] == ["s0", "s5"]
-    assert list(left_out.values()) == [["s1"], ["s2"], ["s3"]]
-    assert (fit.grouping_column(rows), fit.grouping_column(rows[1:4])) == ("Group", None)
+    assert sorted(left_out.values()) == [["s1"], ["s2"], ["s3"]]
+    assert (grouping_column(rows), grouping_column(rows[1:4])) == ("Group", None)
     with pytest.raises(HipposegError, match="Choose among: AD, CN, HC"):
-        fit.select_rows(rows, {"group": ["CN", "control"]})
+        select_rows(rows, {"group": ["CN", "control"]})
 
 
 def test_unfit_controls_are_refused(reference):
@@ -156,7 +161,7 @@ def test_the_file_opens_whole_or_is_refused(norms, tmp_path):
     assert load_norms(path) == norms
     stored = json.loads(path.read_text())
     for content, words in (
-        (stored | {"format_version": 3}, "newer hipposeg"),
+        (stored | {"format_version": 4}, "newer hipposeg"),
         (stored | {"norms": stored["norms"] | {"asymmetry_sd": 0}}, "damaged"),
         ({"Name": "a data set"}, "holds no hipposeg norms"),
     ):
@@ -183,7 +188,7 @@ def test_new_norms_adjust_by_intracranial_volume_and_their_file_says_so(tmp_path
     text = norms_text(fit.fit_norms(controls(with_icv(population(400, 6))), None))
     (tmp_path / "n.json").write_text(text)
     stored = json.loads(text)
-    assert (stored["format_version"], stored["norms"]["adjusted_by"]) == (2, "icv_mm3")
+    assert (stored["format_version"], stored["norms"]["adjusted_by"]) == (3, "icv_mm3")
     norms = load_norms(tmp_path / "n.json")
     usual = ROW | {"icv_mm3": 1.8e6, "left_mm3": expected_mm3(60, 1.8e6, 1)}
     assert abs(norms.score(usual)["left_z"]) < 0.4

@@ -127,7 +127,9 @@ def test_the_methods_paragraph_has_this_runs_version_model_and_counts():
         "model": "0123",
         "participant_id": "s0000",
     }
-    text = methods_paragraph([*rows, FAILED | {"include": False, "participant_id": "x"}], NORMS, 0)
+    text = methods_paragraph(
+        [*rows, FAILED | {"include": False, "participant_id": "x"}], {"n": NORMS}, 0
+    )
     for words in (
         f"hipposeg {__version__}, which was given 5 scans of 4 participants",
         "masks on 4 (3 T1-weighted, 1 FLAIR)",
@@ -140,4 +142,4 @@ def test_the_methods_paragraph_has_this_runs_version_model_and_counts():
         "30 controls aged 30 to 70",
     ):
         assert words in text
-    assert not re.search("review|correction|z score", methods_paragraph(cohort(2), None, 0))
+    assert not re.search("review|correction|z score", methods_paragraph(cohort(2), {}, 0))
