@@ -44,6 +44,13 @@ def evaluate(
         bool,
         typer.Option("--resample", help="Accept predictions on another grid in the same space."),
     ] = False,
+    only_paired: Annotated[
+        bool,
+        typer.Option(
+            "--only-paired",
+            help="Leave out references with no prediction, which otherwise count as empty masks.",
+        ),
+    ] = False,
     csv: Annotated[
         File, typer.Option(metavar="FILE", help="Write a row for each case and side.")
     ] = None,
@@ -83,20 +90,24 @@ def evaluate(
         check_figure_name(plot)
     request = partial(LabelRequest, xform=xform, structure=structure.value)
     gt_request = request("--gt-labels", reference)
-    result = compare(pred, gt, request("--pred-labels", ours), gt_request, resample)
+    result = compare(pred, gt, request("--pred-labels", ours), gt_request, resample, only_paired)
     readings = {"pred": result.pred_readings, "gt": result.gt_readings}
-    summary = summarise(result.rows)
-    tools, notes, unpaired = {"pred": result.rows}, result.notes, result.unpaired
+    notes, unpaired, other = result.notes, result.unpaired, None
+    if versus:
+        its_request = request("--versus-labels", theirs)
+        other = compare(versus, gt, its_request, gt_request, resample, only_paired)
+        other.align_with(result)
+    summary, tools = summarise(result.rows), {"pred": result.rows}
     content: dict[str, Any] = {"format_version": JSON_VERSION, "summary": summary}
     content["volume_agreement"] = volume_agreement(result.rows)
-    if versus:
-        other = compare(versus, gt, request("--versus-labels", theirs), gt_request, resample)
-        other.rows = other.rows_in_order_of(result)
+    content |= {"only_paired": only_paired, "without_prediction": result.without_prediction}
+    if other:
         tools["versus"], readings["versus"] = other.rows, other.pred_readings
         notes = notes + [f"--versus: {note}" for note in other.notes]
         unpaired = unpaired + other.unpaired
         content["versus"] = {"tests": paired(result.rows, other.rows), "cases": other.rows}
         content["versus"]["volume_agreement"] = volume_agreement(other.rows)
+        content["versus"]["without_prediction"] = other.without_prediction
     if structure != HIPPOCAMPUS:
         say(f"Scores of the {structure}.")
     _show_readings(readings)
@@ -105,7 +116,7 @@ def evaluate(
     if versus:
         _show_agreement("versus", content["versus"]["volume_agreement"])
         _show_tests(content["versus"]["tests"])
-    for note in (*notes, *(f"{path}: unpaired, so not scored" for path in unpaired)):
+    for note in (*(f"{path}: unpaired, so not scored" for path in unpaired), *notes):
         complain("warning", note)
     if csv:
         write_table(csv, ("case", "side", *METRICS, "status", "structure"), result.rows)

@@ -1,7 +1,7 @@
 """Score every case: put each prediction on its reference's grid, and note what looks amiss."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,11 @@ import numpy as np
 from hipposeg.core import threads
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Volume, corners, largest_gap_mm, translation
+from hipposeg.core.wording import some_of
 from hipposeg.evaluation.masks import Mask, read_masks
 from hipposeg.evaluation.metrics import score
 from hipposeg.evaluation.pairing import Match, match
+from hipposeg.evaluation.summary import per_case
 from hipposeg.io.labels.read import LabelRequest
 
 SAME_GRID_VOXELS = 0.05  # headers store their transforms in float32
@@ -32,6 +34,7 @@ class Evaluation:
     references: list[tuple[Path, str]]  # each row's reference file and side
     pred_readings: dict[str, list[str]]
     gt_readings: dict[str, list[str]]
+    without_prediction: list[str] = field(default_factory=list)  # cases, scored or left out
 
     def add(self, other: "Evaluation") -> None:
         self.rows += other.rows
@@ -44,14 +47,18 @@ class Evaluation:
             for reading, cases in more.items():
                 own.setdefault(reading, []).extend(cases)
 
-    def rows_in_order_of(self, other: "Evaluation") -> list[dict[str, Any]]:
-        """The rows in another evaluation's order, and under its names for the cases.
+    def align_with(self, other: "Evaluation") -> None:
+        """Keep in both the references that both scored, in `other`'s order and under its names.
 
         A case's name, and so its place, also depends on the folders that the predictions lie in.
         """
         own = dict(zip(self.references, self.rows, strict=True))
-        pairs = zip(other.references, other.rows, strict=True)
-        return [own[reference] | {"case": row["case"]} for reference, row in pairs]
+        shared = [pair for pair in zip(other.references, other.rows, strict=True) if pair[0] in own]
+        if not shared:
+            raise HipposegError("No reference has a prediction from both tools. Check the folders.")
+        self.references = other.references = [reference for reference, _ in shared]
+        self.rows = [own[reference] | {"case": row["case"]} for reference, row in shared]
+        other.rows = [row for _, row in shared]
 
 
 def compare(
@@ -60,8 +67,12 @@ def compare(
     pred_request: LabelRequest,
     gt_request: LabelRequest,
     resample: bool = False,
+    only_paired: bool = False,
 ) -> Evaluation:
-    """Score two mask files, or two folders of them. Each request says how to read its labels."""
+    """Score two mask files, or two folders of them. Each request says how to read its labels.
+
+    A reference with no prediction counts as empty, unless `only_paired` leaves it out.
+    """
 
     def one(case: Match) -> Evaluation:
         truths = read_masks(case.truth, gt_request)
@@ -80,9 +91,31 @@ def compare(
     matches, unpaired, unreachable = match(pred, truth, gt_request.structure)
     total = Evaluation([], [f"{path}: {why}" for path, why in unreachable], unpaired, [], {}, {})
     with ThreadPoolExecutor(min(threads.available(), 8)) as pool:
-        for result in pool.map(one, matches):
+        for result in pool.map(one, [case for case in matches if case.pred or not only_paired]):
             total.add(result)
+    total.without_prediction = [case.case for case in matches if not case.pred]
+    total.notes += _notes_on_missing(total, len(matches), only_paired)
     return total
+
+
+def _notes_on_missing(result: Evaluation, references: int, only_paired: bool) -> list[str]:
+    if not (missing := result.without_prediction):
+        return []
+    share = f"No prediction for {len(missing)} of {references} references"
+    if only_paired:
+        return [
+            f"{share}, which are left out: {some_of(missing)}. If the tool failed on them, these "
+            "scores flatter it"
+        ]
+    notes = [f"{some_of(missing)}: the prediction is missing, and counts as empty"]
+    if 2 * len(missing) > references:
+        absent = set(missing)
+        dice = np.mean(per_case([row for row in result.rows if row["case"] not in absent], "dice"))
+        notes.append(
+            f"{share}, so these scores are mostly of empty masks. The pairs that exist have a mean "
+            f"Dice of {dice:.3f}. Pass --only-paired to score those alone"
+        )
+    return notes
 
 
 def _score(pred: Mask | None, truth: Mask, resample: bool) -> dict[str, Any]:
@@ -122,7 +155,7 @@ def _score(pred: Mask | None, truth: Mask, resample: bool) -> dict[str, Any]:
 def _notes(
     rows: list[dict[str, Any]], preds: dict[str, Mask], truths: dict[str, Mask]
 ) -> list[str]:
-    notes = [] if preds else ["the prediction is missing, and counts as empty"]
+    notes = []
     for row in rows if preds else ():
         if not row["gt_mm3"]:
             notes.append(f"the reference has no {row['side']} label")

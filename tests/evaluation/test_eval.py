@@ -33,6 +33,7 @@ def test_names_pair_despite_suffixes_and_a_missing_prediction_counts(cli):
     dice, err = scores(cli, "pred", "gt", "--json", "s.json", "--plot", "p.png")
     assert list(dice.values()) == [0.5, 1, 0, 0, 0, 0, 0.5, 1]
     assert all(words in err for words in ("extra.nii: unpaired", "lost: the prediction is missing"))
+    assert "--only-paired" not in err
     assert list(rows("s.csv")[0])[:3] == ["case", "side", "dice"]
     summary = json.loads(Path("s.json").read_text())["summary"]
     assert summary["dice"]["all"]["mean"] == 0.375
@@ -193,3 +194,22 @@ def test_a_paired_test_compares_each_case_with_itself_whatever_the_folders(cli):
     assert cli("eval", "pred", "gt", "--versus", "other", "--json", "s.json").code == 0
     difference = json.loads(Path("s.json").read_text())["versus"]["tests"]["dice"]["difference"]
     assert (difference["mean"], difference["sd"]) == (0, 0)
+
+
+def test_a_pilot_is_told_of_only_paired_which_scores_what_both_tools_drew(cli):
+    for name in "abcdefg":
+        save(f"gt/{name}.nii", mask())
+    for name, drawn in {"a": mask(shift=5), "b": mask(0, 0), "c": mask()}.items():
+        save(f"pred/{name}.nii", drawn)
+    dice, err = scores(cli, "pred", "gt")
+    assert (len(dice), len(err.splitlines())) == (14, 4)
+    assert all(words in err for words in ("4 of 7", "Dice of 0.583", "--only-paired"))
+    dice, err = scores(cli, "pred", "gt", "--only-paired", "--json", "s.json")
+    assert (list(dice.values()), "left out: d, e, f, g" in err) == ([0.5, 1, 0, 0, 1, 1], True)
+    assert json.loads(Path("s.json").read_text())["without_prediction"] == list("defg")
+    save("other/d.nii", mask())
+    assert_refused(cli("eval", "pred", "gt", "--only-paired", "--versus", "other"), "both tools")
+    save("other/a.nii", mask())
+    dice, _ = scores(cli, "pred", "gt", "--only-paired", "--versus", "other", "--json", "s.json")
+    test = json.loads(Path("s.json").read_text())["versus"]["tests"]["dice"]
+    assert (list(dice.values()), test["pred"], test["versus"]) == ([0.5, 1], 0.75, 1)
