@@ -9,7 +9,9 @@ RUN pip install --no-cache-dir torch --index-url https://download.pytorch.org/wh
 
 COPY pyproject.toml README.md LICENSE NOTICE /opt/hipposeg/
 COPY hipposeg /opt/hipposeg/hipposeg
-COPY models /opt/hipposeg/models
+# Only the named models: the folder also has weights that are not free for every use.
+COPY models/decathlon*.safetensors models/freesurfer*.safetensors /opt/hipposeg/models/
+COPY models/harvard*.safetensors models/intracranial*.safetensors /opt/hipposeg/models/
 RUN pip install --no-cache-dir /opt/hipposeg
 
 # With --user there is no home folder, and matplotlib needs one for its font cache.

@@ -11,6 +11,7 @@ import typer
 
 from hipposeg import __version__
 from hipposeg.cli.bids import bids
+from hipposeg.cli.bids_app import with_subcommand
 from hipposeg.cli.change import change
 from hipposeg.cli.common import complain
 from hipposeg.cli.evaluate import evaluate
@@ -76,7 +77,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # "mm³" in an ASCII locale
     try:
         with showing_log(), on_command_line():
-            app(prog_name="hipposeg")
+            app(with_subcommand(sys.argv[1:], COMMANDS), prog_name="hipposeg")
     except HipposegError as error:
         complain("error", error)
         sys.exit(1)

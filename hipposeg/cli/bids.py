@@ -1,18 +1,14 @@
 """`hipposeg bids`."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hipposeg.cli import cohort, common
-
-
-class Level(StrEnum):
-    participant = "participant"
-    group = "group"
+from hipposeg.cli import bids_app, cohort, common
+from hipposeg.cli.bids_app import Level
+from hipposeg.core import threads as cores
 
 
 def bids(
@@ -25,24 +21,8 @@ def bids(
     more_labels: Annotated[
         list[str] | None, typer.Argument(hidden=True, metavar="--participant-label LABEL")
     ] = None,
-    participant_label: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--participant-label",
-            "--participant_label",
-            metavar="LABEL ...",
-            help="Only these participants, with or without sub-.",
-        ),
-    ] = None,
-    session_label: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--session-label",
-            "--session_label",
-            metavar="LABEL ...",
-            help="Only these sessions, with or without ses-.",
-        ),
-    ] = None,
+    participant_label: bids_app.ParticipantsOption = None,
+    session_label: bids_app.SessionsOption = None,
     longitudinal: cohort.LongitudinalOption = None,
     model: common.ModelOption = None,
     contrast: cohort.CohortContrastOption = None,
@@ -57,12 +37,18 @@ def bids(
     save_structures: cohort.SaveStructuresOption = None,
     replace_edited: cohort.ReplaceEditedOption = False,
     device: common.DeviceOption = "auto",
-    threads: common.ThreadsOption = None,
+    threads: bids_app.ThreadsOption = None,
     jobs: common.JobsOption = None,
     scheduler: common.SchedulerOption = None,
+    threads_each: bids_app.ThreadsEachOption = None,
+    memory_mb: bids_app.MemoryOption = None,
+    memory_gb: bids_app.MemoryGbOption = None,
+    no_validator: bids_app.NoValidatorOption = False,
+    work_dir: bids_app.WorkOption = None,
 ) -> None:
-    """Segment a BIDS data set's scans, as a BIDS App."""
+    """Segment a BIDS data set's scans, as a BIDS App. The word bids may be left out."""
     people, sessions = _labels(participant_label or [], session_label or [], more_labels or [])
+    memory_mb = memory_mb or (memory_gb and 1024 * memory_gb)
     run = cohort.open_cohort(out_dir, threads).predict_bids(
         bids_dir,
         participant_label=people,
@@ -83,7 +69,7 @@ def bids(
         replace_edited=replace_edited,
         device=device,
         threads=threads,
-        jobs=jobs,
+        jobs=bids_app.jobs_within(jobs, cores.limit(threads), threads_each, memory_mb),
         scheduler=scheduler,
     )
     cohort.finish(run, out_dir)
@@ -94,10 +80,11 @@ def _labels(
 ) -> tuple[list[str], list[str]]:
     """Give each further label to the label option that it follows on the command line."""
     if participants and sessions:
-        by_option, labels = {"--participant-label": participants, "--session-label": sessions}, None
+        by_option = dict.fromkeys(bids_app.PARTICIPANT_FLAGS, participants)
+        by_option, labels = by_option | dict.fromkeys(bids_app.SESSION_FLAGS, sessions), None
         for word in sys.argv:  # the parser does not keep the order of options and arguments
             if word.startswith("-"):
-                labels = by_option.get(word.partition("=")[0].replace("_", "-"))
+                labels = by_option.get(word.partition("=")[0])
             elif labels and word in more:
                 labels.append(word)
     elif participants or sessions:
