@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import nibabel as nib
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.faults import unforeseen
 from hipposeg.core.geometry import Volume, bounding_box
 from hipposeg.core.structures import LABELS
 from hipposeg.core.verdict import Finding
@@ -44,8 +45,10 @@ def measure_person(job: ChangeJob) -> Change | str:
         return follow(map(_visit, job.sessions), job.years, warnings).change
     except HipposegError as error:
         return str(error)
+    except MemoryError:
+        return "This person's scans ran out of memory. Rerun them with fewer --jobs."
     except Exception as error:
-        return f"hipposeg broke on this person ({type(error).__name__}). Please report it."
+        return f"hipposeg broke on this person, {unforeseen(error)}. Please report it."
 
 
 def _visit(session: Session) -> Visit:

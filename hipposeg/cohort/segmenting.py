@@ -11,6 +11,7 @@ from hipposeg.cohort.choices import CohortModel
 from hipposeg.cohort.job import Job
 from hipposeg.cohort.workers import DIED, Workers
 from hipposeg.core.errors import DeviceError, HipposegError
+from hipposeg.core.faults import unforeseen
 from hipposeg.core.measurement import Measurement
 from hipposeg.models.catalogue import name_of
 from hipposeg.models.devices import prediction_device
@@ -61,7 +62,7 @@ def process(job: Job, model: CohortModel, load_model: Callable[[], "Model"]) -> 
     except MemoryError:
         message = "This scan ran out of memory. Rerun it with fewer --jobs."
     except Exception as error:  # one bad scan never stops the rest
-        message = f"hipposeg broke on this scan ({type(error).__name__}). Please report it."
+        message = f"hipposeg broke on this scan, {unforeseen(error)}. Please report it."
     return _failure(job, model, message)
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Client, Connection, Listener
 
 from hipposeg.core.errors import DeviceError
+from hipposeg.core.faults import unforeseen
 from hipposeg.core.geometry import Array
 from hipposeg.models.model import CropOutput, Model
 from hipposeg.models.weights import Description
@@ -81,7 +82,7 @@ def _reply(model: Model, requests: list[Request]) -> None:
     except DeviceError as error:
         replies = [str(error)] * len(requests)
     except Exception as error:  # every worker needs a reply, or it would wait for ever
-        replies = [f"The GPU failed ({type(error).__name__}). Use --device cpu."] * len(requests)
+        replies = [f"The GPU failed {unforeseen(error)}. Use --device cpu."] * len(requests)
     for (connection, _), reply in zip(requests, replies, strict=True):
         with suppress(OSError), connection:
             connection.send(reply)
