@@ -1,6 +1,7 @@
 """Open an image of any supported format, or say in one line why not."""
 
 import gzip
+import logging
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,16 +13,17 @@ from nibabel.filebasedimages import FileBasedImage
 from nibabel.spatialimages import SpatialImage
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.faults import where_raised
 from hipposeg.io.formats.mgh import read_mgh
+from hipposeg.io.formats.nifti import notes_on_itk
 from hipposeg.io.formats.nifti_read import from_nibabel, read_nifti
 from hipposeg.io.quiet import quiet
-from hipposeg.io.recognise import FORMATS, format_suffix, is_dicom, is_zip
+from hipposeg.io.recognise import format_suffix, is_dicom, is_zip, why_unknown
 from hipposeg.io.scan import Layers, Scan, check_transform, damaged, in_colour
 from hipposeg.io.walk import why_unreachable
 
-__all__ = ["FORMATS", "read_image", "read_layers"]
-
 NRRD = ("nrrd", "nhdr")
+log = logging.getLogger(__name__)
 
 
 def read_image(
@@ -67,7 +69,7 @@ def _read(path: Path, xform: str | None, series: str | None, contrast: str) -> S
 
         return read_dicom(path, series, contrast)
     if not suffix or not path.is_file():
-        raise HipposegError(f"is not in a format that hipposeg reads. Give {FORMATS}.", path)
+        raise HipposegError(why_unknown(path), path)
     if suffix in NRRD:
         from hipposeg.io.formats.nrrd import read_nrrd
 
@@ -87,6 +89,7 @@ def _checked(scan: Scan, path: Path | None) -> Scan:
     check_transform(scan.voxel_to_world, path)
     if scan.data.dtype.kind not in "buifc":
         raise in_colour(path)
+    scan = replace(scan, notes=(*scan.notes, *notes_on_itk(scan)))
     return replace(scan, data=np.abs(scan.data)) if scan.data.dtype.kind == "c" else scan
 
 
@@ -106,8 +109,9 @@ def _reading(path: Path | None) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             file = Path(error.filename) if isinstance(error.filename, str) else path
             raise HipposegError(why_unreachable(file or Path(), error), file) from error
+        log.info("reading stopped %s", where_raised(error))
         raise HipposegError(
-            f"could not be read ({type(error).__name__}): either it is broken, or it is in a form "
-            "that hipposeg does not know. Convert it to NIfTI again.",
+            "could not be read: its header lacks something that its format needs, or holds it in "
+            "a form that hipposeg does not know. Convert the scan to NIfTI again.",
             path,
         ) from error

@@ -15,6 +15,7 @@ from hipposeg.io.recognise import (
     is_dicomdir,
     is_image,
     is_zip,
+    packed_copies,
     pair_member,
 )
 from hipposeg.io.walk import visible_files
@@ -107,10 +108,11 @@ def source_files(path: Path, series: str | int | None = None) -> list[Path]:
 
 def _dicom_files(folder: Path, series: str | None) -> list[Path]:
     """A folder's own DICOM files, then those of its subfolders that a reader would consider."""
-    files = []
-    for file in visible_files(folder):
+    files, visible = [], visible_files(folder)
+    copies = packed_copies(visible)
+    for file in visible:
         with suppress(OSError):
-            if is_dicom(file):
+            if file not in copies and is_dicom(file):
                 files.append(file)
     own = [file for file in files if file.parent == folder and not is_dicomdir(file)]
     below = [file for file in files if file.parent != folder]

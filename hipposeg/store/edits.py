@@ -15,7 +15,7 @@ from hipposeg.core.measurement import Measurement, Row
 from hipposeg.core.structures import HIPPOCAMPUS, LABELS, SIDES
 from hipposeg.core.verdict import Cause, Finding
 from hipposeg.io.files import digest_of
-from hipposeg.io.formats.nifti import encode
+from hipposeg.io.formats.nifti import encode, header_like
 from hipposeg.io.labels.sides import points_of
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
@@ -41,19 +41,17 @@ class Fitted(NamedTuple):
 def grid_of(scan: Scan) -> Row:
     """A scan's shape and its voxel-to-world transforms, as JSON.
 
-    The first transform is the one that hipposeg follows. An editor may follow a NIfTI's other.
+    The first transform is the one that hipposeg follows. An editor may follow the mask's other.
     """
-    transforms = [scan.voxel_to_world]
-    if scan.header is not None:
-        forms = (scan.header.get_sform, "sform_code"), (scan.header.get_qform, "qform_code")
-        for get, code in forms:
-            try:
-                other = get()
-            except ValueError:  # an impossible quaternion
-                continue
-            usable = scan.header[code] > 0 and np.isfinite(other).all() and np.linalg.det(other)
-            if usable and not np.allclose(other, transforms[0], atol=1e-3):
-                transforms.append(other)
+    transforms, header = [scan.voxel_to_world], header_like(scan)
+    for get, code in ((header.get_sform, "sform_code"), (header.get_qform, "qform_code")):
+        try:
+            other = get()
+        except ValueError:  # an impossible quaternion
+            continue
+        usable = header[code] > 0 and np.isfinite(other).all() and np.linalg.det(other)
+        if usable and not np.allclose(other, transforms[0], atol=1e-3):
+            transforms.append(other)
     return {"shape": list(scan.data.shape), "transforms": [t.tolist() for t in transforms]}
 
 

@@ -76,6 +76,8 @@ def save_mask(result: Result, record: Record, path: Path, scan: Path | None) -> 
 
 def _encoded(image: nib.Nifti1Image, path: Path) -> bytes:
     nifti.check_image_name(path)
+    if nifti.is_mixed_case(path):
+        log.warning("ITK-SNAP and 3D Slicer will open %s only with its ending in lower case.", path)
     return nifti.encode(image, compressed=path.suffix.lower() == ".gz")
 
 

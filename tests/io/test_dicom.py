@@ -1,6 +1,9 @@
 """Which DICOM files make a series, and that each of its voxels lands in its place."""
 
+import bz2
 import datetime
+import gzip
+import lzma
 import shutil
 import warnings
 import zipfile
@@ -18,6 +21,7 @@ from helpers import assert_refused
 from hipposeg import HipposegError
 from hipposeg.io.dicom import files as dicom_files
 from hipposeg.io.dicom.acquisition import acquisition_of, contrast_of
+from hipposeg.io.discover.search import Found, find_scans
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Acquisition
 from hipposeg.io.source import source_files
@@ -365,3 +369,58 @@ def test_a_bad_zip_is_refused_with_its_cause(tmp_path):
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("t1.nii", b"")
     assert "no DICOM images" in refusal(path)
+
+
+def packed(folder, pack=gzip.compress, suffix=".dcm.gz", **options):
+    for file in list(write_series(folder, **options).iterdir()):
+        file.with_name(file.name + suffix).write_bytes(pack(file.read_bytes()))
+        file.unlink()
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("pack", "suffix"), [(gzip.compress, ".dcm.gz"), (gzip.compress, "a"), (bz2.compress, ".BZ2")]
+)
+def test_packed_slices_are_read_in_a_folder_and_in_a_zip(tmp_path, pack, suffix):
+    folder = packed(tmp_path / "d", pack, suffix)
+    archive = zip_folder(folder, tmp_path / "s.zip")
+    assert_holds(read_image(folder))
+    assert_holds(read_image(archive))
+    assert source_files(folder) == sorted(folder.iterdir())
+    found = find_scans(tmp_path)
+    assert (found.scans, found.unusable) == ([Found(folder), Found(archive)], [])
+    assert_holds(read_image(next(packed(tmp_path / "e", pack, suffix, enhanced=True).iterdir())))
+
+
+def test_packed_copies_beside_their_slices_are_no_second_volume(tmp_path):
+    folder = write_series(tmp_path / "d")
+    slices = sorted(folder.iterdir())
+    for file in slices:
+        file.with_suffix(".gz").write_bytes(gzip.compress(file.read_bytes()))
+    assert_holds(read_image(folder))
+    assert_holds(read_image(zip_folder(folder, tmp_path / "s.zip")))
+    found = find_scans(folder)
+    assert (found.scans, found.unusable, source_files(folder)) == ([Found(folder)], [], slices)
+
+
+def test_packed_slices_that_cannot_be_read_are_named_with_the_fix(tmp_path, monkeypatch):
+    assert "Unpack it" in refusal(packed(tmp_path / "x", lzma.compress, ".dcm.xz"))
+    folder = packed(tmp_path / "d")
+    name = f"IM1_{np.random.default_rng(1).permutation(7)[3]}.dcm.gz"  # the middle one
+    (folder / name).write_bytes((folder / name).read_bytes()[:-8] + bytes(8))
+    assert f"{name} is truncated" in refusal(folder)
+    monkeypatch.setattr(dicom_files, "MAX_MEMBER_GB", 1e-6)
+    assert "unpacks past the limit" in refusal(folder)
+    assert "unpacks past the limit" in find_scans(folder).unusable[0].reason
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_what_describes_the_pixels_is_implied_or_named(tmp_path, compressed):
+    files = make_series()
+    for file in files:
+        if compressed:
+            file.compress(uid.RLELossless)
+        del file.SamplesPerPixel, file.PhotometricInterpretation, file.HighBit
+    assert_holds(read_image(write_files(tmp_path, files)))
+    del files[2].PixelRepresentation
+    assert "lacks Pixel Representation" in refusal(write_files(tmp_path, files))

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -197,6 +198,9 @@ REFUSED = {
     "irregular spacing": lambda: minc1("irregular"),
     "lacks a TransformMatrix": lambda: metaimage("s.mha", change=(b"TransformMatrix", b"Comment")),
     "a file for each slice": lambda: metaimage("s.mhd", change=(b"s.raw", b"%d.raw 0 6 1")),
+    "the header's sizes should be whole numbers": lambda: nrrd(sizes="5 six 7"),
+    "Offset should be 3 numbers": lambda: metaimage("s.mha", change=(b"Offset =", b"Offset = 1")),
+    "is packed in a way": lambda: write("s.tar.gz", gzip.compress(RAW)),
     "ndarray is no scan": lambda: DATA,
     "Analyze": lambda: nib.AnalyzeImage(DATA, GRID),
     "neither an sform": lambda: nib.Nifti1Image(DATA, None),
@@ -204,6 +208,8 @@ REFUSED = {
 DAMAGED = {
     "mha": lambda: metaimage("s.mha", cut=-9),
     "compressed mha": lambda: metaimage("s.mha", True, cut=-9),
+    "mha whose NDims crashes ITK": lambda: metaimage("s.mha", change=(b"NDims = 3", b"NDims = -1")),
+    "nifti with a far offset": lambda: nifti(vox_offset=1e30),
     "nrrd": lambda: nrrd(gzip.compress(RAW)[:-40], encoding="gzip"),
     "raw nrrd": lambda: nrrd(RAW[:-9]),
     "minc 2": lambda: cut(minc2_gzipped().with_suffix(""), 99),
@@ -279,6 +285,16 @@ def test_source_files_include_every_data_file():
     assert names(metaimage("m.mhd", True)) == ["m.mhd", "m.zraw"]
     assert names(nifti_pair("p.hdr", "p.img").with_suffix(".img")) == ["p.hdr", "p.img"]
     assert names(nifti_pair("q.hdr.gz", "q.img.gz")) == ["q.hdr.gz", "q.img.gz"]
+
+
+def test_a_folder_of_pairs_is_listed_once_and_again_when_it_changes(monkeypatch):
+    listed, iterdir = [], Path.iterdir
+    headers = [nifti_pair(f"p.{n}.hdr", f"p.{n}.IMG") for n in range(5)]
+    os.utime(".", (1e9, 1e9))
+    monkeypatch.setattr(Path, "iterdir", lambda path: listed.append(path) or iterdir(path))
+    assert ([len(source_files(header)) for header in headers], len(listed)) == ([2] * 5, 1)
+    Path("p.0.IMG").rename("p.0.img")
+    assert source_files(headers[0])[0].with_suffix(".img") in source_files(headers[0])
 
 
 def test_reading_nifti_loads_no_other_reader_and_changes_no_setting():

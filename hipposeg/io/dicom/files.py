@@ -2,22 +2,23 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 import pydicom
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.io.recognise import DICOM_START_BYTES, NO_SCAN, is_dicom, is_image, starts_as_dicom
+from hipposeg.io.packing import seekable
+from hipposeg.io.recognise import NO_SCAN, is_dicom, is_image, packed_copies, starts_as_dicom
 from hipposeg.io.walk import Skipped, why_unreachable
 
 MAX_ZIP_MEMBERS = 50_000
 MAX_ZIP_GB = 8  # all members, unpacked
-MAX_MEMBER_GB = 2
+MAX_MEMBER_GB = 2  # and any packed file, since each is unpacked into memory
 METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 
@@ -29,7 +30,8 @@ class File(NamedTuple):
 
     def read(self, pixels: bool = False) -> pydicom.Dataset:
         with self.open() as stream:
-            return pydicom.dcmread(stream, force=True, stop_before_pixels=not pixels)
+            content = seekable(stream, self.path, MAX_MEMBER_GB)
+            return pydicom.dcmread(content, force=True, stop_before_pixels=not pixels)
 
 
 @dataclass
@@ -41,11 +43,11 @@ class Listing:
     others: list[Path] = field(default_factory=list)
 
 
-def list_paths(paths: Iterable[Path]) -> Listing:
-    listing = Listing()
+def list_paths(paths: Sequence[Path]) -> Listing:
+    listing, copies = Listing(), packed_copies(paths)
     for path in paths:
         try:
-            if is_dicom(path):
+            if path not in copies and is_dicom(path):
                 listing.files.append(File(path, partial(_open, path)))
             else:
                 listing.others.append(path)
@@ -67,14 +69,19 @@ def list_zip(path: Path) -> Iterator[Listing]:
     with archive:
         _check_limits(archive.infolist(), path)
         listing = Listing()
-        for member in sorted(archive.infolist(), key=lambda member: member.filename):
-            name = path / member.filename.replace("\\", "/").lstrip("/")
-            if member.filename.endswith(("/", "\\")) or name.name.startswith("."):
+        members = [
+            (path / member.filename.replace("\\", "/").lstrip("/"), member)
+            for member in sorted(archive.infolist(), key=lambda member: member.filename)
+            if not member.filename.endswith(("/", "\\"))
+        ]
+        copies = packed_copies(name for name, _ in members)
+        for name, member in members:
+            if name.name.startswith(".") or name in copies:
                 continue
-            start = _unzip(archive, member, path, DICOM_START_BYTES).read()
-            if not is_image(name) and starts_as_dicom(start, name):
-                whole = partial(_unzip, archive, member, path, member.file_size)
-                listing.files.append(File(name, whole))
+            with _unzipping(path), archive.open(member) as stream:
+                holds_dicom = not is_image(name) and starts_as_dicom(cast(BinaryIO, stream), name)
+            if holds_dicom:
+                listing.files.append(File(name, partial(_unzip, archive, member, path)))
             else:
                 listing.others.append(name)
         yield listing
@@ -98,9 +105,9 @@ def _check_limits(members: list[zipfile.ZipInfo], path: Path) -> None:
     raise HipposegError(f"{fault}. Unpack it, and give the folder.", path)
 
 
-def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path, size: int) -> BinaryIO:
+def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> BinaryIO:
     with _unzipping(path), archive.open(member) as stream:
-        return io.BytesIO(stream.read(size))
+        return io.BytesIO(stream.read(member.file_size))
 
 
 @contextmanager

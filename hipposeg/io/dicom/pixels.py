@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.datadict import dictionary_description, dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.pixels.utils import pixel_array
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
 from hipposeg.io.dicom.files import File
-from hipposeg.io.dicom.frames import frame_count, text
+from hipposeg.io.dicom.frames import frame_count, number, text, value
+from hipposeg.io.scan import damaged
 
 PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 LAYOUT = ("Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
@@ -25,8 +27,10 @@ def read_pixels(file: File) -> tuple[Dataset, Array]:
         header = file.read(pixels=True)
     except EOFError as error:
         raise truncated from error
+    except NotImplementedError as error:
+        raise damaged("an attribute of its header has no known type", file.path) from error
     name = next((name for name in PIXELS if name in header), None)
-    raw = header.get_item(name) if name else None
+    raw = header.get_item(name, keep_deferred=True) if name else None
     if name is None or raw is None or not raw.value:
         raise truncated
     if isinstance(raw, RawDataElement) and len(raw.value) < raw.length < UNDEFINED_LENGTH:
@@ -34,8 +38,13 @@ def read_pixels(file: File) -> tuple[Dataset, Array]:
     syntax = uid.UID(text(header.file_meta, "TransferSyntaxUID"))
     if not syntax:  # a file with no preamble has no file meta either
         syntax = header.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    _check_layout(header, name, file.path)
     if syntax in uid.UncompressedTransferSyntaxes:
-        pixels = pixel_array(header)
+        try:
+            pixels = pixel_array(header)
+        except (ValueError, NotImplementedError) as error:
+            how = "its pixels do not fit its Rows, Columns, Number of Frames and bits"
+            raise damaged(how, file.path) from error
     else:
         pixels = _decompress(header, syntax, file.path)
     del header[name]
@@ -47,6 +56,21 @@ def read_pixels(file: File) -> tuple[Dataset, Array]:
         highest = -1 if header.PixelRepresentation else 2**header.BitsStored - 1
         pixels = highest - pixels
     return header, pixels
+
+
+def _check_layout(header: Dataset, pixels: str, path: Path) -> None:
+    """Some programs leave out what follows from the rest. Any other gap is named."""
+    implied: dict[str, object] = {"SamplesPerPixel": 1, "PhotometricInterpretation": "MONOCHROME2"}
+    needed = ["BitsAllocated"]
+    if pixels == "PixelData":
+        needed += ["BitsStored", "PixelRepresentation"]
+        implied["HighBit"] = int(number(value(header, "BitsStored")) or 1) - 1
+    for name in needed:
+        if not isinstance(value(header, name), int):
+            raise damaged(f"its header lacks {dictionary_description(name)}", path)
+    for name, usual in implied.items():
+        if value(header, name) is None:
+            header.add_new(name, dictionary_VR(name), usual)
 
 
 def _decompress(header: Dataset, syntax: uid.UID, path: Path) -> Array:

@@ -13,7 +13,8 @@ from hipposeg.io.dicom.choice import choose, listed
 from hipposeg.io.dicom.files import Listing, list_paths, list_zip
 from hipposeg.io.dicom.pixels import read_pixels
 from hipposeg.io.dicom.series import DicomSeries, SortedFiles, group, sort_files
-from hipposeg.io.recognise import NO_SCAN, is_dicomdir, is_zip
+from hipposeg.io.packing import NOT_UNPACKED
+from hipposeg.io.recognise import NO_SCAN, is_dicomdir, is_zip, why_unknown
 from hipposeg.io.scan import LPS_TO_RAS, Scan, SourceSlice, check_shape
 from hipposeg.io.walk import walk
 
@@ -24,7 +25,7 @@ def read_dicom(path: Path, wanted: str | None, contrast: str) -> Scan:
     with _listing(path) as listing:
         found = sort_files(listing)
         if not found.series:
-            raise _no_images(found, path)
+            raise _no_images(found, listing.others, path)
         series, choice = choose(found.series, path, wanted, contrast)
         strays = _strays(series)
         lost = [
@@ -69,11 +70,13 @@ def _listing(path: Path) -> Iterator[Listing]:
     yield listing
 
 
-def _no_images(found: SortedFiles, path: Path) -> HipposegError:
+def _no_images(found: SortedFiles, others: list[Path], path: Path) -> HipposegError:
     if found.unreadable:
         first = found.unreadable[0]
         return HipposegError(first.reason, first.path)
-    if is_zip(path):
+    if packed := next((file for file in others if NOT_UNPACKED.search(file.name)), None):
+        fix = f"{packed.name} {why_unknown(packed)}"
+    elif is_zip(path):
         fix = "A zip is read only for DICOM: unpack other scans, and zips within it."
     elif path.is_dir():
         fix = "Name one scan, or for a cohort use hipposeg predict SCANS -o FOLDER."

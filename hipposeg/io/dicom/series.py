@@ -1,7 +1,7 @@
 """Sort DICOM files into series that could each be one volume, wherever the files lie."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -93,7 +93,7 @@ class SortedFiles:
     unreadable: list[Skipped]
 
 
-def sort_paths(paths: Iterable[Path]) -> SortedFiles:
+def sort_paths(paths: Sequence[Path]) -> SortedFiles:
     return sort_files(list_paths(paths))
 
 
@@ -108,7 +108,11 @@ def sort_files(listing: Listing) -> SortedFiles:
                     frames += frames_of(file, header)
                 else:
                     found.not_images.append(file.path)
-            except (HipposegError, MemoryError):
+            except HipposegError as error:
+                if error.path != file.path:  # it is the whole zip's fault
+                    raise
+                found.unreadable.append(Skipped(file.path, error.cause))
+            except MemoryError:
                 raise
             except Exception as error:  # pydicom raises a dozen types for a broken header
                 reason = "is truncated, or its header describes no image. Copy it again."

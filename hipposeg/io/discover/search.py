@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hipposeg.io.discover.found import Found, Search
 from hipposeg.io.labels.files import is_extra_output
-from hipposeg.io.recognise import FORMATS, NO_SCAN, is_dicom, is_image, is_zip
+from hipposeg.io.recognise import NO_SCAN, is_dicom, is_image, is_zip, packed_copies, why_unknown
 from hipposeg.io.source import source_files
 from hipposeg.io.walk import Skipped, walk, why_unreachable
 
@@ -17,6 +17,7 @@ MAY_HOLD_A_SCAN = re.compile(
     r"|dicom|nii|nia|nifti|mgz|mnc2?|nrrd|mha|tar|tgz|7z|rar|iso)(\.\w+)?$",
     re.IGNORECASE,
 )
+PACKED_COPY = "is a packed copy of the file beside it"
 SMALLEST_SCAN_BYTES = 100_000  # a file of unknown kind that is smaller holds no head
 
 
@@ -39,7 +40,7 @@ def find_scans(
         else:
             search.scans.append(Found(image))
     accounted = {*images, *(part for image in images for part in _parts(image))}
-    dicom, zips = [], []
+    dicom, zips, copies = [], [], packed_copies(tree.files)
     for file in tree.files:
         if file in accounted:
             continue
@@ -47,13 +48,14 @@ def find_scans(
         try:
             if is_zip(file):
                 zips.append(file)
+            elif file in copies and is_dicom(file.with_suffix("")):
+                search.left_out.append(Skipped(file, PACKED_COPY))
             elif is_dicom(file):
                 dicom.append(file)
             elif not harmless and (
                 MAY_HOLD_A_SCAN.search(file.name) or file.stat().st_size >= SMALLEST_SCAN_BYTES
             ):
-                reason = f"is not in a format that hipposeg reads. Give {FORMATS}."
-                search.unusable.append(Skipped(file, reason))
+                search.unusable.append(Skipped(file, why_unknown(file)))
             else:
                 search.left_out.append(Skipped(file, "is not a scan"))
         except OSError as error:

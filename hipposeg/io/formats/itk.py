@@ -25,3 +25,8 @@ def itk_reader(path: Path, kind: Literal["Nrrd", "Meta", "GDCM"]) -> Iterator[si
         yield reader
     finally:
         sitk.ProcessObject.SetGlobalWarningDisplay(shown)
+
+
+def cause_of(error: RuntimeError) -> str:
+    """The sentence of ITK's message that says what is wrong, without the paths of its sources."""
+    return str(error).strip().splitlines()[-1].rsplit(": ", 1)[-1].split(". ")[0].rstrip(".")

@@ -13,8 +13,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from hipposeg.core.geometry import affine
-from hipposeg.io.formats.itk import itk_reader
-from hipposeg.io.formats.text_header import TextHeader, check_data_files, metaimage_header
+from hipposeg.io.formats.itk import cause_of, itk_reader
+from hipposeg.io.formats.text_header import TextHeader, check_data_files, metaimage_header, numbers
 from hipposeg.io.formats.voxels import not_the_format
 from hipposeg.io.scan import (
     LPS_TO_RAS,
@@ -28,7 +28,7 @@ from hipposeg.io.scan import (
 )
 
 VALUE_BYTES = {"CHAR": 1, "SHORT": 2, "INT": 4, "LONG": 4, "LONG_LONG": 8, "FLOAT": 4, "DOUBLE": 8}
-MATRIX_FIELDS = ("transformmatrix", "orientation", "rotation")  # three names for one thing
+MATRIX_FIELDS = ("TransformMatrix", "Orientation", "Rotation")  # three names for one thing
 ZLIB_OR_GZIP = 47  # zlib's `wbits` that takes either wrapper
 
 
@@ -38,21 +38,42 @@ def read_metaimage(path: Path) -> Scan:
     if not {"ndims", "dimsize", "elementtype", "elementdatafile"} <= set(fields):
         with path.open("rb") as file:
             raise not_the_format("MetaImage", file.read(64), path)
-    sizes = [int(size) for size in fields["dimsize"].split()]
+    sizes = numbers(fields["dimsize"], int, "DimSize", path)
+    if fields["ndims"] != str(len(sizes)):
+        raise damaged("its header's NDims and DimSize disagree", path)
+    _check_numbers(fields, len(sizes), path)
     check_shape([*sizes, int(fields.get("elementnumberofchannels", 1))], path)
     _check_orientation(fields, len(sizes), path)
     _check_data(header, math.prod(sizes), path)
-    with itk_reader(path, "Meta") as reader:
-        image = reader.Execute()
+    try:
+        with itk_reader(path, "Meta") as reader:
+            image = reader.Execute()
+    except RuntimeError as error:
+        raise unsupported(
+            f"is MetaImage in a form that ITK rejects ({cause_of(error)})", path
+        ) from error
     directions = np.reshape(image.GetDirection(), (len(sizes), -1)) * image.GetSpacing()
     to_mm = mm_per_unit(fields.get("distanceunits", "").strip("?"), path)
     voxel_to_lps = affine(to_mm * directions[:3, :3], np.multiply(to_mm, image.GetOrigin()[:3]))
     return Scan(sitk.GetArrayFromImage(image).T.reshape(sizes[:3]), LPS_TO_RAS @ voxel_to_lps)
 
 
+def _check_numbers(fields: dict[str, str], axes: int, path: Path) -> None:
+    """MetaIO would take a field's missing numbers from the next line, or leave them at 0."""
+    expected: list[tuple[tuple[str, ...], type[float], int]] = [
+        (MATRIX_FIELDS, float, axes**2),
+        (("Offset", "Origin", "Position", "ElementSpacing", "ElementSize"), float, axes),
+        (("ElementNumberOfChannels", "HeaderSize", "CompressedDataSize"), int, 1),
+    ]
+    for names, kind, count in expected:
+        for name in names:
+            if name.lower() in fields:
+                numbers(fields[name.lower()], kind, name, path, count)
+
+
 def _check_orientation(fields: dict[str, str], axes: int, path: Path) -> None:
     """ITK follows the matrix alone, and assumes one where there is none."""
-    written = next((fields[name] for name in MATRIX_FIELDS if name in fields), None)
+    written = next((fields[name] for name in map(str.lower, MATRIX_FIELDS) if name in fields), None)
     if written is None or not {"elementspacing", "elementsize"} & set(fields):
         raise no_orientation("the header lacks a TransformMatrix or an ElementSpacing", path)
     matrix = np.array(written.split(), float).reshape(axes, axes)

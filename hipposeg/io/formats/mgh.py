@@ -4,7 +4,8 @@ from pathlib import Path
 
 from nibabel.freesurfer import mghformat
 
-from hipposeg.io.formats.voxels import not_the_format, open_unpacked, read_voxels
+from hipposeg.io.formats.voxels import not_the_format, read_voxels
+from hipposeg.io.packing import open_unpacked
 from hipposeg.io.scan import Scan, check_shape, no_orientation, unsupported
 
 GOOD_RAS_FLAG = slice(28, 30)  # read here, since nibabel hides an unset one behind a default

@@ -4,14 +4,15 @@ import io
 from collections.abc import Mapping
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from nibabel.externals.netcdf import netcdf_file
 from nibabel.minc1 import Minc1File, MincError
 from nibabel.minc2 import Minc2File
 
-from hipposeg.io.formats.voxels import not_the_format, open_unpacked
+from hipposeg.io.formats.voxels import not_the_format
+from hipposeg.io.packing import open_unpacked
 from hipposeg.io.scan import Scan, check_shape, damaged, mm_per_unit, no_orientation, unsupported
 
 SPACES = ("xspace", "yspace", "zspace")
@@ -30,13 +31,13 @@ def read_minc(path: Path) -> Scan:
         return _minc2(io.BytesIO(file.read()), path)  # HDF5 seeks to and fro, which gzip cannot
 
 
-def _minc1(file: io.BufferedIOBase, path: Path) -> Scan:
+def _minc1(file: BinaryIO, path: Path) -> Scan:
     try:
         content = netcdf_file(file, mmap=False)
-    except (ValueError, IndexError) as error:
+        image = content.variables["image"]
+    except (ValueError, LookupError, TypeError) as error:
         raise damaged("its netCDF structure is incomplete", path) from error
     variables = content.variables
-    image = variables["image"]
     for name in image.dimensions:
         axis = variables.setdefault(name, SimpleNamespace())
         _check_spacing(getattr(axis, "spacing", b""), path)
@@ -59,6 +60,8 @@ def _minc2(file: io.BytesIO, path: Path) -> Scan:
     except OSError as error:
         raise damaged("its HDF5 structure is incomplete", path) from error
     with content:
+        if "minc-2.0/image/0/image" not in content:
+            raise unsupported("is HDF5 that holds no MINC image", path)
         level = content["minc-2.0/image/0"]
         for name, value in REAL_RANGE.items():
             if name not in level:

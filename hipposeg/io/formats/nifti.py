@@ -4,14 +4,16 @@ import gzip
 from pathlib import Path
 
 import nibabel as nib
+import numpy as np
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.core.geometry import Array, largest_gap_mm
+from hipposeg.core.geometry import Array, affine, largest_gap_mm
 from hipposeg.io.formats.nifti_header import AGREEMENT_MM
 from hipposeg.io.quiet import quiet
 from hipposeg.io.scan import Scan
 
 SIGNATURE = b"hipposeg"
+ITK_RIGHT_ANGLE = 1e-4  # ITK refuses an sform whose axes miss a right angle by more
 GEOMETRY_FIELDS = (
     *("dim", "pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
     *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
@@ -19,27 +21,63 @@ GEOMETRY_FIELDS = (
 
 
 def image_like(scan: Scan, data: Array) -> nib.Nifti1Image:
-    """`data` with the scan's geometry. No other header field is copied: they can name a patient."""
-    if scan.header is None:
-        image = nib.Nifti1Image(data, scan.voxel_to_world)
-        image.set_sform(scan.voxel_to_world, "scanner")
-        image.set_qform(scan.voxel_to_world, "scanner")
-        if largest_gap_mm(image.get_qform(), scan.voxel_to_world, data.shape) >= AGREEMENT_MM:
-            image.set_qform(None, "unknown")  # a qform cannot hold shear
-        image.header.set_xyzt_units("mm")
-        image.header["descrip"] = SIGNATURE
-        return image
-    kind = nib.Nifti2Image if isinstance(scan.header, nib.Nifti2Header) else nib.Nifti1Image
-    header = kind.header_class()
+    header = header_like(scan)
     header.set_data_dtype(data.dtype)
+    return nib.Nifti1Image(data.reshape(header.get_data_shape()), header.get_best_affine(), header)
+
+
+def header_like(scan: Scan) -> nib.Nifti1Header:
+    """The scan's geometry. No other field is copied: they can name a patient.
+
+    It is NIfTI-1 even for a NIfTI-2 scan, which ITK does not read.
+    """
+    header = nib.Nifti1Header()
     header["descrip"] = SIGNATURE
-    for field in GEOMETRY_FIELDS:
-        header[field] = scan.header[field]
-    return kind(data.reshape(header.get_data_shape()), header.get_best_affine(), header)
+    if scan.header is not None:
+        for field in GEOMETRY_FIELDS:
+            header[field] = scan.header[field]
+        return header
+    header.set_data_shape(scan.data.shape)
+    header.set_sform(scan.voxel_to_world, "scanner")
+    header.set_qform(_without_shear(scan.voxel_to_world), "scanner")
+    header.set_xyzt_units("mm")
+    return header
+
+
+def notes_on_itk(scan: Scan) -> tuple[str, ...]:
+    """What ITK, which knows no shear, will not get right of an image on this scan's grid."""
+    if scan.header is None:
+        shown = _without_shear(scan.voxel_to_world)
+        if (gap := largest_gap_mm(shown, scan.voxel_to_world, scan.data.shape)) >= AGREEMENT_MM:
+            return (
+                "The grid is sheared, as by a tilted gantry. The volumes and the mask allow for "
+                f"that, but ITK-SNAP and 3D Slicer ignore it, and move voxels up to {gap:.1f} mm.",
+            )
+    elif not scan.header["qform_code"]:
+        directions = scan.voxel_to_world[:3, :3] / scan.spacing_mm
+        if np.abs(directions @ directions.T - np.eye(3)).max() > ITK_RIGHT_ANGLE:
+            return (
+                "The sform is sheared and there is no qform, so ITK, ITK-SNAP and 3D Slicer open "
+                "neither the scan nor its mask. To use them, give the scan a qform (nibabel's "
+                "set_qform) and segment it again.",
+            )
+    return ()
+
+
+def _without_shear(voxel_to_world: Array) -> Array:
+    """The slices stacked straight behind the first, which is how ITK reads a tilted series."""
+    turn, rest = np.linalg.qr(voxel_to_world[:3, :3])
+    steps = np.sign(rest.diagonal()) * nib.affines.voxel_sizes(voxel_to_world)
+    return affine(turn * steps, voxel_to_world[:3, 3])
 
 
 def is_nifti_name(path: Path) -> bool:
     return path.name.lower().endswith((".nii", ".nii.gz"))
+
+
+def is_mixed_case(path: Path) -> bool:
+    """Whether the name ends like .nii.GZ, which ITK refuses."""
+    return not path.name.endswith((".nii", ".nii.gz", ".NII", ".NII.GZ"))
 
 
 def is_signed(path: Path) -> bool:

@@ -11,7 +11,8 @@ from nibabel.spatialimages import SpatialImage
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
 from hipposeg.io.formats.nifti_header import Placement, place
-from hipposeg.io.formats.voxels import not_the_format, open_unpacked, read_voxels
+from hipposeg.io.formats.voxels import not_the_format, read_voxels
+from hipposeg.io.packing import open_unpacked
 from hipposeg.io.recognise import PAIRED, pair_member
 from hipposeg.io.scan import Scan, check_shape, damaged, in_colour, no_orientation, unsupported
 

@@ -13,8 +13,8 @@ import SimpleITK as sitk
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, affine
-from hipposeg.io.formats.itk import itk_reader
-from hipposeg.io.formats.text_header import check_data_files, nrrd_header
+from hipposeg.io.formats.itk import cause_of, itk_reader
+from hipposeg.io.formats.text_header import check_data_files, nrrd_header, numbers
 from hipposeg.io.formats.voxels import not_the_format
 from hipposeg.io.scan import (
     Layers,
@@ -40,8 +40,10 @@ def read_nrrd(path: Path, layered: bool) -> Layers:
     if not {"type", "sizes", "encoding"} <= set(fields):
         with path.open("rb") as file:
             raise not_the_format("NRRD", file.read(64), path)
-    sizes = [int(size) for size in fields["sizes"].split()]
-    directions = _vectors(fields.get("spacedirections", ""))
+    sizes = numbers(fields["sizes"], int, "sizes", path)
+    directions = _vectors(fields, "space directions", path)
+    if directions and len(directions) != len(sizes):
+        raise damaged("its header's sizes and space directions disagree in number", path)
     spatial = [axis for axis, step in enumerate(directions) if any(step)] or [*range(len(sizes))]
     shape = [sizes[axis] for axis in spatial]
     beyond = [size for axis, size in enumerate(sizes) if axis not in spatial]
@@ -66,10 +68,10 @@ def read_nrrd(path: Path, layered: bool) -> Layers:
     return Layers([Scan(layer, voxel_to_world) for layer in layers], segments)
 
 
-def _vectors(text: str) -> list[list[float]]:
-    """ "(1,0,0) none" as [[1, 0, 0], []]."""
-    found = re.findall(r"\(([^)]*)\)|none", text, re.IGNORECASE)
-    vectors = [[float(part) for part in one.split(",")] if one else [] for one in found]
+def _vectors(fields: dict[str, str], name: str, path: Path) -> list[list[float]]:
+    """A field such as "(1,0,0) none" as [[1, 0, 0], []]."""
+    found = re.findall(r"\(([^)]*)\)|none", fields.get(name.replace(" ", ""), ""), re.IGNORECASE)
+    vectors = [numbers(one.replace(",", " "), float, name, path) if one else [] for one in found]
     return [vector if np.isfinite(vector).all() else [] for vector in vectors]
 
 
@@ -80,8 +82,10 @@ def _transform(fields: dict[str, str], steps: list[list[float]], path: Path) -> 
     if space not in TO_RAS or not steps:
         raise no_orientation("the header names no anatomical 3D space with directions", path)
     units = re.findall(r'"(.*?)"', fields.get("spaceunits", "")) or ["mm"] * 3
+    origin = next(filter(None, _vectors(fields, "space origin", path)), [0.0] * 3)
+    if {len(one) for one in (*steps, origin, units)} != {3}:
+        raise damaged("its header's space directions, origin or units are not in threes", path)
     to_ras_mm = np.multiply(TO_RAS[space], [mm_per_unit(unit, path) for unit in units])
-    origin = next(filter(None, _vectors(fields.get("spaceorigin", ""))), [0.0] * 3)
     return affine(np.diag(to_ras_mm)) @ affine(np.transpose(steps[:3]), origin)
 
 
@@ -91,26 +95,25 @@ def _voxels(path: Path) -> Array:
         with itk_reader(path, "Nrrd") as reader:
             return np.asarray(sitk.GetArrayFromImage(reader.Execute())).T
     except RuntimeError as error:
-        cause = str(error).strip().splitlines()[-1].rsplit(": ", 1)[-1].split(". ")[0]
         if re.search("_nrrdEncoding(?!Bzip2)|Skip", str(error)):
             raise damaged("it does not hold the voxels that it declares", path) from error
         raise HipposegError(
-            f"is NRRD in a form that ITK does not read ({cause}). Save it with gzip encoding and "
-            "the `kinds` of its axes, or convert it to NIfTI.",
+            f"is NRRD in a form that ITK does not read ({cause_of(error)}). Save it with gzip "
+            "encoding and the `kinds` of its axes, or convert it to NIfTI.",
             path,
         ) from error
 
 
 def _segments(pairs: dict[str, str], layers: int, path: Path) -> list[Segment]:
     """Before Slicer 4.11, each segment had a layer of its own, with the value 1."""
-    numbers = [found[1] for key in pairs if (found := re.fullmatch(r"Segment(\d+)_Name", key))]
+    named = [found[1] for key in pairs if (found := re.fullmatch(r"Segment(\d+)_Name", key))]
     segments = [
         Segment(
             pairs[f"Segment{n}_Name"],
             int(pairs.get(f"Segment{n}_Layer", 0 if f"Segment{n}_LabelValue" in pairs else n)),
             int(pairs.get(f"Segment{n}_LabelValue", 1)),
         )
-        for n in numbers
+        for n in named
     ]
     if any(segment.layer not in range(layers) for segment in segments):
         raise damaged("its header puts a segment in a layer that it does not have", path)

@@ -2,14 +2,17 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from hipposeg.core.errors import HipposegError
 
 MAX_HEADER_BYTES = 4 << 20
 MAX_DATA_FILES = 10_000
 NUMBERED = re.compile(r"(\S*%\d*d\S*)\s+(-?\d+)\s+(-?\d+)\s+(-?[1-9]\d*)(?:\s+\d)?")
+Number = TypeVar("Number", bound=float)
 
 
 @dataclass
@@ -47,10 +50,10 @@ def nrrd_header(path: Path) -> TextHeader:
     named = header.fields.get("datafile", "")
     if numbered := NUMBERED.fullmatch(named):
         first, last, step = map(int, numbered.group(2, 3, 4))
-        numbers = range(first, last + (1 if step > 0 else -1), step)
-        if numbers[MAX_DATA_FILES:]:
+        places = range(first, last + (1 if step > 0 else -1), step)
+        if places[MAX_DATA_FILES:]:
             raise HipposegError(f"names over {MAX_DATA_FILES:,} data files. Convert it.", path)
-        listed = [numbered[1] % n for n in numbers]
+        listed = [numbered[1] % n for n in places]
     header.data_files = [path.parent / name for name in listed or [named] if name]
     return header
 
@@ -67,6 +70,18 @@ def metaimage_header(path: Path) -> TextHeader:
             header.data_files = [] if value.upper() == "LOCAL" else [path.parent / value]
             break
     return header
+
+
+def numbers(
+    text: str, kind: type[Number], name: str, path: Path, count: int | None = None
+) -> list[Number]:
+    """The numbers in the header's field `name`."""
+    with suppress(ValueError):
+        found = [kind(part) for part in text.split()]
+        if found and count in (None, len(found)):
+            return found
+    wanted = f"{count or ''} {'whole' * (kind is int)} number{'s' * (count != 1)}"
+    raise HipposegError(f"the header's {name} should be {wanted}. Convert the scan again.", path)
 
 
 def check_data_files(header: TextHeader, path: Path) -> None:

@@ -1,9 +1,7 @@
 """Read the block of voxels in a NIfTI or MGH file, compressed or not."""
 
-import bz2
 import gzip
 from collections.abc import Sequence
-from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +9,10 @@ import numpy as np
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
+from hipposeg.io.packing import open_unpacked
 from hipposeg.io.scan import damaged
 
-
-def open_unpacked(path: Path) -> BufferedIOBase:
-    """The file's content. Compression is told from its first bytes, since names often lie."""
-    with path.open("rb") as file:
-        start = file.read(10)
-    if start[:3] == b"\x1f\x8b\x08":
-        return gzip.open(path)
-    return bz2.open(path) if start[:3] == b"BZh" and start[4:] == b"1AY&SY" else path.open("rb")
+FAR_BYTES = 1 << 40  # past the end of any scan, and not past what can be sought
 
 
 def not_the_format(name: str, start: bytes, path: Path) -> HipposegError:
@@ -41,7 +33,7 @@ def read_voxels(path: Path, offset: int, shape: Sequence[int], dtype: np.dtype[A
     """The (x, y, z) array that starts `offset` bytes in, x fastest, in native byte order."""
     with open_unpacked(path) as file:
         data = np.empty(shape[2::-1], dtype.newbyteorder("="))
-        file.seek(offset)
+        file.seek(min(offset, FAR_BYTES))
         for plane in data:  # a plane at a time, so that the file is never held twice
             content = file.read(plane.nbytes)
             if len(content) < plane.nbytes:

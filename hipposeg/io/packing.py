@@ -1,0 +1,60 @@
+"""Files that gzip or bzip2 has packed. That is told from their first bytes, since names lie."""
+
+import bz2
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from hipposeg.core.errors import HipposegError
+
+CHUNK_BYTES = 1 << 22
+PACKED = re.compile(r"\.(gz|bz2)$", re.IGNORECASE)
+# Archives and ways of packing that are not read.
+NOT_UNPACKED = re.compile(
+    r"\.(tar(\.\w+)?|t[gx]z|tbz2?|7z|rar|iso|xz|lzma|lz4|zstd?|z)$", re.IGNORECASE
+)
+
+
+def unpacked(file: BinaryIO) -> BinaryIO:
+    """The content of a file that is open at its start. The caller still has to close `file`."""
+    start = file.read(10)
+    file.seek(0)
+    if start[:3] == b"\x1f\x8b\x08":
+        return cast(BinaryIO, gzip.open(file))
+    if start[:3] == b"BZh" and start[4:] == b"1AY&SY":
+        return cast(BinaryIO, bz2.open(file))
+    return file
+
+
+@contextmanager
+def open_unpacked(path: Path) -> Iterator[BinaryIO]:
+    with path.open("rb") as file, unpacked(file) as content:
+        yield content
+
+
+def start_of(file: BinaryIO, size: int) -> bytes:
+    """The content's first bytes, or none if they cannot be unpacked."""
+    try:
+        return unpacked(file).read(size)
+    except (EOFError, zlib.error, OSError) as error:
+        if getattr(error, "errno", None):  # the disk's fault, not the content's
+            raise
+        return b""
+
+
+def seekable(file: BinaryIO, path: Path, most_gb: float) -> BinaryIO:
+    """The content, for a reader that goes back and forth. Unpacking it all checks its checksum."""
+    if (content := unpacked(file)) is file:
+        return file
+    whole = io.BytesIO()
+    while chunk := content.read(CHUNK_BYTES):
+        whole.write(chunk)
+        if whole.tell() > most_gb * 1e9:
+            raise HipposegError(f"unpacks past the limit of {most_gb} GB. Unpack it.", path)
+    whole.seek(0)
+    return whole
