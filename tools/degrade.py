@@ -11,7 +11,8 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 from numpy.random import Generator
-from scipy import fft, ndimage
+from scipy import ndimage
+from spoil import spoil
 
 from hipposeg import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box, dice, translation
@@ -27,27 +28,12 @@ BAD_DICE = 0.7
 LABELS = {"left": 48, "right": 47}
 
 
-def moved_in_k_space(scan: Volume, size_mm: float, rng: Generator) -> Array:
-    """The head jumps between bands of phase-encoding lines; the centre of k-space stays put."""
-    spectrum = fft.fftn(scan.data)
-    frequency = np.ix_(*map(fft.fftfreq, spectrum.shape, scan.spacing_mm))
-    lines = np.argsort(frequency[1].ravel())
-    for band in np.array_split(lines, 24):
-        if 0 not in band:
-            dx, dy, dz = rng.normal(0, size_mm, 3)
-            phase = frequency[0] * dx + frequency[1][:, band] * dy + frequency[2] * dz
-            spectrum[:, band] *= np.exp(2j * np.pi * phase)
-    return np.abs(fft.ifftn(spectrum))
-
-
 def degraded(scan: Volume, truth: Array, rng: Generator) -> Iterator[tuple[str, float, Volume]]:
     data, grid = scan.data, scan.voxel_to_world
-    tissue = data[truth].mean()
-    for level in (0.1, 0.2, 0.35, 0.5, 0.8):
-        real, imaginary = level * tissue * rng.standard_normal((2, *data.shape), np.float32)
-        yield "noise", level, Volume(np.hypot(data + real, imaginary), grid)
+    for level in (0.08, 0.16, 0.28, 0.4, 0.64):
+        yield "noise", level, spoil(scan, "noise", level, rng)
     for level in (1, 2, 3, 5, 8):
-        yield "motion", level, Volume(moved_in_k_space(scan, level, rng), grid)
+        yield "motion", level, spoil(scan, "jerks", level, rng)
     for level in (0.3, 0.6, 1.0, 1.5):
         field = ndimage.zoom(rng.normal(size=(4, 4, 4)), np.divide(data.shape, 4), np.float32, 1)
         yield "bias", level, Volume(data * np.exp(level * field), grid)
