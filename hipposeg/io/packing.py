@@ -39,10 +39,11 @@ def open_unpacked(path: Path) -> Iterator[BinaryIO]:
 
 def start_of(file: BinaryIO, size: int) -> bytes:
     """The content's first bytes, or none if they cannot be unpacked."""
+    content = unpacked(file)
     try:
-        return unpacked(file).read(size)
+        return content.read(size)
     except (EOFError, zlib.error, OSError) as error:
-        if getattr(error, "errno", None):  # the disk's fault, not the content's
+        if content is file or getattr(error, "errno", None):  # the fault of a zip or a disk
             raise
         return b""
 
