@@ -17,6 +17,7 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.measurement import Row
 from hipposeg.core.structures import SIDES
 from hipposeg.core.wording import some_of
+from hipposeg.io.cohort_folder import RECORDS
 from hipposeg.io.files import digest_of, exclusive, read_json, write_json
 from hipposeg.io.tables import Table, as_read_back, read_table, table_text
 from hipposeg.store import migrations
@@ -31,7 +32,7 @@ from hipposeg.store.decision_merge import (
     name_in_table,
 )
 from hipposeg.store.entries import Entry
-from hipposeg.store.layout import DECISIONS, RECORDS
+from hipposeg.store.layout import DECISIONS
 from hipposeg.store.owned import write_output
 
 FORMAT_VERSION = 3

@@ -9,10 +9,10 @@ from pathlib import Path
 from hipposeg.core.measurement import Row
 from hipposeg.core.structures import PARTS, SIDES
 from hipposeg.io.cases import ids_of
+from hipposeg.io.cohort_folder import is_cohort
 from hipposeg.io.source import Source
 from hipposeg.models.catalogue import name_of
 from hipposeg.pipeline.options import SETTINGS
-from hipposeg.store.layout import is_cohort
 
 
 def record_1(old: Row, home: Path) -> Row:

@@ -16,9 +16,10 @@ from pathlib import Path
 
 from hipposeg.core.advice import tell
 from hipposeg.core.errors import HipposegError
+from hipposeg.io.cohort_folder import RECORDS, cohort_around
 from hipposeg.io.files import check_distinct, digest, digest_of, write_atomic
 from hipposeg.io.tables import table_text
-from hipposeg.store.layout import OWN_NAMES, RECORDS, cohort_around
+from hipposeg.store.layout import OWN_NAMES
 
 STAMPS = ".hipposeg-written"  # beside the outputs; a cohort keeps its own among its records
 COPY_SUFFIX = ".bak"

@@ -12,11 +12,11 @@ from typing import Self
 from hipposeg import __version__
 from hipposeg.core.errors import DamagedError, HipposegError
 from hipposeg.core.measurement import Measurement, Row
+from hipposeg.io.cohort_folder import RECORDS, is_cohort
 from hipposeg.io.files import absolute, exclusive, read_json, write_json
 from hipposeg.io.source import Source
 from hipposeg.pipeline.options import Options
 from hipposeg.store import findings, migrations
-from hipposeg.store.layout import RECORDS, is_cohort
 
 FORMAT_VERSION = 3
 COMPANIONS = PICTURE, DRAWN_VOXELS = ".jpg", ".npz"  # the files beside a record

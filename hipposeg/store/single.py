@@ -9,11 +9,11 @@ import numpy as np
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.io import dicom_seg
+from hipposeg.io.cohort_folder import cohort_around
 from hipposeg.io.files import digest_of
 from hipposeg.io.formats import nifti
 from hipposeg.io.recognise import stem
 from hipposeg.pipeline.result import Result
-from hipposeg.store.layout import cohort_around
 from hipposeg.store.owned import Authorship, authorship_of, write_output
 from hipposeg.store.records import Record, Records
 from hipposeg.store.sidecar import drawn_digest, read_sidecar, sidecar_of, write_sidecar

@@ -9,7 +9,7 @@ import numpy as np
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import LABELS, Numbering
-from hipposeg.io.labels.files import cohort_folder_of
+from hipposeg.io.cohort_folder import cohort_around
 from hipposeg.io.walk import Skipped
 from hipposeg.training import people
 from hipposeg.training.layouts import discover
@@ -31,9 +31,7 @@ class Dataset:
     def unreviewed_predictions(self) -> list[Path]:
         """The labels that lie in an output folder of hipposeg's, and were not taken as such."""
         pairs = (case.pair for case in self.cases if not case.pair.is_reviewed)
-        return [
-            label for pair in pairs for label in pair.labels.values() if cohort_folder_of(label)
-        ]
+        return [label for pair in pairs for label in pair.labels.values() if cohort_around(label)]
 
 
 def gather(

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hipposeg.core.structures import EXTRAS
+from hipposeg.io.cohort_folder import cohort_around
 from hipposeg.io.recognise import stem
 
 # In order of preference. All lie on one grid; the last segmentation is FastSurfer's.
@@ -47,22 +48,17 @@ def freesurfer_subjects(files: list[Path], root: Path) -> tuple[list[Subject], l
     return subjects, [file for file in files if inside.isdisjoint(file.parents)]
 
 
-def cohort_folder_of(file: Path) -> Path | None:
-    """The output folder of `predict` or `bids` that a file lies in, if any."""
-    return next((folder for folder in file.parents if (folder / ".hipposeg").is_dir()), None)
-
-
 def is_extra_output(file: Path) -> bool:
     """Whether this is one of the images that a cohort's folder keeps besides a scan's mask."""
     kind = stem(file).rpartition("_")[2]
-    cohort = kind in EXTRAS and cohort_folder_of(file)
-    return bool(cohort and file.is_relative_to(cohort / kind))
+    around = cohort_around(file) if kind in EXTRAS else None
+    return bool(around and around[1].startswith(f"{kind}/"))
 
 
 def structures_image_of(mask: Path) -> Path | None:
     """The image of every structure that a cohort's folder keeps for one of its masks, if any."""
-    if not (cohort := cohort_folder_of(mask)):
+    if not (around := cohort_around(mask)):
         return None
-    folder = cohort / STRUCTURES / mask.parent.relative_to(cohort)
-    image = folder / f"{stem(mask)}_{STRUCTURES}.nii.gz"
+    cohort, inner = around
+    image = (cohort / STRUCTURES / inner).with_name(f"{stem(mask)}_{STRUCTURES}.nii.gz")
     return image if image.is_file() else None

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import person
+from hipposeg.io.cohort_folder import is_cohort
 from hipposeg.io.labels.files import freesurfer_subjects, is_extra_output
 from hipposeg.io.recognise import is_image
 from hipposeg.io.walk import Skipped, walk
-from hipposeg.store.layout import is_cohort
 from hipposeg.training.layouts import adni, bids, cohort, folders, manifest
 from hipposeg.training.layouts.labelled_scan import Found, LabelledScan
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from hipposeg.io.cases import NOT_MAGNITUDE, bids_case, person
-from hipposeg.io.labels.files import cohort_folder_of
+from hipposeg.io.cohort_folder import cohort_around
 from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
 from hipposeg.training.layouts.labelled_scan import OWN_PREDICTION, Found, pair_up
@@ -43,7 +43,7 @@ def _unused_labels(labels: list[Path], root: Path) -> dict[Path, str]:
     unused = {}
     for file in labels:
         if "_seg-hipposeg" in file.name and (
-            cohort_folder_of(file) or not _says("manual", file, root)
+            cohort_around(file) or not _says("manual", file, root)
         ):
             unused[file] = OWN_PREDICTION
         elif OTHER_SPACE.search(file.name):

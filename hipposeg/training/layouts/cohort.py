@@ -8,12 +8,12 @@ from hipposeg.cohort.choices import choose_model
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import SIDES
 from hipposeg.io.cases import bids_case, person
+from hipposeg.io.cohort_folder import is_cohort
 from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
 from hipposeg.store.decision import Decision, SideDecision
 from hipposeg.store.decisions import ReviewFile
 from hipposeg.store.entries import Entry, read_entries
-from hipposeg.store.layout import is_cohort
 from hipposeg.store.records import open_records
 from hipposeg.training.layouts.labelled_scan import LabelledScan
 
