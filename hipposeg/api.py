@@ -20,6 +20,7 @@ from hipposeg.core.verdict import Status
 from hipposeg.io.formats.nifti import check_image_name
 from hipposeg.longitudinal.result import Change as Change
 from hipposeg.longitudinal.result import SideChange as SideChange
+from hipposeg.metadata.account import acquisition_of
 from hipposeg.models.backends import shared_model
 from hipposeg.models.weights import open_weights
 from hipposeg.pipeline import run as pipeline
@@ -71,7 +72,9 @@ class Prediction:
 
     def to_dict(self) -> dict[str, Any]:
         """The cells of this scan's row in a cohort. `mask` is None until the mask is saved."""
-        cells = self._record.cells() | self._names
+        header = self._result.scan.acquisition
+        known = acquisition_of(self._scan, header) if self._scan else header
+        cells = self._record.cells() | known.cells() | self._names
         cells |= Decision().cells(cells) | {"format_version": TABLE_VERSION, "checks_message": ""}
         return row_for_caller({name: cells.get(name) for name in (*COLUMNS, *MESSAGE)})
 

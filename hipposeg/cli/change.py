@@ -18,7 +18,7 @@ DatesOption = Annotated[
     typer.Option(
         metavar="DATE,DATE,...",
         help="Each scan's date as YYYY-MM-DD, in their order.",
-        show_default="from DICOM or BIDS",
+        show_default="from BIDS, DICOM or the paths",
     ),
 ]
 YearsOption = Annotated[
@@ -95,12 +95,14 @@ def check_not_inputs(
 ) -> None:
     """Refuse to write over a scan, a table that dates it, the weights, or `others`."""
     from hipposeg.io.source import source_files
-    from hipposeg.longitudinal.dates import bids_tables
+    from hipposeg.metadata.bids import tables_about
     from hipposeg.models.weights import open_weights
     from hipposeg.store.owned import check_outputs
 
     files = [
-        file for scan in scans for file in (*source_files(scan, options.series), *bids_tables(scan))
+        file
+        for scan in scans
+        for file in (*source_files(scan, options.series), *tables_about(scan))
     ]
     check_outputs(outputs, [*files, open_weights(options.model).path, *others])
 

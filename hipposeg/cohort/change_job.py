@@ -1,10 +1,13 @@
 """Measure one person's change from their stored masks. This runs in a worker, without a model."""
 
 import gzip
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import nibabel as nib
 
+from hipposeg.cohort.sessions import side_status
+from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.faults import unforeseen
 from hipposeg.core.geometry import Volume, bounding_box
@@ -14,10 +17,11 @@ from hipposeg.io.read import read_image
 from hipposeg.io.source import Source
 from hipposeg.longitudinal.course import follow
 from hipposeg.longitudinal.result import Change
-from hipposeg.longitudinal.visit import Visit, acquisition_of
+from hipposeg.longitudinal.visit import Visit
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import register
 from hipposeg.store.edits import grid_of, on_scan_grid
+from hipposeg.store.entries import Entry
 
 
 @dataclass(frozen=True)
@@ -26,23 +30,28 @@ class Session:
     source: Source
     contrast: str
     mask: bytes  # a .nii.gz file; a cluster's workers may not see the output folder
-    statuses: dict[str, str]  # each side's
+    statuses: dict[str, str]  # of each side that is to be measured
     findings: list[Finding]
 
 
 @dataclass(frozen=True, eq=False)
 class ChangeJob:
-    name: str  # the participant
+    name: str  # the person
+    sides: tuple[str, ...]
     sessions: list[Session]
-    years: list[float] | None
-    warnings: list[str]
+
+
+def session_of(entry: Entry, sides: Sequence[str]) -> Session:
+    assert entry.mask
+    statuses = {side: side_status(entry, side) for side in sides}
+    label, contrast = entry.row["session"], entry.row["contrast"] or "t1"
+    return Session(label, entry.source, contrast, entry.mask.read_bytes(), statuses, entry.findings)
 
 
 def measure_person(job: ChangeJob) -> Change | str:
     """The change, or why there is none. One person's fault never stops the rest."""
     try:
-        warnings = [Finding("warn", reason) for reason in job.warnings]
-        return follow(map(_visit, job.sessions), job.years, warnings).change
+        return follow(map(_visit, job.sessions)).change
     except HipposegError as error:
         return str(error)
     except MemoryError:
@@ -60,7 +69,7 @@ def _visit(session: Session) -> Visit:
     masks, findings = {}, []
     for side, status in session.statuses.items():
         inside = Volume(labels.data == LABELS[side], labels.voxel_to_world)
-        if status == "failed" or not inside.data.any():
+        if not inside.data.any():
             findings.append(Finding("failed", f"The {side} side has no usable mask.", side))
         else:
             masks[side] = inside.part(bounding_box(inside.data, margin=1))
@@ -69,7 +78,5 @@ def _visit(session: Session) -> Visit:
             findings += [finding._replace(status="warn", side=side) for finding in own]
     scaled = prepare(scan, session.source.path)
     registration = register(scaled, session.contrast)
-    acquisition = acquisition_of(scan, session.source.path)
-    return Visit(
-        session.label, scaled, registration, session.contrast, acquisition, masks, findings
-    )
+    unknown = Acquisition()  # dates and scanners are allowed for when the tables are made
+    return Visit(session.label, scaled, registration, session.contrast, unknown, masks, findings)

@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     from hipposeg.cohort.table import CohortTable
 
 INCLUDES = ("include", "left_include", "right_include")
+NO_VISITS = (
+    "No one has several sessions, so there is no change to measure. To say whose each scan is, "
+    "give --participants a table with the columns scan, participant_id and date."
+)
 
 
 class Cohort:
@@ -123,10 +127,10 @@ class Cohort:
         Returns the rows of `change.csv`, one for each person and side, or with `by_session` those
         of `change_sessions.csv`.
         """
-        from hipposeg.cohort.longitudinal import change_tables
+        from hipposeg.cohort.change_tables import change_of
 
         run = self._runner(checked(options, WorkOptions)).measure_change()
-        tables = change_tables(self.folder, run.table.entries)
+        tables = change_of(self.folder, run.table).tables
         columns, rows = tables[SESSIONS_TABLE if by_session else CHANGE_TABLE]
         own = {*columns} - {*run.table.joined}
         return Rows(plain_rows(rows, columns, own), self._result(run).notes)
@@ -158,9 +162,13 @@ class Cohort:
                 result.notes.append(tell(f"{self.folder / job.mask} is kept as it was."))
         result.notes += [tell(note, "left out") for note in _left_out(run.left_out)]
         result.notes += self._tell([*run.notes, *run.table.notes])
-        if run.courses is not None:
-            result.change = {course["participant"]: course["status"] for course in run.courses}
-            result.notes += _tell_of_change(run.courses)
+        if run.followed is not None:
+            from hipposeg.cohort.change_tables import change_of
+
+            courses = change_of(self.folder, run.table).courses
+            courses = [course for course in courses if course["participant"] in run.followed]
+            result.change = {course["participant"]: course["status"] for course in courses}
+            result.notes += _tell_of_change(courses)
         result.failed = sum(row["status"] == "failed" for row in rows)
         result += by_mask.values() if of_everyone else sorted(rows, key=lambda row: row["scan"])
         return result
@@ -181,7 +189,7 @@ def _plain(table: "CohortTable") -> list[Row]:
 
 def _tell_of_change(courses: Sequence[Row]) -> list[str]:
     if not courses:
-        return [tell("No one has several sessions, so there is no change to measure.")]
+        return [tell(NO_VISITS)]
     return [
         tell(f"{course['participant']}'s change: {course['message']}", course["status"])
         for course in courses

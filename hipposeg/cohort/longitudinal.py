@@ -1,35 +1,31 @@
-"""Each person's change over their sessions: measure it once, keep it, and write its tables.
+"""Measure each person's change over their visits, once, and keep it.
 
-A person's record, in `.hipposeg/change/`, names the scans and masks that it was measured from. If
-a mask is edited or rejected later, the tables show no number until the person is measured again.
+A person's record, in `.hipposeg/change/`, has what the images gave for each side, and names the
+scans and masks that it came from, in their order. It holds no date, age or scanner: those are
+added whenever the tables are made, so that a correction to them needs no measuring.
 """
 
+import os
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from hipposeg import __version__
-from hipposeg.cohort.sessions import Visits, in_order, side_statuses, visits_of
+from hipposeg.cohort.sessions import Course, Person, people_of, side_status
 from hipposeg.cohort.study import Study
 from hipposeg.cohort.table import table_of
 from hipposeg.cohort.workers import Workers
 from hipposeg.core.errors import DamagedError, HipposegError
 from hipposeg.core.measurement import Row
 from hipposeg.core.structures import SIDES
-from hipposeg.io.files import digest_of, read_json, write_json
-from hipposeg.longitudinal import result
+from hipposeg.io.files import digest_of, read_json, write_atomic, write_json
 from hipposeg.longitudinal.result import Change, sides_of, table_rows
-from hipposeg.store.entries import OTHER_CHECKS, Entry
-from hipposeg.store.layout import CHANGE_RECORDS, CHANGE_TABLE, CHANGE_TABLES, SESSIONS_TABLE
-from hipposeg.store.owned import write_table
+from hipposeg.store import migrations
+from hipposeg.store.layout import CHANGE_RECORDS, CHANGE_TABLES
 from hipposeg.store.records import Records
 
-FORMAT_VERSION = 1
-COLUMNS = ("participant_id", *result.COLUMNS[:-1], "checks_message", result.COLUMNS[-1])
-SESSION_COLUMNS = (
-    *("participant_id", "side", "session", "status", "years", "percent", "volume_mm3"),
-    *("scan", "format_version"),
-)
-STALE = "A scan, a mask or a decision is new since the change was measured. Run --longitudinal."
+FORMAT_VERSION = 2
+SWITCHED_OFF = f"{CHANGE_RECORDS}/off"  # an empty file, left by --no-longitudinal
 DIED = "The worker died on this person, perhaps for lack of memory. Rerun with fewer --jobs."
 
 
@@ -44,167 +40,126 @@ def was_measured(output: Path) -> bool:
     return (output / CHANGE_RECORDS).is_dir()
 
 
+def is_wanted(output: Path, asked: bool | None) -> bool:
+    """Whether a call measures change. The cohort remembers what a call has `asked`."""
+    if asked:
+        check_tables(output)
+        with suppress(OSError):  # the first file that is written will say what is wrong
+            (output / CHANGE_RECORDS).mkdir(parents=True, exist_ok=True)
+            (output / SWITCHED_OFF).unlink(missing_ok=True)
+    elif asked is False and was_measured(output):
+        write_atomic(output / SWITCHED_OFF, "")
+    return was_measured(output) and not (output / SWITCHED_OFF).exists()
+
+
 def measure(
     records: Records,
     study: Study,
     masks: Collection[str] | None,
     workers: Workers,
+    again: bool = True,
     only_known: bool = False,
-) -> list[Row]:
-    """Measure the people who have several sessions, unless that is done, and give their courses.
+) -> set[str]:
+    """Measure the people who have several visits, unless that is done, and return who they are.
 
     That is those who own one of `masks`, or everyone; or with `only_known`, those measured before.
+    With `again`, another version's results and earlier failures do not count as done.
     """
-    output, entries = records.output, table_of(records.refresh(), study).entries
-    people = {e.row["participant_id"] for e in entries if masks is None or e.record.mask in masks}
-    chosen = [visits for visits in visits_of(entries) if visits.participant in people]
-    known = [visits for visits in chosen if _file(output, visits).exists()]
-    return list(_courses(output, known if only_known else chosen, workers))
-
-
-def _courses(output: Path, people: Sequence[Visits], workers: Workers) -> Iterator[Row]:
-    from hipposeg.cohort.change_job import ChangeJob, Session, measure_person
-
-    (output / CHANGE_RECORDS).mkdir(exist_ok=True)
-    jobs: dict[ChangeJob, Visits] = {}
-    for visits in people:
-        try:
-            visits = _measurable(visits)
-        except HipposegError as error:
-            yield _store(output, visits, str(error))
-            continue
-        record = _record(output, visits)
-        if record and record["course"]["percent"] and record["settings"] == _settings(visits):
-            yield record["course"]
-            continue
-        sessions = [
-            Session(
-                entry.row["session"],
-                entry.source,
-                entry.row["contrast"] or "t1",
-                (output / entry.record.mask).read_bytes(),
-                side_statuses(entry),
-                entry.findings,
-            )
-            for entry in visits.entries
-        ]
-        jobs[ChangeJob(visits.participant, sessions, visits.years, visits.warnings)] = visits
-    for job, found in workers.share_out(measure_person, list(jobs)) if jobs else ():
-        yield _store(output, jobs[job], found or DIED)
-
-
-def publish_change(output: Path, entries: Sequence[Entry]) -> list[Row]:
-    """Write both tables, if change was ever asked for, and return each person's course.
-
-    A course has `participant`, `status`, `message`, `sessions`, `years` (or None), and for each
-    measured side, its `percent` at each session and the `margin` of the last.
-    """
-    if not was_measured(output):
-        return []
-    for name, (columns, rows) in change_tables(output, entries).items():
-        write_table(output / name, columns, rows)
-    return [record["course"] for record in _records(output, entries)]
-
-
-def change_tables(
-    output: Path, entries: Sequence[Entry]
-) -> dict[str, tuple[Sequence[str], list[Row]]]:
-    """Each table's columns and rows, by its file's name."""
-    records = _records(output, entries)
-    return {
-        name: (columns, [row | _version_note(record) for record in records for row in record[name]])
-        for name, columns in ((CHANGE_TABLE, COLUMNS), (SESSIONS_TABLE, SESSION_COLUMNS))
-    }
-
-
-def _records(output: Path, entries: Sequence[Entry]) -> list[Row]:
-    return [
-        _record(output, visits) or _described(visits, STALE)
-        for visits in visits_of(entries)
-        if _file(output, visits).exists()
+    output = records.output
+    people = [
+        person
+        for person in people_of(table_of(records.refresh(), study).entries)
+        if masks is None or any(entry.record.mask in masks for entry in person.scans)
+        if not only_known or _file(output, person).exists()
     ]
+    _measure(output, people, workers, again)
+    return {person.name for person in people}
 
 
-def _version_note(record: Row) -> Row:
-    version = record["settings"]["hipposeg"]
-    return {"checks_message": "" if version == __version__ else OTHER_CHECKS.format(version)}
+def stored_sides(output: Path, person: Person) -> Row | None:
+    """Each side's result, if it is of the scans and masks as they are; None if never measured.
 
-
-def _measurable(visits: Visits) -> Visits:
-    if len(visits.entries) < 2:
-        raise HipposegError(" ".join(["Fewer than two sessions are usable.", *visits.warnings]))
-    return in_order(visits)
-
-
-def _file(output: Path, visits: Visits) -> Path:
-    name = digest_of(visits.participant.encode(errors="replace"))
-    return output / CHANGE_RECORDS / f"{name}.json"
-
-
-def _sources(visits: Visits) -> Row:
-    """What a person's change was measured from, by session."""
-    return {
-        entry.row["session"]: [entry.record.content, entry.mask_digest, side_statuses(entry)]
-        for entry in visits.entries
-    }
-
-
-def _settings(visits: Visits) -> Row:
-    return {"hipposeg": __version__, "years": visits.years, "doubts": visits.warnings}
-
-
-def _record(output: Path, visits: Visits) -> Row | None:
-    """The stored record, if it is of the scans and masks as they are now."""
-    try:
-        record = read_json(_file(output, visits), FORMAT_VERSION)
-    except DamagedError:  # or absent; either way it can be measured again
+    A result has the `row` of the table, and unless it failed, the `percent` at each visit and the
+    `margin` of the last.
+    """
+    if not (path := _file(output, person)).exists():
         return None
-    return record if record.get("sources") == _sources(visits) else None
-
-
-def _store(output: Path, visits: Visits, found: Change | str) -> Row:
-    record = _described(visits, found)
-    write_json(_file(output, visits), record)
-    return dict(record["course"])
-
-
-def _described(visits: Visits, found: Change | str) -> Row:
-    """A person's record, from their change or from the reason why they have none."""
-    person = {"participant_id": visits.participant, "format_version": result.FORMAT_VERSION}
-    if isinstance(found, str):
-        status, message, sides = "failed", found, {}
-        rows: list[Row] = [{"side": side, "status": status, "message": message} for side in SIDES]
-    else:
-        status, message = found.status, " ".join(found.reasons)
-        sides = {side: measured for side, measured in sides_of(found).items() if measured}
-        rows = table_rows(found, visits.entries[0].row["model"])
-    points = [
-        {
-            "side": side,
-            "session": entry.row["session"],
-            "status": measured.status,
-            "years": visits.years and round(visits.years[i], 3),
-            "percent": round(measured.course[i], 3),
-            "volume_mm3": round(measured.first_mm3 * (1 + measured.course[i] / 100), 1),
-            "scan": entry.name,
-        }
-        for side, measured in sides.items()
-        for i, entry in enumerate(visits.entries)
-    ]
-    course = {
-        "participant": visits.participant,
-        "status": status,
-        "message": message,
-        "sessions": visits.sessions,
-        "years": visits.years,
-        "percent": {side: list(measured.course) for side, measured in sides.items()},
-        "margin": {side: m.interval[1] - m.percent for side, m in sides.items()},
-    }
+    try:
+        sides = read_json(path, FORMAT_VERSION, {1: migrations.change_1}).get("sides", {})
+    except DamagedError:  # it can be measured again
+        return {}
     return {
-        "format_version": FORMAT_VERSION,
-        "sources": _sources(visits),
-        "settings": _settings(visits),
-        "course": course,
-        CHANGE_TABLE: [person | row for row in rows],
-        SESSIONS_TABLE: [person | point for point in points],
+        side: found
+        for side, found in sides.items()
+        if found["sources"] == _sources(person.courses[side], side)
     }
+
+
+def _measure(output: Path, people: Sequence[Person], workers: Workers, again: bool) -> None:
+    from hipposeg.cohort.change_job import ChangeJob, measure_person, session_of
+
+    jobs: dict[ChangeJob, Person] = {}
+    for person in people:
+        if (done := stored_sides(output, person)) is None:
+            _store(output, person, {})
+        for sides in _to_measure(person, done or {}, again):
+            entries = person.courses[sides[0]].entries
+            sessions = [session_of(entry, sides) for entry in entries]
+            jobs[ChangeJob(person.name, sides, sessions)] = person
+    for job, found in workers.share_out(measure_person, list(jobs)) if jobs else ():
+        person = jobs[job]
+        _store(
+            output, person, {side: _result(person.courses[side], side, found) for side in job.sides}
+        )
+
+
+def _to_measure(person: Person, done: Row, again: bool) -> Iterator[tuple[str, ...]]:
+    """Sides that have the same scans are measured together."""
+    wanted = {}
+    for side, course in person.courses.items():
+        found = done.get(side)
+        is_old = found and (found["hipposeg"] != __version__ or not found["percent"])
+        is_due = not found or not found["hipposeg"] or (again and is_old and _is_in_reach(course))
+        if is_due and len(course.entries) > 1:
+            wanted[side] = [entry.name for entry in course.entries]
+    if len(wanted) == len(SIDES) and wanted["left"] == wanted["right"]:
+        yield tuple(wanted)
+    else:
+        yield from ((side,) for side in wanted)
+
+
+def _result(course: Course, side: str, found: Change | str | None) -> Row:
+    """One that has no version is tried again at the next call."""
+    is_final = isinstance(found, Change) or (found and _is_in_reach(course))
+    result = {
+        "sources": _sources(course, side),
+        "hipposeg": __version__ if is_final else None,
+        "percent": None,
+        "margin": None,
+    }
+    if not isinstance(found, Change):
+        return result | {"row": {"status": "failed", "message": found or DIED}}
+    row = table_rows(found, course.entries[0].row["model"])[SIDES.index(side)]
+    if measured := sides_of(found)[side]:
+        result |= {"percent": measured.course, "margin": measured.interval[1] - measured.percent}
+    return result | {"row": row}
+
+
+def _is_in_reach(course: Course) -> bool:
+    return all(os.access(entry.source.path, os.R_OK) for entry in course.entries)
+
+
+def _sources(course: Course, side: str) -> list[list[str | None]]:
+    return [
+        [entry.row["session"], entry.record.content, entry.mask_digest, side_status(entry, side)]
+        for entry in course.entries
+    ]
+
+
+def _file(output: Path, person: Person) -> Path:
+    return output / CHANGE_RECORDS / f"{digest_of(person.name.encode(errors='replace'))}.json"
+
+
+def _store(output: Path, person: Person, sides: Row) -> None:
+    sides = (stored_sides(output, person) or {}) | sides
+    write_json(_file(output, person), {"format_version": FORMAT_VERSION, "sides": sides})

@@ -1,6 +1,6 @@
 """Write a cohort's tables and its report, from the masks as they are now."""
 
-from hipposeg.cohort.longitudinal import publish_change
+from hipposeg.cohort.change_tables import publish_change
 from hipposeg.cohort.study import Study
 from hipposeg.cohort.table import CohortTable, table_of
 from hipposeg.report.cohort_page import write_report
@@ -17,8 +17,8 @@ def publish(records: Records, study: Study) -> CohortTable:
     output, writer = records.output, MaskWriter(records)
     with records.locked():
         finish_moves(records)  # that Ctrl-C stopped
-        study.remember(records)
         table = table_of(records.refresh(), study)
+        study.remember(records)
         table.scoring.remember(records)
         entries = table.entries
         for entry in entries:
@@ -30,6 +30,6 @@ def publish(records: Records, study: Study) -> CohortTable:
             [entry.row | {"tta": entry.record.options.tta} for entry in entries],
             [entry.picture for entry in entries],
             table.scoring.in_use,
-            publish_change(output, entries),
+            publish_change(output, table),
         )
     return table

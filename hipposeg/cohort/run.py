@@ -18,7 +18,7 @@ from hipposeg.cohort.segmenting import segment_jobs
 from hipposeg.cohort.workers import Hardware, Workers
 from hipposeg.core.advice import tell
 from hipposeg.core.errors import HipposegError
-from hipposeg.core.measurement import Measurement, Row
+from hipposeg.core.measurement import Measurement
 from hipposeg.io.files import UNFINISHED, write_atomic
 from hipposeg.io.walk import Skipped
 from hipposeg.models.catalogue import name_of, newer_edition
@@ -56,7 +56,7 @@ class CohortRun:
     left_out: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     told: list[str] = field(default_factory=list)  # what was logged while the scans were at work
-    courses: list[Row] | None = None  # each person's change, if that was asked for
+    followed: set[str] | None = None  # the people whose change was asked for, if anyone's was
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Runner:
             checked = (self._recheck(old, model, records, workers) for model in models)
             self._watch(run, (done for some in checked for done in some), len(old))
             if longitudinal.was_measured(self.folder):
-                run.courses = longitudinal.measure(
+                run.followed = longitudinal.measure(
                     records, study, None, self._counted(workers), only_known=True
                 )
         return run
@@ -108,9 +108,9 @@ class Runner:
 
         records, run = self._records(), CohortRun()
         study = open_study(records)
-        longitudinal.check_tables(self.folder)
+        longitudinal.is_wanted(self.folder, asked=True)
         with self.hardware.workers() as workers, self._publishing(run, records, study):
-            run.courses = longitudinal.measure(records, study, None, self._counted(workers))
+            run.followed = longitudinal.measure(records, study, None, self._counted(workers))
         return run
 
     def table(self, participants: Path | None = None) -> "CohortTable":
@@ -126,7 +126,7 @@ class Runner:
         from hipposeg.cohort.publish import publish
 
         records = self._records()
-        return publish(records, self._study(records, Choices(call or Call(), records), None))
+        return publish(records, self._study(records, Choices(call or Call(), records)))
 
     def _records(self, may_be_new: bool = False) -> Records:
         records = Records(self.folder).refresh() if may_be_new else open_records(self.folder)
@@ -152,19 +152,19 @@ class Runner:
                     run.notes.append(f"This cohort goes on with {', '.join(flags)}.")
             from hipposeg.cohort import longitudinal
 
-            study = self._study(records, choices, bids_root, planned)
-            if choices.call.longitudinal:
-                longitudinal.check_tables(self.folder)
+            study = self._study(records, choices, planned)
+            asked = choices.call.longitudinal
+            measures_change = longitudinal.is_wanted(self.folder, asked)
             if bids_root:
                 derivative.describe(self.folder)
             choices.remember_switches(records)
             with self._publishing(run, records, study):
                 done = self._segment(work, records, choices, workers)
                 self._watch(run, done, len(work.to_do))
-                if choices.call.longitudinal:
+                if measures_change:
                     masks = {job.mask for job in planned.jobs} if planned else None
-                    run.courses = longitudinal.measure(
-                        records, study, masks, self._counted(workers)
+                    run.followed = longitudinal.measure(
+                        records, study, masks, self._counted(workers), again=bool(asked)
                     )
         run.notes += _news_of(choices.model, records)
         return run
@@ -173,7 +173,6 @@ class Runner:
         self,
         records: Records,
         choices: Choices,
-        bids_root: Path | None,
         planned: Plan | None = None,
     ) -> "Study":
         """Check all that a call names now, so that a fault in it costs no segmenting."""
@@ -188,7 +187,7 @@ class Runner:
         if offer:
             contrast = call.given.get("contrast")
             offer.norms.check(model.digest, None if contrast == "auto" else contrast)
-        return open_study(records, call.participants, bids_root, offer)
+        return open_study(records, call.participants, offer)
 
     def _watch(self, run: CohortRun, running: Generator[Done, None, None], total: int) -> None:
         """Take each scan as it ends, and tell at once of one that is not ok."""

@@ -5,12 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from hipposeg.cohort.participants import join
 from hipposeg.cohort.scoring import SCORE_COLUMNS, Scoring, score_entries
 from hipposeg.cohort.study import Study
+from hipposeg.core.acquisition import Acquisition
+from hipposeg.core.measurement import Row
 from hipposeg.core.wording import some_of
+from hipposeg.io.cases import name_key
+from hipposeg.io.tables import heading_key
+from hipposeg.metadata.cells import sex_in
 from hipposeg.report.exclusions import exclusion_bias
-from hipposeg.store.columns import COLUMNS, MESSAGE, Column
+from hipposeg.store.columns import ACQUISITION, COLUMNS, MESSAGE, Column
 from hipposeg.store.decision import Decision
 from hipposeg.store.decisions import ReviewFile
 from hipposeg.store.entries import OUT_OF_REACH, Entry, entries_of
@@ -18,7 +22,11 @@ from hipposeg.store.records import Records
 from hipposeg.store.strays import NOBODYS, find_strays
 
 JOINED = Column("Joined from the study's own table of participants or sessions")
-UNLISTED = ("left_decision", "right_decision")  # a row has these beside the table's cells
+UNLISTED = (
+    "person_key",
+    "left_decision",
+    "right_decision",
+)  # a row has these beside the table's cells
 
 
 @dataclass(frozen=True)
@@ -38,29 +46,65 @@ class CohortTable:
 
 
 def table_of(records: Records, study: Study) -> CohortTable:
-    entries = entries_of(records)
+    strays = find_strays(records)
+    entries = entries_of(records, strays)
     decisions, remarks = ReviewFile(records.output, entries).read()
-    joined = join(entries, study.people, [*COLUMNS, *SCORE_COLUMNS, *MESSAGE, *UNLISTED])
+    account = study.account(records, entries)
+    headings = _headings(account.columns)
     full = []
     for entry in entries:
-        decision = decisions.get(entry.name, Decision())
-        row = joined.cells[entry.name] | entry.row | decision.cells(entry.row)
-        full.append(replace(entry, row=row))
+        known, decision = account.acquisitions[entry.name], decisions.get(entry.name, Decision())
+        row = {headings[column]: cell for column, cell in account.cells[entry.name].items()}
+        row |= entry.row | _cells_of(known, row.get("sex")) | decision.cells(entry.row)
+        full.append(replace(entry, row=row, acquisition=known))
     scoring = score_entries(records, full, study.offer)
     full = [replace(entry, row=entry.row | scoring.cells.get(entry.name, {})) for entry in full]
     columns = COLUMNS | (SCORE_COLUMNS if scoring.norms else {})
-    notes = [*_notes(records, entries), *remarks, *study.notes, *joined.notes, *scoring.notes]
+    notes = [
+        *_notes(records, entries, strays.get(NOBODYS)),
+        *remarks,
+        *account.notes,
+        *scoring.notes,
+    ]
     notes += filter(None, [exclusion_bias(entry.row for entry in full)])
     return CohortTable(
         full,
-        columns | dict.fromkeys(joined.columns, JOINED) | MESSAGE,
+        columns | {name: JOINED for name in headings.values() if name not in columns} | MESSAGE,
         notes,
         scoring,
         decisions,
     )
 
 
-def _notes(records: Records, entries: Sequence[Entry]) -> Iterator[str]:
+def _headings(columns: Sequence[str]) -> dict[str, str]:
+    """The name in our table of each of the study's columns.
+
+    One that is named as ours gets a prefix, unless ours is read from it, as `site` is.
+    """
+    reserved = {*map(heading_key, (*COLUMNS, *SCORE_COLUMNS, *MESSAGE, *UNLISTED))}
+    reserved -= {heading_key(name) for name in ACQUISITION if "message" not in name}
+    spellings, headings = dict[str, str](), {}
+    for column in columns:
+        name = f"participant_{column}" if heading_key(column) in reserved else column
+        headings[column] = spellings.setdefault(name_key(name).replace(" ", "_"), name)
+    return headings
+
+
+def _cells_of(known: Acquisition, written_sex: str | None) -> Row:
+    """The study's own word for the sex stays, unless it is a code that has been read."""
+    ids = {
+        "participant_id": known.participant,
+        "session": known.session,
+        "person_key": known.person,
+    }
+    is_other = (written_sex or "").casefold() in ("o", "other")
+    is_code = known.sex and sex_in(written_sex or "") != known.sex and not is_other
+    return known.cells() | ids | ({"sex": written_sex} if written_sex and not is_code else {})
+
+
+def _notes(
+    records: Records, entries: Sequence[Entry], unnamed: Sequence[str] | None
+) -> Iterator[str]:
     for path in records.damaged:
         yield f"{path} is damaged, so its scan has no row until it is segmented again."
     for entry in entries:
@@ -69,7 +113,7 @@ def _notes(records: Records, entries: Sequence[Entry]) -> Iterator[str]:
                 yield f"{records.output / entry.record.mask}: {note}"
     if away := [entry.name for entry in entries if OUT_OF_REACH in entry.notes]:
         yield f"Out of reach, so the earlier results are kept: {some_of(away)}."
-    if unnamed := find_strays(records).get(NOBODYS):
+    if unnamed:
         yield (
             f"These images lie among the masks, and are not measured: {some_of(unnamed)}. Save a "
             "correction under its mask's name."

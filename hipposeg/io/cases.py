@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import takewhile
 from pathlib import Path, PurePath
 
 from hipposeg.core.structures import SIDES
@@ -31,7 +32,9 @@ KIND = re.compile(
     r"masks?|d?segs?|segmentations?|labels?|gt|truth|pred(iction)?s?|manual|hipposeg|hippo(campus)?"
     r"|aseg|aparc|synthseg|t[12]w?|flair|mp2?rage|mp|rage|mpr|spgr|fspgr|bravo|3d|sag|iso|1mm"
     r"|anat(omy|omical)?|struct(ural)?|highres|images?|img|scans?|mri?|head|brain|orig|raw|rawavg"
-    r"|nu|norm|dicom|dcm|nifti|nii|defaced",
+    r"|nu|norm|dicom|dcm|nifti|nii|defaced"
+    r"|t1w?(ce?|gd|gad|post|pre)|ce(t1)?|gd|gad|contrast|t1n|t2f|(3d)t[12]|t[12]3d|3dflair|unit1|uni"
+    r"|pdw?|dwi|dti|adc|swi|t2star|tse|tfe|ax|axial|cor|coronal|sagittal|tra|weighted",
     re.IGNORECASE,
 )
 SIDE_WORDS = {word: side for side in SIDES for word in (side, side[0], f"{side[0]}h")}  # as in lh
@@ -41,6 +44,15 @@ VISIT = re.compile(
     r"|bl|baseline|followup|fu\d*|retest|rescan|\d{4}-\d\d-\d\d)(?=[_./-]|$)",
     re.IGNORECASE,
 )
+# A folder or a file that is named for a visit alone. Short forms such as m01 could be people's ids
+# elsewhere, so VISIT needs a name before them.
+VISIT_NAME = re.compile(
+    r"(visit|session|ses|timepoint|time|tp|wave|year|month|week|follow[_-]?up|fu)[_ -]?\d+"
+    r"|(mr|v|m)\d\d?|\d\d?[_-]?(m|mo|months?|y|years?)|bl|base(line)?|screening|follow[_-]?up|fu"
+    r"|retest|rescan|(pre|post)[_-]?op|(19|20)\d\d-\d\d-\d\d|(19|20)\d\d(0\d|1[0-2])[0-3]\d",
+    re.IGNORECASE,
+)
+VISIT_WORDS = re.compile(rf"(?<![^\W_])(?:{VISIT_NAME.pattern})(?![^\W_])", re.IGNORECASE)
 
 
 def name_key(name: str) -> str:
@@ -85,21 +97,51 @@ def participant_id(path: Path) -> str:
             return folder
         if ADNI_SUBJECT.fullmatch(folder):
             return folder.upper()
-    telling = (n for n in (name, *folders) if not says_only_kind(VISIT.sub("", f"_{n}")))
-    name = next(telling, name)
+    name = next((n for n in (name, *folders) if not could_be_anyones(n)), name)
     return _bids_subject(name) or name
 
 
+def could_be_anyones(name: str) -> bool:
+    """Whether a name says no more than what was scanned and at which visit: `T1_visit2`."""
+    rest = VISIT.sub("", f"_{name}")
+    # A bare number such as 20200131 may as well be an id as a date.
+    is_visit = VISIT_NAME.fullmatch(name) and not name.isdecimal()
+    return bool(is_visit) or says_only_kind(re.sub(r"(?i)(?<=t1[_-])(pre|post|c)\b", "", rest))
+
+
 def session(path: Path) -> str:
-    """The visit that `path` names: `ses-1` in BIDS, the date of an ADNI folder, or else ""."""
-    folders = _folders(path)
+    """The visit that `path` names, or "".
+
+    That is `ses-1` in BIDS, the date of an ADNI folder, or `visit2` in `p7/visit2/T1.nii.gz`.
+    """
+    folders, who = _folders(path), participant_id(path)
     if match := BIDS_SESSION.search(stem(path)):
         return match[0]
     if named := next(filter(BIDS_SESSION.fullmatch, folders), None):
         return named
-    if ADNI_SUBJECT.fullmatch(participant_id(path)):
-        return next((match[0] for folder in folders if (match := DATE.match(folder))), "")
+    below = [*takewhile(lambda folder: folder.upper() != who.upper(), folders)]
+    if ADNI_SUBJECT.fullmatch(who) and (date := next(filter(None, map(DATE.match, below)), None)):
+        return date[0]
+    if len(below) < len(folders):
+        rests = (name.replace(who, "") for name in (stem(path), *below))
+        return next(filter(None, map(visit_in, rests)), "")
     return ""
+
+
+def visit_in(name: str) -> str:
+    """The words of a name that stand for a visit, as in `T1_visit2`, or ""."""
+    found = BIDS_SESSION.search(name) or VISIT_WORDS.search(name)
+    return found[0] if found else ""
+
+
+def without_visit(name: str) -> str:
+    visit = visit_in(name)
+    return re.sub(rf"[\W_]*{re.escape(visit)}", "", name, count=1).strip("_-. ") if visit else name
+
+
+def mentions_kind(name: str) -> bool:
+    """Whether a name has a word such as `T1` or `MPRAGE`, as a series' name does."""
+    return any(KIND.fullmatch(word) for word in re.findall(r"[^\W_]+", name))
 
 
 def ids_of(path: Path) -> dict[str, str]:

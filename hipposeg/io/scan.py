@@ -1,15 +1,15 @@
 """What every reader returns, and the checks that they share."""
 
-import datetime
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import nibabel as nib
 import numpy as np
 
+from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume
 
@@ -19,17 +19,6 @@ if TYPE_CHECKING:
 MAX_VOXELS = 600_000_000  # a whole head at 0.25 mm has about 500 million
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "microns": 0.001}
-
-
-@dataclass(frozen=True)
-class Acquisition:
-    """What a DICOM header says of a scan; None where it is silent. Never a name or an id."""
-
-    age_years: float | None = None
-    sex: Literal["F", "M"] | None = None
-    contrast_agent: bool | None = None
-    date: datetime.date | None = None
-    scanner: str | None = None  # maker, model and field strength: "SIEMENS Prisma 3 T"
 
 
 class SourceSlice(NamedTuple):
@@ -46,7 +35,7 @@ class Scan(Volume):
     header: nib.Nifti1Header | None = None  # a NIfTI input's own
     warnings: tuple[str, ...] = ()  # any of these makes the verdict `warn`
     notes: tuple[str, ...] = ()  # choices to tell the user of, such as which series was read
-    acquisition: Acquisition = Acquisition()
+    acquisition: Acquisition = field(default_factory=Acquisition)  # what a DICOM header says
     in_template_space: bool = False  # the header names Talairach, MNI or another template's space
     # One for each step along the last axis. They name the patient: only `dicom_seg` may use them.
     dicom_slices: tuple[SourceSlice, ...] = field(default=(), repr=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.files import digest
 from hipposeg.io.formats.text_header import metaimage_header, nrrd_header
@@ -41,6 +42,13 @@ class Source:
         from hipposeg.io.read import read_image  # it brings NumPy, which planning does without
 
         return read_image(self.path, self.xform, self.series, self.contrast)
+
+    def header(self) -> Acquisition | None:
+        """What a DICOM header says of the scan, or None if it cannot be read."""
+        try:
+            return Acquisition() if format_suffix(self.path) else self.read().acquisition
+        except HipposegError:
+            return None
 
     def files(self) -> list[Path]:
         return source_files(self.path, self.series)

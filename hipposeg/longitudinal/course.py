@@ -3,15 +3,16 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import SIDES
 from hipposeg.core.verdict import Cause, Finding, verdict
-from hipposeg.longitudinal import dates
+from hipposeg.longitudinal.conditions import differences, time_doubts
 from hipposeg.longitudinal.pair import ScanPair, Step, compare
-from hipposeg.longitudinal.result import Change, SideChange
+from hipposeg.longitudinal.result import Change, SideChange, yearly
 from hipposeg.longitudinal.visit import Visit, visit_of
+from hipposeg.metadata import timeline
 from hipposeg.models.backends import shared_model
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
@@ -31,11 +32,10 @@ def measure_change(
 ) -> Measured:
     """Segment the scans and measure the change, in the order given.
 
-    `years` holds each scan's time since the first. By default BIDS or DICOM gives it.
+    `years` holds each scan's time since the first. By default their files give it.
     """
     if len(scans) < 2:
         raise HipposegError("Change needs two scans or more. Give the earliest first.")
-    years = years or dates.years_in_bids(scans)
 
     def visits() -> Iterator[Visit]:
         for path in scans:
@@ -51,24 +51,25 @@ def segmented(path: Path, options: Options) -> Result:
     return pipeline.run(read, lambda: shared_model(options.model, options.device))
 
 
-def follow(
-    visits: Iterable[Visit], years: Sequence[float] | None = None, warnings: Sequence[Finding] = ()
-) -> Measured:
+def follow(visits: Iterable[Visit], years: Sequence[float] | None = None) -> Measured:
     """Measure two or more visits. Given a generator, it holds only two of them at a time.
 
-    `warnings` are the caller's own findings, which count towards the verdict.
+    `years` takes the place of the visits' own dates.
     """
     later = iter(visits)
     first = next(later)
-    names, taken, pairs = [first.name], [first.acquisition.date], []
-    findings = [*warnings, *_carried_over(first)]
+    named, pairs = [(first.name, first.acquisition)], []
+    findings = [*_carried_over(first)]
     for visit in later:
         pairs.append(compare(first, visit))
-        names.append(visit.name)
-        taken.append(visit.acquisition.date)
+        named.append((visit.name, visit.acquisition))
         findings += [*_carried_over(visit), *pairs[-1].findings]
-    years = years or dates.years_between(taken)
-    if years and any(after < before for before, after in itertools.pairwise(years)):
+    names, facts = zip(*named, strict=True)
+    warnings = [*differences(named), *([] if years else time_doubts(named))]
+    findings += [Finding("warn", warning) for warning in warnings]
+    times: Sequence[Any] = years or timeline.times_of(facts) or ()
+    years = years or timeline.years_between(facts)
+    if any(after < before for before, after in itertools.pairwise(times)):
         reason = "The scans are not in the order of their dates. The change is in the order given."
         findings.append(Finding("warn", reason))
     findings.sort(key=lambda finding: finding.status != "failed")
@@ -124,7 +125,7 @@ def _side(
         interval=(last.percent - last.margin, last.percent + last.margin),
         mm3=volume * last.percent / 100,
         first_mm3=volume,
-        percent_per_year=last.percent / years[-1] if years and years[-1] else None,
+        percent_per_year=yearly(last.percent, years),
         course=(0.0, *(step.percent for step in steps)),
         method="images" if last.deformation else "masks",
         status="warn" if warns else "ok",

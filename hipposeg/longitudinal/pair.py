@@ -8,6 +8,7 @@ import numpy as np
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.verdict import Finding, Limits
+from hipposeg.longitudinal.conditions import differs
 from hipposeg.longitudinal.deformation import (
     RESCAN_NOISE_MM,
     Deformation,
@@ -134,30 +135,20 @@ def _fault(first: Visit, second: Visit, mismatch: Mismatch) -> str | None:
 
 
 def _differences(first: Visit, second: Visit, halfway: Halfway, match: float) -> Iterator[Finding]:
-    """Whatever differs between the two scans, other than the person, and can pass for change."""
+    """Whatever differs between the two images, other than the person, and can pass for change."""
 
     def differ(what: str, one: object, other: object) -> Finding:
-        return Finding(
-            "warn",
-            f"The {what} differs: {one} in {first.name}, {other} in {second.name}. "
-            "That can pass for change.",
-        )
+        return Finding("warn", differs(what, (first.name, second.name), one, other))
 
     visits = first, second
     white_over_grey = [visit.registration.tissue_contrast for visit in visits]
     if first.contrast != second.contrast:
         yield differ("contrast", *(str(visit.contrast).upper() for visit in visits))
-    elif {visit.acquisition.contrast_agent for visit in visits} == {True, False}:
-        given = ("given" if visit.acquisition.contrast_agent else "none" for visit in visits)
-        yield differ("contrast agent", *given)
     elif max(np.abs(white_over_grey)) > MAX_CONTRAST_RATIO * min(np.abs(white_over_grey)):
         yield differ("contrast of white and grey matter", *(f"{c:.0%}" for c in white_over_grey))
     sizes = [visit.scaled.stored.spacing_mm for visit in visits]
     if np.abs(np.log(sizes[0] / sizes[1])).max() > np.log(MAX_VOXEL_RATIO):
         yield differ("voxel size", *(" × ".join(f"{mm:.2g}" for mm in s) + " mm" for s in sizes))
-    scanners = [visit.acquisition.scanner for visit in visits]
-    if all(scanners) and len({str(name).casefold() for name in scanners}) > 1:
-        yield differ("scanner", *scanners)
     if abs(halfway.drift_percent) > MAX_DRIFT_PERCENT:
         yield Finding(
             "warn",

@@ -1,5 +1,6 @@
 """The result of measuring change: what `hipposeg.change` returns, and its table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -45,6 +46,20 @@ class Change:
 
 def sides_of(change: Change) -> dict[str, SideChange | None]:
     return dict(zip(SIDES, (change.left, change.right), strict=True))
+
+
+def yearly(percent: float, years: Sequence[float] | None) -> float | None:
+    """The rate up to the last scan. Scans of one day have none."""
+    return percent / years[-1] if years and years[-1] else None
+
+
+def time_cells(percent: float, years: Sequence[float] | None) -> dict[str, float | None]:
+    """The cells of a side's row that rest on the dates."""
+    rate = yearly(percent, years)
+    return {
+        "years": round(years[-1], 3) if years else None,
+        "percent_per_year": rate and round(rate, 3),
+    }
 
 
 def in_words(side: SideChange | None) -> list[str]:

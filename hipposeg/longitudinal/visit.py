@@ -1,16 +1,15 @@
 """What a comparison needs of one scan."""
 
-import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Volume
 from hipposeg.core.verdict import Finding
-from hipposeg.io.recognise import stem
-from hipposeg.io.scan import Acquisition, Scan
 from hipposeg.longitudinal.halfway import blurred_head
+from hipposeg.metadata.account import acquisition_of
 from hipposeg.pipeline import quality
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration import Registration
@@ -51,18 +50,7 @@ def visit_of(result: Result, path: Path) -> Visit:
         result.scaled,
         result.registration,
         result.contrast,
-        acquisition_of(result.scan, path),
+        acquisition_of(path, result.scan.acquisition),
         masks,
         result.findings,
     )
-
-
-def acquisition_of(scan: Scan, path: Path) -> Acquisition:
-    """What the DICOM header says; else the scanner that a BIDS sidecar beside `path` names."""
-    try:
-        sidecar = json.loads((path.parent / f"{stem(path)}.json").read_bytes())
-        maker, model = sidecar["Manufacturer"], sidecar["ManufacturersModelName"]
-        scanner = f"{maker} {model} {float(sidecar['MagneticFieldStrength']):.2g} T"
-    except (OSError, ValueError, LookupError, TypeError):
-        return scan.acquisition
-    return replace(scan.acquisition, scanner=scan.acquisition.scanner or scanner)

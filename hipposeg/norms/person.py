@@ -11,7 +11,7 @@ from hipposeg.io.tables import MISSING, heading_key, number
 Row = Mapping[str, object]
 ADULT_YEARS = (18.0, 105.0)
 # Headings are compared in lower case and without punctuation, and the first found is used.
-AGE_HEADINGS = ("age", "ageyears", "ageinyears", "ageinyrs", "ageatscan", "ageatvisit")
+AGE_HEADINGS = ("age_at_scan", "age")
 SEX_HEADINGS = ("sex", "gender", "ptgender")
 SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 # The columns by which norms can allow for the size of the head, and their names in a sentence.

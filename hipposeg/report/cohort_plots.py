@@ -95,8 +95,10 @@ def change_by_person(courses: Sequence[Row]) -> list[Plot]:
         if not measured:
             continue
         shown = _sample(measured, MAX_LINES)
-        dated = all(course["years"] for course in measured)
-        times = [c["years"] if dated else range(1, len(c["percent"][side]) + 1) for c in shown]
+        dated = all(course["years"][side] for course in measured)
+        times = [
+            c["years"][side] if dated else range(1, len(c["percent"][side]) + 1) for c in shown
+        ]
         across = [time for person in times for time in person]
         plot = Plot(
             f"{side.title()} hippocampus",

@@ -10,7 +10,6 @@ from hipposeg.core.measurement import Measurement
 from hipposeg.core.structures import SIDES, asymmetry
 from hipposeg.core.verdict import Status, verdict
 from hipposeg.longitudinal.course import follow, segmented
-from hipposeg.longitudinal.dates import years_in_bids
 from hipposeg.longitudinal.result import Change
 from hipposeg.longitudinal.visit import Visit, visit_of
 from hipposeg.models.catalogue import DEFAULT_MODEL, as_begun, edition_of
@@ -99,7 +98,7 @@ def examine(
         before = segmented(earlier, options)
         on_segmented(earlier, before)
         visits = replace(visit_of(before, earlier), name="The earlier scan"), visit
-        change = follow(visits, years or years_in_bids([earlier, scan])).change
+        change = follow(visits, years).change
         reasons, statuses = list(change.reasons), [result.status, change.status]
     controls = norms or (bundled_reference(weights.digest) if visit.contrast == "t1" else None)
     return Patient(

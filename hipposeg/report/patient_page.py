@@ -134,7 +134,7 @@ def _header(page: _Page, patient: Patient) -> None:
         f"{str(visit.contrast).upper()}, {voxel} mm",
         None if found.motion is None else f"motion {found.motion:.1f} mm",
         None if found.noise is None else f"noise {found.noise:.1f}%",
-        visit.acquisition.scanner,
+        visit.acquisition.equipment,
         visit.name,
     ]
     page.y += 9

@@ -13,6 +13,18 @@ class Column(NamedTuple):
     unit: str | None = None
 
 
+# Who was scanned, when, and on what. These can be corrected while the mask stays as it is.
+ACQUISITION = {
+    "age_at_scan": Column("The age on the day of this scan", "year"),
+    "sex": Column("As the study's table writes it; or else F or M"),
+    "years_from_first": Column("The time since this person's first known visit", "year"),
+    "site": Column("Where the scan was made"),
+    "scanner": Column("The scanner's maker and model"),
+    "field_strength": Column("The magnet's nominal strength", "T"),
+    "metadata_message": Column(
+        "What is missing or in doubt about the person, the time or the scan"
+    ),
+}
 # None is ever renamed, moved or removed. A new one goes last, and `message` stays after them all.
 COLUMNS = {
     "scan": Column("The scan's path, as it was given"),
@@ -37,8 +49,8 @@ COLUMNS = {
     "model": Column("The digest that identifies the weights"),
     "mask": Column("The mask's path within this folder"),
     "format_version": Column("The version of this table's format"),
-    "participant_id": Column("The BIDS subject, else the ADNI id, else the file's case name"),
-    "session": Column("The session that the scan's path names"),
+    "participant_id": Column("The BIDS subject, the ADNI id, the table's id, or the file's name"),
+    "session": Column("The visit, as the path or a table names it; or numbered by its date"),
     "total_mm3": Column("The left and the right volume together", "mm^3"),
     "edited": Column("true if the mask was changed after hipposeg drew it"),
     "include": Column("true if both left_include and right_include are"),
@@ -79,6 +91,7 @@ COLUMNS = {
         for side in SIDES
     },
     "review_note": Column("The reviewer's note, from review.csv"),
+    **ACQUISITION,
 }
 INCLUDES = ("include", *(f"{side}_include" for side in SIDES))
 MESSAGE = {"message": Column("The reasons for warn or failed, and any note on the scan or mask")}

@@ -1,11 +1,12 @@
 """A cohort's scans as they are now: each record, checked against the mask that is on the disk."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 
+from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.measurement import Row
 from hipposeg.core.structures import SIDES
 from hipposeg.core.verdict import Finding, verdict, worst_first
@@ -36,6 +37,7 @@ class Entry:
     row: Row
     notes: tuple[str, ...]  # what has happened since it was segmented; also in the row's message
     strays: Sequence[str] = ()  # the images beside its mask that may be corrections of it
+    acquisition: Acquisition = field(default_factory=Acquisition)  # only in the full table
 
     @property
     def edited(self) -> bool:
@@ -98,9 +100,10 @@ def refresh(output: Path, entry: Entry) -> Entry:
     return _entry(records, record, entry.name, state, entry.strays)
 
 
-def entries_of(records: Records) -> list[Entry]:
-    """A scan whose mask was deleted has no entry."""
-    entries, taken, strays = [], set(), find_strays(records)
+def entries_of(records: Records, strays: Mapping[str, Sequence[str]] | None = None) -> list[Entry]:
+    """A scan whose mask was deleted has no entry. `strays` saves a caller's second search."""
+    entries, taken = [], set()
+    strays = find_strays(records) if strays is None else strays
     for stored in sorted(records.by_mask.values(), key=lambda r: (r.added, r.mask)):
         state, record = check_mask(records, stored)
         if state is not MaskState.GONE:

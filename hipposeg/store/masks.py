@@ -78,7 +78,7 @@ class MaskWriter:
             write_atomic(self._records.file(record.mask, PICTURE), outcome.picture)
         edit = record.edit and replace(record.edit, is_final=False)
         checked = replace(record, measurement=measurement, checked_by=new.checked_by, edit=edit)
-        self.update(replace(checked, is_located=new.is_located, grid=new.grid))
+        self.update(replace(checked, is_located=new.is_located, header=new.header, grid=new.grid))
 
     def remove(self, record: Record, copied: Collection[str] = ()) -> None:
         """Forget a scan. A copy of any edit is kept, unless its digest is among those `copied`."""

@@ -11,6 +11,9 @@ from hipposeg.core.structures import PARTS, SIDES
 from hipposeg.io.cases import ids_of
 from hipposeg.io.cohort_folder import is_cohort
 from hipposeg.io.source import Source
+from hipposeg.io.tables import Row as TableRow
+from hipposeg.io.tables import Table
+from hipposeg.metadata.people import ID, SESSION, people_in
 from hipposeg.models.catalogue import name_of
 from hipposeg.pipeline.options import SETTINGS
 
@@ -64,6 +67,39 @@ def decisions_1(old: Row) -> Row:
 def decisions_2(old: Row) -> Row:
     """Version 2 decided whole scans only."""
     return old | {"rows": [row | {"predates_sides": True} for row in old["rows"]]}
+
+
+def study_1(old: Row) -> Row:
+    """Version 1 knew one BIDS data set, and kept only the text of each table."""
+
+    def read(copy: Row) -> Row:
+        has_sessions = any(SESSION in row for row in copy["rows"])
+        columns = [ID, *[SESSION] * has_sessions, *copy["columns"]]
+        rows = [TableRow(0, dict.fromkeys(columns, "") | row) for row in copy["rows"]]
+        return people_in(Table(Path(copy["source"]), columns, rows), {}).as_json()
+
+    sources = {k: v | {"tables": [*map(read, v["tables"])]} for k, v in old["sources"].items()}
+    bids = [sources["bids"]] if "bids" in sources else []
+    return {"participants": sources.get("participants"), "bids": bids, "sidecars": {}}
+
+
+def change_1(old: Row) -> Row:
+    """Version 1 followed both sides through the same scans, and stored doubts of their order."""
+    course, doubts = old["course"], old["settings"]["doubts"]
+    sides = {}
+    for row in old["change.csv"]:
+        side, message = row["side"], row["message"]
+        for doubt in doubts if side in course["percent"] else ():
+            message = message.replace(doubt, "").strip()
+        sources = ((label, *old["sources"][label]) for label in course["sessions"])
+        sides[side] = {
+            "sources": [[*known, statuses[side]] for *known, statuses in sources],
+            "hipposeg": old["settings"]["hipposeg"],
+            "percent": course["percent"].get(side),
+            "margin": course["margin"].get(side),
+            "row": row | {"message": message, "status": row["status"] if message else "ok"},
+        }
+    return {"sides": sides}
 
 
 def _edit_2(edit: Row, row: Row) -> Row:

@@ -34,6 +34,7 @@ def record_of(result: "Result", scan: Path | None) -> Record:
         result.options,
         weights.digest,
         weights.name,
+        header=result.scan.acquisition,
         is_located=result.is_located,
         ids=ids_of(absolute(scan)) if scan else {},
     )

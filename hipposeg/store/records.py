@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from hipposeg import __version__
+from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.errors import DamagedError, HipposegError
 from hipposeg.core.measurement import Measurement, Row
 from hipposeg.io.cohort_folder import RECORDS, is_cohort
@@ -54,6 +55,7 @@ class Record:
     # Whether a close view of the hippocampi shows no face; None if even its picture may show one.
     is_located: bool | None = False
     grid: Row | None = None  # see `edits.grid_of`
+    header: Acquisition | None = None  # what the scan's header says; None until it has been read
     # The files, by their digests as hipposeg wrote them
     mask: str = ""  # a path within the cohort's folder; the scan owns it even if it has no mask
     mask_digest: str | None = None
@@ -186,6 +188,7 @@ def _as_json(record: Record) -> Row:
     edit = record.edit
     return vars(record) | {
         "measurement": findings.stored(record.measurement),
+        "header": record.header and record.header.as_json(),
         "options": record.options.settings() | {"model": record.options.model},
         "edit": edit and vars(edit) | {"measurement": findings.stored(edit.measurement)},
     }
@@ -198,6 +201,8 @@ def _parse(path: Path, home: Path) -> Record:
     for part in filter(None, (fields, fields["edit"])):
         part["measurement"] = findings.restored(part["measurement"])
     fields["edit"] = fields["edit"] and Edit(**fields["edit"])
+    if fields.get("header") is not None:
+        fields["header"] = Acquisition.from_json(fields["header"])
     fields["options"] = Options(**fields["options"])
     record = Record(**fields)
     if (mask := Path(record.mask)).is_absolute() or ".." in mask.parts:

@@ -10,13 +10,13 @@ from hipposeg.core.measurement import Row
 from hipposeg.core.structures import LABELS
 from hipposeg.io.files import digest, digest_of, json_text, read_json
 from hipposeg.io.recognise import stem
-from hipposeg.store.columns import COLUMNS, INCLUDES, MESSAGE
+from hipposeg.store.columns import ACQUISITION, COLUMNS, INCLUDES, MESSAGE
 from hipposeg.store.owned import remove_output, write_output
 from hipposeg.store.records import Record
 
 FORMAT, FORMAT_VERSION = "hipposeg-mask", 1
 # These change while the mask does not.
-LEFT_OUT = ("scan", "mask", *INCLUDES, "review_note", "checks_message")
+LEFT_OUT = (*ACQUISITION, "scan", "mask", *INCLUDES, "review_note", "checks_message")
 DRAWN, SEAL = "digest_as_drawn", "digest_of_sidecar"
 log = logging.getLogger(__name__)
 

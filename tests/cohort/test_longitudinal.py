@@ -1,5 +1,4 @@
 from pathlib import Path
-from types import SimpleNamespace
 
 import nibabel as nib
 import numpy as np
@@ -7,9 +6,8 @@ import pytest
 
 from follow_up import MOVE, later
 from helpers import assert_refused, rows, save
+from hipposeg import Cohort
 from hipposeg.cohort import change_job
-from hipposeg.cohort.sessions import in_order, visits_of
-from hipposeg.io.source import Source
 
 COMMAND = ("bids", "raw", "out", "participant", "--longitudinal")
 
@@ -45,7 +43,7 @@ def test_change_is_measured_once_and_follows_review(cli, head, inline, monkeypat
     labels[labels == 53] = 0
     labels[:, :45] = 0
     nib.save(nib.Nifti1Image(labels, image.affine, image.header), path)
-    cli("bids", "raw", "out", "group")
+    Cohort("out").rebuild()
     assert {(r["status"], r["percent"]) for r in rows("out/change.csv")} == {("failed", "")}
     assert cli(*COMMAND).code == 1
     edited, right = rows("out/change.csv")
@@ -64,33 +62,3 @@ def test_someone_elses_table_is_not_replaced(cli, head):
     Path("out/change.csv").write_text("mine")
     assert_refused(cli(*COMMAND), "change.csv")
     assert Path("out/change.csv").read_text() == "mine"
-
-
-def entry(session, rest="T1w", status="ok", decision=None):
-    name = f"sub-1_ses-{session}_{rest}.nii"
-    row = {"participant_id": "sub-1", "session": f"ses-{session}"}
-    row |= dict.fromkeys(["left_decision", "right_decision"], decision)
-    row |= dict.fromkeys(["status", "left_status", "right_status"], status)
-    row |= {"left_mm3": 3000, "right_mm3": 3000}
-    record = SimpleNamespace(edit=None)
-    return SimpleNamespace(
-        name=name, source=Source(Path(name)), mask=name, problem=None, row=row, record=record
-    )
-
-
-@pytest.mark.parametrize(
-    ("labels", "is_guess"), [(["2", "10"], False), (["pre", "post"], True), (["bl", "6m"], True)]
-)
-def test_undated_sessions_are_ordered_by_their_labels(labels, is_guess):
-    (visits,) = map(in_order, visits_of(map(entry, reversed(labels))))
-    assert visits.sessions == [f"ses-{label}" for label in labels]
-    assert bool(visits.warnings) == is_guess
-
-
-def test_each_session_gives_its_soundest_scan_of_the_common_protocol():
-    wanted = [entry(1, "run-2_T1w"), entry(2), entry(3, status="failed", decision="accept")]
-    others = [entry(1, "run-1_T1w", decision="reject"), entry(2, "acq-fast_T1w")]
-    (visits,) = visits_of([*others, *wanted, entry(4, status="failed")])
-    assert visits.entries == wanted
-    assert visits.warnings == ["ses-4 is left out, as its scan failed."]
-    assert visits_of([entry(1, "run-1_T1w"), entry(1, "run-2_T1w")]) == []

@@ -37,7 +37,9 @@ def test_every_column_is_there_and_explained(cli, inline, head):
     dictionary = json.loads(Path("out/volumes.json").read_text())
     assert list(dictionary) == list(row) == list(printed[0])
     with_units = {name for name in row if "Units" in dictionary[name]}
-    assert with_units == {name for name in row if "_mm3" in name} | {"motion", "noise"}
+    assert with_units == {name for name in row if "_mm3" in name} | {
+        *("motion", "noise", "age_at_scan", "years_from_first", "field_strength")
+    }
     sidecar = json.loads(Path("out/IXI014_T1w.json").read_text())
     assert sidecar["left_mm3"] == printed[0]["left_mm3"] == float(row["left_mm3"])
     assert (sidecar["model"], sidecar["options"]["tta"]) == (row["model"], False)

@@ -23,7 +23,6 @@ from hipposeg.io.dicom import files as dicom_files
 from hipposeg.io.dicom.acquisition import acquisition_of, contrast_of
 from hipposeg.io.discover.search import Found, find_scans
 from hipposeg.io.read import read_image
-from hipposeg.io.scan import Acquisition
 from hipposeg.io.source import source_files
 
 SAGITTAL = [0, 1, 0, 0, 0, -1]
@@ -312,9 +311,11 @@ def test_the_header_gives_the_acquisition_and_its_warnings(tmp_path):
     tags = {"PatientAge": "030M", "PatientSex": "F", "StudyDate": "20210304"}
     tags |= {"Manufacturer": "GE", "MagneticFieldStrength": 1.494, "ContrastBolusAgent": "Gadovist"}
     scan = read_image(write_series(tmp_path, **tags))
-    assert scan.acquisition == Acquisition(2.5, "F", True, datetime.date(2021, 3, 4), "GE 1.5 T")
+    found = scan.acquisition
+    assert (found.age_years, found.sex, found.contrast_agent) == (2.5, "F", True)
+    assert (found.date, found.equipment) == (datetime.date(2021, 3, 4), "GE 1.5 T")
     assert ["child" in scan.warnings[0], "contrast agent" in scan.warnings[1]] == [True, True]
-    assert "Doe" not in repr(scan)
+    assert "Doe" not in repr(scan) and "4711" not in repr(found)
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,13 @@ from scipy import ndimage
 from follow_up import MOVE, later, shrunk
 from helpers import REAL, needs_real_scans, save
 from hipposeg import HipposegError
+from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.geometry import Volume, affine
 from hipposeg.core.verdict import Finding
-from hipposeg.io.scan import Acquisition
 from hipposeg.longitudinal.course import follow, measure_change, segmented
 from hipposeg.longitudinal.pair import FOLD_MATCH, compare
 from hipposeg.longitudinal.result import table_rows
-from hipposeg.longitudinal.visit import acquisition_of, visit_of
+from hipposeg.longitudinal.visit import visit_of
 from hipposeg.pipeline import template
 from hipposeg.pipeline.options import Options
 
@@ -93,14 +93,6 @@ def test_verdicts_dates_and_differences_carry_over(head, first):
     assert abs(change.left.percent) < 0.5
     left, right = table_rows(change, "digest")
     assert (left["side"], right["status"], right.get("percent")) == ("left", "failed", None)
-
-
-def test_a_bids_sidecar_names_the_scanner(intact, tmp_path):
-    assert acquisition_of(intact.scan, tmp_path / "a.nii.gz").scanner is None
-    (tmp_path / "a.json").write_text(
-        '{"Manufacturer": "GE", "ManufacturersModelName": "MR750", "MagneticFieldStrength": 3}'
-    )
-    assert acquisition_of(intact.scan, tmp_path / "a.nii.gz").scanner == "GE MR750 3 T"
 
 
 @needs_real_scans

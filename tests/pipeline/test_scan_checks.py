@@ -10,9 +10,9 @@ from scipy.io import netcdf_file
 
 from helpers import EXAMPLE, REAL, needs_real_scans, save_minc
 from hipposeg import HipposegError
+from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.geometry import Volume, affine, rotation, transform
 from hipposeg.io.read import read_image
-from hipposeg.io.scan import Acquisition
 from hipposeg.pipeline.checks import scan as checks
 from hipposeg.pipeline.checks.enhancement import of_enhancement
 from hipposeg.pipeline.checks.resolution import of_resolution

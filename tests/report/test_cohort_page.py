@@ -35,7 +35,11 @@ def cohort(count):
 
 def course(name, percent, years):
     both = {"percent": {"left": percent, "right": percent}, "margin": {"left": 1, "right": 1}}
-    return {"participant": name, "status": "ok", "years": years} | both
+    return {
+        "participant": name,
+        "status": "ok",
+        "years": dict.fromkeys(("left", "right"), years),
+    } | both
 
 
 @pytest.fixture

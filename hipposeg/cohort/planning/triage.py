@@ -77,6 +77,8 @@ def triage(plan: Plan, records: Records, choices: Choices) -> Triage:
             continue
         if found and record.content:
             record = replace(record, scan_changed=found != record.content)
+        if found and (record.header is None or record.scan_changed):
+            record = replace(record, header=as_read.header())
         if is_current:  # so that the cohort remembers options that changed nothing here
             record = replace(record, options=replace(job.options, model=record.options.model))
         work.kept[job] = job.placed(record, record, records)

@@ -2,16 +2,25 @@
 
 import datetime
 import re
+from contextlib import suppress
 
 from pydicom import Dataset
 
+from hipposeg.core.acquisition import (
+    ADULT_YEARS,
+    DAYS_A_YEAR,
+    OLDEST_YEARS,
+    Acquisition,
+    AgeBasis,
+    names_agent,
+    nominal_tesla,
+    pseudonym,
+    scanner_name,
+)
 from hipposeg.io.dicom.frames import frame_value, number, text, value, words
-from hipposeg.io.scan import Acquisition
 
-ADULT_YEARS = 18
-YEARS_PER_UNIT = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
-DATES = ("AcquisitionDate", "AcquisitionDateTime", "SeriesDate", "StudyDate")
-NO_AGENT = re.compile(r"(no|none|n/?a|nil|without|native?|false|off|anon\w*|removed)\b|[n0.\-]*$")
+YEARS_PER_UNIT = {"Y": 1.0, "M": 1 / 12, "W": 7 / DAYS_A_YEAR, "D": 1 / DAYS_A_YEAR}
+MOMENTS = ("Acquisition", "Series", "Study")  # each has a Date and a Time
 # Patterns for a description in lower case, with a space for each separator.
 BEFORE_AGENT = re.compile(r"\b(pre|non?|without|wo|w o|ohne|sans|sin|native?)(\b|gad|gd|con)")
 AFTER_AGENT = re.compile(r"\b(post ?(c|con|contrast)|(post)?(gd|gad|gado\w*)|km|t1ce?)\b|\+ ?c\b")
@@ -28,24 +37,32 @@ OTHER_IMAGE_TYPES = {"DIFFUSION", "PERFUSION", "FMRI", "ASL", "ADC", "MIP", "T1 
 
 
 def acquisition_of(header: Dataset) -> Acquisition:
-    date = next(filter(None, (_date(header, name) for name in DATES)), None)
-    tesla = number(value(header, "MagneticFieldStrength"))
-    scanner = [text(header, name) for name in ("Manufacturer", "ManufacturerModelName")]
-    scanner += [f"{tesla:.2g} T"] if tesla else []
-    sex = text(header, "PatientSex").upper()
+    """The institution, the serial number and the patient's id are kept only as digests."""
+    date, time = _moment(header)
+    age, basis = _age_years(header, date)
+    sex, institution = (
+        text(header, "PatientSex").upper(),
+        pseudonym(text(header, "InstitutionName")),
+    )
     return Acquisition(
-        age_years=_age_years(header, date),
+        age_years=age,
+        age_basis=basis,
         sex="F" if sex == "F" else "M" if sex == "M" else None,
         contrast_agent=_has_agent(header),
         date=date,
-        scanner=" ".join(filter(None, scanner)) or None,
+        time=time,
+        scanner=scanner_name(text(header, "Manufacturer"), text(header, "ManufacturerModelName")),
+        tesla=nominal_tesla(number(value(header, "MagneticFieldStrength"))),
+        site=institution and f"institution-{institution[:6]}",
+        device=pseudonym(text(header, "DeviceSerialNumber")),
+        patient=pseudonym(text(header, "PatientID")),
     )
 
 
 def warnings_about(acquisition: Acquisition) -> list[str]:
     """Warnings for a scan unlike those that the models learned from. None gives the age."""
     found = []
-    if acquisition.age_years is not None and acquisition.age_years < ADULT_YEARS:
+    if acquisition.is_of_child:
         found.append(
             f"The DICOM header says that this is a child, under {ADULT_YEARS} years of age. "
             "The models were trained on adults: check the mask."
@@ -99,7 +116,7 @@ def _has_agent(header: Dataset) -> bool | None:
         return bool(given == "YES")
     agent, name = text(header, "ContrastBolusAgent").lower(), _name(header)
     if (
-        not NO_AGENT.match(agent)
+        names_agent(agent)
         or value(header, "ContrastBolusAgentSequence")
         or number(value(header, "ContrastBolusVolume"))
         or (AFTER_AGENT.search(name) and not BEFORE_AGENT.search(name))
@@ -108,20 +125,31 @@ def _has_agent(header: Dataset) -> bool | None:
     return False if agent else None
 
 
-def _age_years(header: Dataset, date: datetime.date | None) -> float | None:
+def _age_years(header: Dataset, date: datetime.date | None) -> tuple[float | None, AgeBasis | None]:
     """Anonymisers write an age of 0, or the scan's own date as the birth date: both are unknown."""
     stated = re.fullmatch(r"(\d+) ?([YMWD]?)", text(header, "PatientAge").upper())
-    if stated and int(stated[1]):
-        return int(stated[1]) * YEARS_PER_UNIT[stated[2] or "Y"]
-    born = _date(header, "PatientBirthDate")
-    years = (date - born).days / 365.25 if date and born else 0
-    return round(years, 1) if years > 0 and born and born.year > 1901 else None
+    if stated and 0 < (age := int(stated[1]) * YEARS_PER_UNIT[stated[2] or "Y"]) <= OLDEST_YEARS:
+        return age, "whole" if stated[2] in ("Y", "") else "exact"
+    born = _date(text(header, "PatientBirthDate"))
+    years = (date - born).days / DAYS_A_YEAR if date and born and born.year > 1901 else 0
+    return (round(years, 1), "exact") if 0 < years <= OLDEST_YEARS else (None, None)
 
 
-def _date(header: Dataset, name: str) -> datetime.date | None:
+def _moment(header: Dataset) -> tuple[datetime.date | None, datetime.time | None]:
+    both = text(header, "AcquisitionDateTime")
+    written = [(text(header, f"{name}Date"), text(header, f"{name}Time")) for name in MOMENTS]
+    for day, clock in (written[0], (both[:8], both[8:]), *written[1:]):
+        if date := _date(day):
+            with suppress(ValueError):
+                return date, datetime.time.fromisoformat(clock.replace(":", "")[:6])
+            return date, None
+    return None, None
+
+
+def _date(written: str) -> datetime.date | None:
     """1 January 1900 or before is an anonymiser's stand-in."""
     try:
-        date = datetime.date.fromisoformat(re.sub(r"[.\-]", "", text(header, name))[:8])
+        date = datetime.date.fromisoformat(re.sub(r"[.\-]", "", written)[:8])
     except ValueError:
         return None
     return date if date > datetime.date(1900, 1, 1) else None

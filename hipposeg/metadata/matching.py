@@ -1,0 +1,243 @@
+"""Find the rows of a table that are about a scan."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from hipposeg.core.acquisition import pseudonym
+from hipposeg.core.errors import HipposegError
+from hipposeg.io import cases
+from hipposeg.io.cases import name_key
+from hipposeg.io.recognise import is_image, stem
+from hipposeg.metadata.cells import Moment, moment_in
+from hipposeg.metadata.dossier import Dossier, Match
+from hipposeg.metadata.people import Line, People
+from hipposeg.metadata.timeline import label_key
+
+NEAR_DAYS = 90  # a visit's tests and its scan are seldom on one day
+FIRST_SCANS_YEAR = 1985
+NEARBY_FOLDERS = 5  # those above a scan that may be named for its person or its visit
+ADNI_IMAGE = re.compile(r"(?:^|_)I(\d+)$")
+WRITTEN_DATE = re.compile(r"(?<!\d)(19|20)\d\d(-\d\d-\d\d|\d{4})(?!\d)")
+
+
+class Found(NamedTuple):
+    """A person's rows."""
+
+    lines: list[Line]
+    pinned: list[Line]  # those that name this very scan
+    participant: str | None = None  # the table's id, where it says more than the scan's path
+
+
+class Index:
+    """A table, ready to be asked about these scans."""
+
+    def __init__(self, table: People, scans: Sequence[Dossier]) -> None:
+        self.table, self._scans = table, scans
+        self._exact: dict[str, list[Line]] = defaultdict(list)
+        self._loose: dict[str, list[Line]] = defaultdict(list)
+        self._by_scan: dict[str, list[Line]] = defaultdict(list)
+        for line in table.lines:
+            if line.participant:
+                self._exact[id_key(line.participant)].append(line)
+                self._loose[_loose(line.participant)].append(line)
+            if line.scan and line.participant:
+                self._by_scan[_path_key(line.scan)].append(line)
+        self._spellings = Counter(map(_loose, {id_key(scan.participant) for scan in scans}))
+        self._keys = {scan: _scan_keys(scan) for scan in scans} if self._by_scan else {}
+        self._claims = Counter(key for keys in self._keys.values() for key in keys)
+
+    def find(self, scan: Dossier) -> Found:
+        """By the scan's path, its name or its id; else by an id in its path or its header."""
+        if pinned := self._pinned(scan):
+            who = pinned[0].participant
+            is_known = _loose(who) == _loose(scan.participant)
+            return Found(self._exact[id_key(who)], pinned, None if is_known else who)
+        for name in (stem(scan.path), scan.path.name, scan.name):
+            if (key := id_key(name)) in self._exact and key != id_key(scan.participant):
+                return Found(self._exact[key], self._exact[key])
+        if lines := self._exact.get(id_key(scan.participant)):
+            return Found(lines, [])
+        if self._spellings[key := _loose(scan.participant)] == 1 and key in self._loose:
+            return Found(self._loose[key], [])  # a spreadsheet turns 01 into 1
+        lines = next(self._by_other_ids(scan), [])
+        return Found(lines, [], lines[0].participant if lines else None)
+
+    def choose(self, scan: Dossier, found: Found, visits: int) -> list[Match]:
+        """The rows that fit a scan best, of which there should be one. Its person has `visits`."""
+        lines = _distinct(found.lines)
+        own = _distinct(found.pinned) or lines
+        if len(own) > 1 or not found.pinned:
+            own = _by_label(scan, own) or _by_date(scan, own) or _distinct(found.pinned)
+        if len(own) > 1:
+            own = _by_date(scan, own) or own
+        if own:
+            return [Match(self.table, line, True) for line in own]
+        general = [line for line in lines if not line.says.session and not self._is_pinned(line)]
+        is_named = self.table.has_sessions and scan.session and (visits > 1 or _is_bids(scan))
+        if not general and not (is_named or (scan.session and len(lines) > 1)):
+            general = [line for line in lines if len(lines) == 1 or not self._is_pinned(line)]
+        return [Match(self.table, line, False) for line in general]
+
+    def _is_pinned(self, line: Line) -> bool:
+        return bool(line.scan) and _path_key(line.scan) in self._claims
+
+    def _pinned(self, scan: Dossier) -> list[Line]:
+        """A name such as `T1.nii.gz`, which several scans have, needs the id beside it."""
+        for key, is_own_name in self._keys.get(scan, {}).items():
+            lines = self._by_scan.get(key, [])
+            own = [line for line in lines if _loose(line.participant) == _loose(scan.participant)]
+            if own:
+                return own
+            if len({id_key(line.participant) for line in lines}) == 1 and (
+                (is_own_name and self._claims[key] == 1)
+                or id_key(lines[0].participant) in key
+                or "/" in key
+            ):
+                return lines
+        return []
+
+    def _by_other_ids(self, scan: Dossier) -> Iterator[list[Line]]:
+        """`p7_2021.nii`, `p7/series_0004/`, or DICOM whose patient id is p7."""
+        name = cases.case_name(scan.path)
+        for gap in reversed([*re.finditer(r"[\W_]+", name)]):
+            before, after = name[: gap.start()], name[gap.end() :]
+            for who, rest in ((before, after), (after, before)):
+                if (lines := self._exact.get(id_key(who))) and _is_visit(rest, lines):
+                    yield lines
+        is_series = not is_image(scan.path) or cases.mentions_kind(stem(scan.path))
+        for folder in _folders(scan):
+            lines = self._exact.get(id_key(folder)) if not re.fullmatch(r"\d\d?", folder) else None
+            if lines and (is_series or _is_visit(name, lines)):
+                yield lines
+        if scan.own.patient and scan.own.patient in self._by_pseudonym:
+            yield self._by_pseudonym[scan.own.patient]
+
+    @cached_property
+    def _by_pseudonym(self) -> dict[str | None, list[Line]]:
+        return {pseudonym(lines[0].participant): lines for lines in self._exact.values()}
+
+
+def id_key(label: str) -> str:
+    return name_key(label).removeprefix("sub-")
+
+
+def moment_of(scan: Dossier) -> Moment | None:
+    """When the scan itself says that it was taken: in its header, or else in its path."""
+    if scan.own.date:
+        return scan.own.date, scan.own.time
+    names = [scan.session]
+    if not _is_bids(scan):
+        names += [name.replace(scan.participant, "") for name in _own_names(scan)]
+    for written in filter(None, map(WRITTEN_DATE.search, names)):
+        with suppress(HipposegError):
+            moment = moment_in(written[0])
+            if moment[0].year >= FIRST_SCANS_YEAR or _is_bids(scan):  # else it is a birth date
+                return moment
+    return None
+
+
+def _loose(label: str) -> str:
+    key = id_key(label).removesuffix(".0")
+    if adni := cases.ADNI_IN_BIDS.fullmatch(f"sub-{key}"):
+        return f"{adni[1]}_s_{adni[2]}"
+    return key.lstrip("0") or "0" if key.isdecimal() else key
+
+
+def _is_bids(scan: Dossier) -> bool:
+    return scan.session[:4].casefold() == "ses-"
+
+
+def _folders(scan: Dossier) -> list[str]:
+    return [*scan.path.parts[-2:0:-1][:NEARBY_FOLDERS]]
+
+
+def _own_names(scan: Dossier) -> list[str]:
+    """The scan's name, and its folders' up to its person's own."""
+    names, who = [stem(scan.path), *_folders(scan)], id_key(scan.participant)
+    depth = max((n for n, name in enumerate(names) if who in name_key(name)), default=0)
+    return names[: depth + 1]
+
+
+def _path_key(path: str) -> str:
+    """Without its format, and however its folders are parted."""
+    *folders, name = [part for part in re.split(r"[/\\]", path) if part.strip(".")] or [""]
+    return name_key("/".join([*folders, stem(Path(name))]))
+
+
+def _scan_keys(scan: Dossier) -> dict[str, bool]:
+    """The ways to name a scan, the surest first, each with whether it ends in the scan's name."""
+    parts = _path_key(str(scan.path)).split("/")
+    keys = {_path_key(scan.name): True} if "(series " in scan.name else {}
+    keys |= {"/".join(parts[start:]): True for start in range(len(parts))}
+    if image := ADNI_IMAGE.search(stem(scan.path)):
+        keys |= dict.fromkeys([f"i{image[1]}", image[1]], True)
+    for end in range(len(parts) - 1, max(len(parts) - 4, 0), -1):
+        keys = {**keys, **{"/".join(parts[start:end]): False for start in range(end)}, **keys}
+    return keys
+
+
+def _distinct(lines: list[Line]) -> list[Line]:
+    """A row that is there twice says no more than it does once."""
+    if len(lines) < 2:
+        return lines
+    return [*{(*line.cells.values(), line.says, line.scan): line for line in lines}.values()]
+
+
+def _is_visit(words: str, lines: list[Line]) -> bool:
+    """Whether the rest of a name, beside an id, is only about the visit or the kind of scan."""
+    marks = {label_key(line.says.session) for line in lines}
+    marks |= {str(line.says.date.year) for line in lines if line.says.date}
+    rest = [word for word in re.findall(r"[^\W_]+", words) if label_key(word) not in marks]
+    return (
+        label_key(words) in marks
+        or cases.says_only_kind(cases.without_visit("_".join(rest)))
+        or cases.says_only_kind(cases.without_visit(words))
+    )
+
+
+def _by_label(scan: Dossier, lines: list[Line]) -> list[Line]:
+    """The rows of the scan's session; else those whose label is a part of its path."""
+    labelled = [line for line in lines if line.says.session]
+    if not labelled:
+        return []
+    written = name_key(scan.session).removeprefix("ses-")
+    same = [x for x in labelled if name_key(x.says.session).removeprefix("ses-") == written]
+    guesses = [scan.session]
+    if not (same or _is_bids(scan)):
+        for name in [*_own_names(scan), *_folders(scan)[:1]]:
+            rest = re.sub(re.escape(scan.participant), "", name, count=1, flags=re.IGNORECASE)
+            # An ADNI name or a series' number is full of digits that are no visit's.
+            words = re.findall(r"[^\W_]+", rest)
+            words = [w for w in words if not (w.isdecimal() and len(words) > 2 and len(w) != 4)]
+            if not (cases.ADNI_SUBJECT.fullmatch(scan.participant) and len(words) > 3):
+                guesses += [
+                    rest,
+                    cases.visit_in(rest),
+                    *(w for w in words if not cases.says_only_kind(w)),
+                ]
+    for key in filter(None, map(label_key, guesses)):
+        same = same or [line for line in labelled if label_key(line.says.session) == key]
+    return same
+
+
+def _by_date(scan: Dossier, lines: list[Line]) -> list[Line]:
+    """Of several rows, the nearest in time. The scan's own date is then the better one."""
+    dated = [(line.says.date, line) for line in lines if line.says.date]
+    if len(lines) < 2 or not dated:
+        return []
+    if not (moment := moment_of(scan)):
+        names = (name.replace(scan.participant, "") for name in (scan.session, *_own_names(scan)))
+        years = re.findall(r"\d+", " ".join(names))
+        return [line for date, line in dated if str(date.year) in years]
+    nearest = min(abs((date - moment[0]).days) for date, _ in dated)
+    return [
+        replace(line, says=replace(line.says, date=moment[0], time=moment[1]))
+        for date, line in dated
+        if abs((date - moment[0]).days) == nearest <= NEAR_DAYS
+    ]

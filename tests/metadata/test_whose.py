@@ -1,0 +1,164 @@
+"""Whose each scan is, and of which visit, outside BIDS."""
+
+import datetime
+
+import pytest
+
+from hipposeg.core.acquisition import Acquisition, pseudonym
+from metadata.studies import account, column
+
+VISITS = ("subject|visit|date|age", "p1|bl|2020-03-01|60", "p1|m24|2022-03-01|62", "p2|bl||70")
+
+
+def header(patient, year, age=None, sex="F", hour=9):
+    when = {"date": datetime.date(year, 3, 1), "time": datetime.time(hour)}
+    return Acquisition(age, sex, age_basis=age and "whole", patient=pseudonym(patient), **when)
+
+
+@pytest.mark.parametrize(
+    "scans",
+    [
+        ("p1_bl.nii", "p1_m24.nii"),
+        ("P1-baseline_T1.nii", "P1-M024_T1.nii"),
+        ("bl_p1.nii", "m24_p1.nii"),
+        ("p1_2020.nii", "p1_2022.nii"),
+        ("p1_20200304.nii", "p1_2022-02-27.nii"),
+        ("p1/bl/T1.nii", "p1/m24/T1.nii"),
+        ("p1/baseline.nii", "p1/m24.nii"),
+        ("p1/20200301/t1_mprage_0004", "p1/20220301/t1_mprage_0007"),
+        ("baseline/p1.nii", "m24/p1.nii"),
+        ("2020/p1.nii", "2022/p1.nii"),
+        ("sub-p1_ses-bl_T1w.nii", "sub-p1_ses-m24_T1w.nii"),
+    ],
+)
+def test_a_table_of_visits_finds_its_scans_however_they_are_named(scans):
+    found = account([*scans, "p2.nii"], *VISITS)
+    assert (column(found, "age_at_scan"), found.notes) == ([60, 62, 70], [])
+    assert column(found, "years_from_first") == pytest.approx([0, 2, None], abs=0.02)
+    (one, same, other), sessions = column(found, "person"), column(found, "session")
+    assert one == same != other and "" != sessions[0] != sessions[1] != ""
+
+
+@pytest.mark.parametrize(
+    "names", [("x/7.nii", "y/3.nii"), ("./y/../x/7", "y\\3.nii.gz"), ("7.nii", "3")]
+)
+def test_a_column_of_paths_says_whose_each_scan_is(names):
+    rows = f"{names[0].replace('y/../', '')}|ann|2022-03-01|", f"{names[1]}|ann|2020-03-01|60"
+    found = account(["x/7.nii", "y/3.nii"], "file|id|date|age", *rows)
+    assert column(found, "participant") == ["ann"] * 2
+    assert (column(found, "session"), column(found, "age_at_scan")) == (
+        ["visit-2", "visit-1"],
+        [62, 60],
+    )
+
+
+def test_a_name_that_many_scans_have_needs_its_id():
+    found = account(["p1/T1.nii", "p2/T1.nii"], "id|file|age", "p2|T1.nii|70")
+    assert column(found, "age_at_scan") == [None, 70]
+
+
+def test_a_longer_id_is_not_taken_for_a_visit():
+    found = account(["p1_2.nii", "p1_b7.nii", "p10.nii"], "id|age", "p1|60")
+    assert column(found, "age_at_scan") == [None] * 3
+
+
+def test_scans_that_fit_several_rows_get_none():
+    found = account(["p1/a_T1.nii", "p1/b_T1.nii"], *VISITS)
+    assert column(found, "age_at_scan") == [None] * 2 and "several rows" in found.notes[0]
+
+
+def test_adni_is_joined_by_date_and_its_baseline_age_moves_on():
+    scans = [
+        f"ADNI/002_S_0295/MPRAGE/{date}_08_20_30.0/S1/ADNI_002_S_0295_MR_MPRAGE_br_raw_2_S1_I{n}.nii"
+        for n, date in ((7, "2007-05-25"), (8, "2010-05-13"))
+    ]
+    rows = ("bl|2006-05-01|CN", "m12|2007-06-01|CN", "m48|2010-05-20|MCI")
+    merge = ("PTID|AGE|PTGENDER|VISCODE|EXAMDATE|DX", *(f"002_S_0295|84.8|Male|{r}" for r in rows))
+    found = account(scans, *merge)
+    assert column(found, "age_at_scan") == pytest.approx([85.9, 88.8], abs=0.06)
+    assert [cells["DX"] for cells in found.cells.values()] == ["CN", "MCI"]
+    assert (column(found, "site"), column(found, "session")) == (
+        ["002"] * 2,
+        ["2007-05-25", "2010-05-13"],
+    )
+    # The archive's own list goes by image, and serves a download that has no folders.
+    rows = ("I7|002_S_0295|86|5/25/2007", "I8|002_S_0295|89|5/03/2010")
+    flat = account(
+        [s.rpartition("/")[2] for s in scans], "Image Data ID|Subject|Age|Acq Date", *rows
+    )
+    assert column(flat, "years_from_first") == [0, 2.94]
+
+
+SITES = ["in/siteA/sub-001_T1w.nii", "in/siteB/sub-001_T1w.nii"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "ages"),
+    [
+        (["id|site|age", "001|siteA|34"], [34, None]),
+        (["id|site|age", "1|B|71", "1|A|34"], [34, 71]),
+        (["id|scan|age", "1|siteB/sub-001_T1w.nii|71", "1|siteA/sub-001_T1w.nii|34"], [34, 71]),
+        (["id|age", "001|34"], [None, None]),
+    ],
+)
+def test_one_id_at_two_sites_is_two_people(rows, ages):
+    found = account(SITES, *rows)
+    assert (column(found, "age_at_scan"), len({*column(found, "person")})) == (ages, 2)
+    assert all(column(found, "site")) and "sub-001" in " ".join(found.notes)
+
+
+def test_one_id_in_two_folders_is_named_unless_they_are_visits_or_contrasts():
+    table = ("id|age", "p1|60")
+    found = account(["leeds/p1.nii", "york/p1.nii"], *table)
+    assert column(found, "age_at_scan") == [None] * 2 and "column `site`" in found.notes[-1]
+    for scans in (["t1/p1.nii", "flair/p1.nii"], ["a/sub-p1_ses-1.nii", "b/sub-p1_ses-2.nii"]):
+        found = account(scans, *table)
+        assert (column(found, "age_at_scan"), len({*column(found, "person")})) == ([60] * 2, 1)
+
+
+def test_names_show_visits_only_when_change_is_asked_for():
+    scans = ["p1_visit1.nii", "p1_visit2.nii", "ctrl_m01.nii", "ctrl_m02.nii"]
+    assert len({*column(account(scans), "person")}) == 4
+    found = account(scans, "id|age", "p1_visit1|60.5", "p1_visit2|62", seeks_visits=True)
+    assert column(found, "participant") == ["p1", "p1", "ctrl_m01", "ctrl_m02"]
+    assert column(found, "years_from_first") == [0, 1.5, None, None]
+
+
+@pytest.mark.parametrize(
+    ("scans", "people"),
+    [
+        (["in/p1/a/se4", "in/p1/b/se5", "in/p2/a/se4"], ["p1", "p1", "se4"]),
+        (["in/p1/v1/T1", "in/p1/v2/T1", "in/p2/v1/T1"], ["p1", "p1", "p2"]),
+        (["in/0001.zip", "in/0002.zip", "in/0003.zip"], ["0001", "0001", "0003"]),
+    ],
+)
+def test_dicom_gives_the_people_and_their_visits(scans, people):
+    headers = [header("77", 2022, 62), header("77", 2020, 60), header("78", 2020, 70)]
+    found = account(dict(zip(scans, headers, strict=True)), seeks_visits=True)
+    assert column(found, "participant")[:2] == people[:2] and len({*column(found, "person")}) == 2
+    assert (column(found, "age_at_scan"), column(found, "years_from_first")) == (
+        [62, 60, 70],
+        [1.999, 0, None],
+    )
+    assert found.notes == []
+
+
+@pytest.mark.parametrize("other", [header("77", 2022, 40), header("77", 2022, sex="M")])
+def test_an_id_that_unlike_people_share_joins_nobody(other):
+    found = account({"a": header("77", 2020, 60), "b": other}, seeks_visits=True)
+    assert column(found, "person") == ["a", "b"]
+
+
+def test_scans_of_one_day_are_one_visit_unless_hours_apart():
+    scans = {
+        f"p1/{name}": header("7", 2020, hour=hour)
+        for name, hour in (("t1", 20), ("mprage", 8), ("flair", 9))
+    }
+    assert column(account(scans), "session") == ["visit-2", "visit-1", "visit-1"]
+
+
+def test_a_table_finds_dicom_by_its_patient_id_and_wins_over_it():
+    scans = {"a.zip": header("MRN7", 2020, 60), "b.zip": header("MRN7", 2022, 62)}
+    found = account(scans, "id|age|sex", "mrn7|70|M")
+    assert (column(found, "age_at_scan"), column(found, "sex")) == ([70, 72], ["M"] * 2)
+    assert ["has 60" in found.notes[0], "The sex" in found.notes[1]] == [True, True]
