@@ -14,6 +14,7 @@ import numpy as np
 import pydicom
 import pytest
 from pydicom import uid
+from pydicom.encaps import encapsulate
 from pydicom.fileset import FileSet
 
 from dicom_files import OBLIQUE, SMALL, item, make_series, write_files, write_series, zip_folder
@@ -425,3 +426,18 @@ def test_what_describes_the_pixels_is_implied_or_named(tmp_path, compressed):
     assert_holds(read_image(write_files(tmp_path, files)))
     del files[2].PixelRepresentation
     assert "lacks Pixel Representation" in refusal(write_files(tmp_path, files))
+
+
+def test_12_bit_jpeg_is_decoded_without_a_word_from_gdcm(tmp_path, capfd):
+    segments = [
+        "ffd8 ffdb 0043 00" + "01" * 64,  # no quantisation
+        "ffc1 000b 0c 0008 0008 01 011100",  # 8 × 8 pixels of 12 bits
+        "ffc4 0014 00 01" + "00" * 15 + "0d  ffc4 0014 10 01" + "00" * 16,  # one code in each table
+        "ffda 0008 01 0100 003f00 7701 ffd9",  # a flat block, 952 above the middle grey
+    ]
+    files = make_series(SMALL[:8, :8], BitsStored=12, HighBit=11)
+    for file in files:
+        file.PixelData = encapsulate([bytes.fromhex("".join(segments))])
+        file.file_meta.TransferSyntaxUID = uid.JPEGExtended12Bit
+    scan = read_image(write_files(tmp_path, files))
+    assert (np.unique(scan.data).tolist(), capfd.readouterr().err) == ([3000], "")

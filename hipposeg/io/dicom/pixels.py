@@ -82,6 +82,8 @@ def _decompress(header: Dataset, syntax: uid.UID, path: Path) -> Array:
     bare = Dataset()
     for name in (*LAYOUT, "PixelData"):
         bare[name] = header[name]
+    if syntax == uid.JPEGExtended12Bit and (bare.BitsStored, bare.PixelRepresentation) == (12, 0):
+        bare.add_new("BitsAllocated", "US", 12)  # or GDCM tries 16, and prints that this fails
     bare.NumberOfFrames, bare.SamplesPerPixel = frame_count(header), 1
     bare.PhotometricInterpretation = "MONOCHROME2"
     bare.SOPClassUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage

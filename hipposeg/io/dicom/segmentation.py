@@ -122,7 +122,7 @@ def _frames(scan: Scan, masks: list[Array], references: list[Dataset]) -> Datase
         if references:
             frame.DerivationImageSequence = [_derived_from(references[k])]
         frames.append(frame)
-    spacing = _stored(scan.dicom_slices[0], "PixelMeasuresSequence", "PixelSpacing")
+    spacing = abs(_stored(scan.dicom_slices[0], "PixelMeasuresSequence", "PixelSpacing"))
     steps = (LPS_TO_RAS @ scan.voxel_to_world)[:3, :2].T
     apart_mm = _decimals([scan.voxel_mm3 / np.linalg.norm(np.cross(*steps))])
     measures = item(
