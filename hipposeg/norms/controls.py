@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import SIDES
-from hipposeg.io.cases import name_key
 from hipposeg.io.tables import heading_key
+from hipposeg.metadata.timeline import label_order
 from hipposeg.models.catalogue import edition_of
 from hipposeg.norms.person import (
     HEAD_SIZE,
@@ -17,6 +17,7 @@ from hipposeg.norms.person import (
     Row,
     comparable,
     person_in,
+    person_key,
     size_in,
     text_in,
 )
@@ -123,10 +124,10 @@ def usable_by(
             left_out[error.cause].append(str(row["scan"]))
     people = defaultdict(list)
     for control in usable:
-        people[name_key(str(control.row["participant_id"]))].append(control)
+        people[person_key(control.row)].append(control)
     chosen = []
     for scans in people.values():
-        first, *others = sorted(scans, key=lambda c: (-len(c.volumes_mm3), c.person.age))
+        first, *others = sorted(scans, key=_soundest_then_earliest)
         chosen.append(first)
         for other in others:
             left_out["Another scan of this person is used."].append(str(other.row["scan"]))
@@ -139,6 +140,14 @@ def usable_by(
         else:
             controls += site
     return controls, dict(left_out)
+
+
+def _soundest_then_earliest(control: Control) -> tuple[object, ...]:
+    return (
+        -len(control.volumes_mm3),
+        control.person.age,
+        label_order(text_in(control.row, "session")),
+    )
 
 
 def _included_volumes(row: Row) -> dict[str, float]:

@@ -57,7 +57,10 @@ def norms_from(fields: dict[str, Any]) -> Norms:
     sites = [Site(**site | _sides(site)) for site in fields.get("sites", [])]
     norms = Norms(**fields | ranges | _sides(fields) | {"sites": sites})
     person = Person(norms.age_limits[0], "F", norms.typical_head_mm3)
-    numbers, names = [*norms.head_sizes_mm3, norms.typical_head_mm3], [*norms.by]
+    numbers, names = (
+        [*norms.head_sizes_mm3, norms.typical_head_mm3],
+        [*norms.by, *norms.control_scans],
+    )
     parts: list[Norms | Site] = [norms, *sites]
     for part in parts:
         numbers += [part.asymmetry_sd, math.exp(part.asymmetry_mean)]

@@ -29,7 +29,7 @@ from hipposeg.norms.curve import Curve
 from hipposeg.norms.person import HEAD_MEASURES, HEAD_SIZE, ICV, Row, text_in
 from hipposeg.norms.reference import Reference, bundled_reference
 from hipposeg.norms.regression import Curves, Scatter, fit_asymmetry, regress
-from hipposeg.norms.scores import Norms
+from hipposeg.norms.scores import Norms, scan_digest
 from hipposeg.norms.sites import PLACES, SITE, Site, cells_in, in_words, origin_of, site_name
 
 OUTLYING_Z = 3.0
@@ -111,6 +111,7 @@ def fit_norms(
         by=list(by),
         sites=sorted(sites, key=lambda site: site.cells) if by else [],
         origin={} if by else sites[0].origin,
+        control_scans=sorted(scan_digest(control.row, adjusted_by) for control in controls),
     )
 
 

@@ -1,19 +1,17 @@
-"""What norms need to know of a person, read from a row of a table as people write it."""
+"""What norms need to know of a person, read from a row of a cohort's table."""
 
 from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
+from hipposeg.core.acquisition import ADULT_YEARS
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.cases import name_key
 from hipposeg.io.tables import MISSING, heading_key, number
+from hipposeg.metadata.cells import sex_in
 
 Row = Mapping[str, object]
-ADULT_YEARS = (18.0, 105.0)
-# Headings are compared in lower case and without punctuation, and the first found is used.
-AGE_HEADINGS = ("age_at_scan", "age")
-SEX_HEADINGS = ("sex", "gender", "ptgender")
-SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
+COVERED_YEARS = (float(ADULT_YEARS), 105.0)
 # The columns by which norms can allow for the size of the head, and their names in a sentence.
 ICV, HEAD_SIZE = "icv_mm3", "head_size_mm3"
 HEAD_MEASURES = {ICV: "intracranial volume", HEAD_SIZE: "head size"}
@@ -37,21 +35,18 @@ def person_in(row: Row, adjusted_by: str) -> Person:
 
     A `HipposegError` says what is missing or unclear.
     """
-    age_text, sex_text = text_in(row, *AGE_HEADINGS), text_in(row, *SEX_HEADINGS)
-    if not age_text:
-        raise HipposegError("The age is missing.")
-    if (age := number(age_text)) is None:
-        raise HipposegError(f"The age, {age_text!r}, is not a number of years.")
-    if not ADULT_YEARS[0] <= age <= ADULT_YEARS[1]:
+    if (age := number(row.get("age_at_scan"))) is None:
+        raise HipposegError(f"The age is missing. {text_in(row, 'metadata_message')}")
+    if not COVERED_YEARS[0] <= age <= COVERED_YEARS[1]:
         raise HipposegError(
-            f"The age, {age:g}, is outside the {ADULT_YEARS[0]:g} to {ADULT_YEARS[1]:g} years "
+            f"The age, {age:g}, is outside the {COVERED_YEARS[0]:g} to {COVERED_YEARS[1]:g} years "
             "that norms can cover."
         )
-    if not sex_text:
+    if not (written := text_in(row, "sex")):
         raise HipposegError("The sex is missing.")
-    if sex_text.lower() not in SEXES:  # studies disagree on what 0, 1 and 2 stand for
-        raise HipposegError(f"The sex, {sex_text!r}, is neither F nor M.")
-    return Person(age, SEXES[sex_text.lower()], head_in(row, adjusted_by))
+    if not (sex := sex_in(written)):
+        raise HipposegError(f"The sex, {written!r}, is neither F nor M.")
+    return Person(age, sex, head_in(row, adjusted_by))
 
 
 def head_in(row: Row, adjusted_by: str) -> float:
@@ -62,8 +57,13 @@ def head_in(row: Row, adjusted_by: str) -> float:
 
 
 def is_child(row: Row) -> bool:
-    age = number(text_in(row, *AGE_HEADINGS))
-    return age is not None and age < ADULT_YEARS[0]
+    age = number(row.get("age_at_scan"))
+    return age is not None and age < ADULT_YEARS
+
+
+def person_key(row: Row) -> str:
+    """What all of one person's rows share, and no namesake at another site."""
+    return name_key(text_in(row, "person_key") or text_in(row, "participant_id"))
 
 
 def size_in(row: Row, column: str) -> float | None:
@@ -72,13 +72,12 @@ def size_in(row: Row, column: str) -> float | None:
     return value if value and value > 0 else None
 
 
-def text_in(row: Row, *headings: str) -> str:
-    """The cell under the first of these headings that the row has, however it spells it."""
-    if headings[0] in row:
-        cell = row[headings[0]]
+def text_in(row: Row, heading: str) -> str:
+    """The cell under this heading, however the row spells that."""
+    if heading in row:
+        cell = row[heading]
     else:
-        cells = {_key(name): cell for name, cell in row.items()}
-        cell = next((cells[key] for key in map(_key, headings) if key in cells), None)
+        cell = next((cell for name, cell in row.items() if _key(name) == _key(heading)), None)
     text = "" if cell is None else str(cell).strip()
     return "" if MISSING.fullmatch(text) else text
 

@@ -12,7 +12,7 @@ from hipposeg.io.files import digest_of
 from hipposeg.models.catalogue import edition_of
 from hipposeg.norms.curve import StudyCurve
 from hipposeg.norms.person import (
-    ADULT_YEARS,
+    COVERED_YEARS,
     HEAD_MEASURES,
     HEAD_SIZE,
     Person,
@@ -20,6 +20,7 @@ from hipposeg.norms.person import (
     head_in,
     is_child,
     person_in,
+    person_key,
     size_in,
 )
 from hipposeg.norms.sites import (
@@ -63,6 +64,7 @@ class Norms:
     sites: list[Site] = field(default_factory=list)
     origin: Origin = field(default_factory=dict)  # of the controls, if there are no `sites`
     is_for_any_site: bool = False  # whether the user said that sites and scanners do not matter
+    control_scans: list[str] = field(default_factory=list)  # see `scan_digest`
 
     @cached_property
     def digest(self) -> str:
@@ -85,8 +87,8 @@ class Norms:
     def age_limits(self) -> tuple[float, float]:
         """The ages, in years, between which a person is scored."""
         return (
-            max(self.ages[0] - AGE_MARGIN_YEARS, ADULT_YEARS[0]),
-            min(self.ages[1] + AGE_MARGIN_YEARS, ADULT_YEARS[1]),
+            max(self.ages[0] - AGE_MARGIN_YEARS, COVERED_YEARS[0]),
+            min(self.ages[1] + AGE_MARGIN_YEARS, COVERED_YEARS[1]),
         )
 
     def in_words(self, label: str | None = None) -> str:
@@ -104,6 +106,12 @@ class Norms:
                 "spread, partly pooled with the others', and z included the level's uncertainty."
             )
         return words
+
+    def was_control(self, row: Row) -> bool | None:
+        """Whether the fit used this row's scan; None if the file does not say."""
+        if not self.control_scans:
+            return None
+        return scan_digest(row, self.adjusted_by) in self.control_scans
 
     def check(self, model: str, contrast: str | None = None) -> None:
         """Refuse the volumes of other weights (by their digest), or of another contrast."""
@@ -153,8 +161,8 @@ class Norms:
         """The cells that can be given for a row; `norms_message` says why any is left out.
 
         The row has the cohort table's `left_mm3`, `right_mm3`, `model` and `contrast` (T1 if
-        absent), the columns `adjusted_by` and `by`, and an age and a sex. Cells may be numbers or
-        text. An adjusted volume needs neither the age nor the sex.
+        absent), the columns `adjusted_by` and `by`, `age_at_scan` and `sex`. Cells may be numbers
+        or text. An adjusted volume needs neither the age nor the sex.
         """
         volumes = {side: mm3 for side in SIDES if (mm3 := size_in(row, f"{side}_mm3"))}
         if not volumes:
@@ -221,6 +229,11 @@ class Norms:
         if not smallest / HEAD_MARGIN <= head_mm3 <= largest * HEAD_MARGIN:
             raise HipposegError(f"The {self.head_measure} is far outside the controls'.")
         return head_mm3
+
+
+def scan_digest(row: Row, adjusted_by: str) -> str:
+    """It stands for a scan without showing an id, and outlasts a correction of the mask."""
+    return digest_of(json.dumps([person_key(row), size_in(row, adjusted_by)]).encode())
 
 
 def contrast_in(row: Row) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hipposeg.core.acquisition import ADULT_YEARS
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Volume
 from hipposeg.core.measurement import Measurement
@@ -15,7 +16,6 @@ from hipposeg.longitudinal.visit import Visit, visit_of
 from hipposeg.models.catalogue import DEFAULT_MODEL, as_begun, edition_of
 from hipposeg.models.weights import open_weights
 from hipposeg.norms.file import load_norms
-from hipposeg.norms.person import ADULT_YEARS
 from hipposeg.norms.reference import Reference, bundled_reference
 from hipposeg.norms.scores import Norms
 from hipposeg.pipeline.options import Options
@@ -89,7 +89,7 @@ def examine(
         norms.check(weights.digest, visit.contrast)
         if not (age and sex):
             raise HipposegError("Norms need the age and the sex. Give --age and --sex.")
-        row = {"age": age, "sex": sex, "model": weights.digest, "contrast": visit.contrast}
+        row = {"age_at_scan": age, "sex": sex, "model": weights.digest, "contrast": visit.contrast}
         scores = norms.score(measurement.cells() | row)
         if scores["norms_message"] and not any(f"{side}_z" in scores for side in SIDES):
             doubts.append(f"The norms do not apply. {scores['norms_message']}")
@@ -109,7 +109,7 @@ def examine(
         sex=sex,
         norms=norms,
         scores=scores,
-        controls=None if age and age < ADULT_YEARS[0] else controls,
+        controls=None if age and age < ADULT_YEARS else controls,
         change=change,
         status=verdict([*statuses, measurement.status, "warn" if doubts else "ok"]),
         reasons=(*reasons, *doubts),
@@ -141,7 +141,7 @@ def _of_signal(measurement: Measurement) -> Iterator[str]:
 
 def _doubts(visit: Visit, age: float | None, sex: str | None) -> Iterator[str]:
     """About the age and the sex that the user gave."""
-    if age and age < ADULT_YEARS[0] and not visit.acquisition.age_years:  # else it is said already
+    if age and age < ADULT_YEARS and not visit.acquisition.age_years:  # else it is said already
         yield "The models were trained on adults, and this is a child. Check the outlines."
     header, advice = visit.acquisition, "Check that this is the right person's scan."
     if age and header.age_years and abs(age - header.age_years) > AGE_SLACK_YEARS:

@@ -101,14 +101,14 @@ def test_norms_for_all_the_scans_replace_the_earlier_ones_and_say_so(predict):
 
 
 def test_each_sites_norms_find_their_own_rows_in_a_call_for_all(predict):
-    write_people(**SCANS)
-    write_norms("a.json", 3000, origin={"site": ["A"]})
-    write_norms("b.json", 2500, origin={"site": ["B"]})
+    write_people(a1="Leeds", a2="Leeds", b1="Oslo")
+    write_norms("a.json", 3000, origin={"site": ["Leeds"]})
+    write_norms("b.json", 2500, origin={"site": ["Oslo"]})
     predict("in", "a.json")
-    assert "B, has no controls" in table()["in/B/b1.nii"]["norms_message"]
+    assert "Oslo, has no controls" in table()["in/B/b1.nii"]["norms_message"]
     predict("in", "b.json")
     assert scorers() == ["a.json", "a.json", "b.json"]
-    write_people(a1="A", b1="B")
+    write_people(a1="Leeds", b1="Oslo")
     predict("in")
     assert table()["in/A/a2.nii"]["norms_message"] == "The site is missing."
 

@@ -27,7 +27,7 @@ def population(count, seed, site=1.0):
         left = expected_mm3(age, head, site) * (1 + SPREAD * z)
         rows.append(
             {"scan": f"s{n}", "participant_id": f"p{n}", "include": True, "model": "m", "truth": z}
-            | {"age": str(age), "sex": "FM"[n % 2], "head_size_mm3": head, "left_mm3": left}
+            | {"age_at_scan": age, "sex": "FM"[n % 2], "head_size_mm3": head, "left_mm3": left}
             | {"right_mm3": left * random.normal(1.03, 0.04)}
         )
     return rows
@@ -49,7 +49,7 @@ def norms(reference):
 
 ROW = {
     "model": "m",
-    "age": 60,
+    "age_at_scan": 60,
     "sex": "F",
     "head_size_mm3": 1.4e6,
     "left_mm3": 3000,
@@ -63,7 +63,7 @@ def test_thirty_controls_place_new_people_of_a_site_that_reads_high(norms):
     for column in ("left_z", "right_z", "asymmetry_z"):
         z = np.array([score[column] for score in scores])
         assert abs(z.mean()) < 0.3 and 0.8 < z.std() < 1.25
-        assert abs(np.corrcoef(z, [float(row["age"]) for row in rows])[0, 1]) < 0.2
+        assert abs(np.corrcoef(z, [float(row["age_at_scan"]) for row in rows])[0, 1]) < 0.2
     assert np.corrcoef([s["left_z"] for s in scores], [r["truth"] for r in rows])[0, 1] > 0.97
 
 
@@ -79,24 +79,24 @@ def test_many_controls_need_no_reference():
 
 def test_a_volume_on_a_centile_curve_gets_that_centile(norms):
     ages, curves = norms.curves("left", "F", 1.4e6)
-    score = norms.score(ROW | {"age": ages[20], "left_mm3": curves[5][20]})
+    score = norms.score(ROW | {"age_at_scan": ages[20], "left_mm3": curves[5][20]})
     assert (score["left_z"], score["left_centile"]) == (-1.645, 5)
     assert score["asymmetry_z"] < -2
 
 
-def test_age_and_sex_are_read_as_people_write_them(norms):
-    rest = {column: cell for column, cell in ROW.items() if column not in ("age", "sex")}
-    assert norms.score(rest | {"Age (years)": " 60,0", "GENDER": "female"}) == norms.score(ROW)
+def test_the_age_at_the_scan_counts_and_no_other(norms):
+    assert norms.score(ROW | {"age": 30, "sex": "female"}) == norms.score(ROW)
+    assert "left_z" not in norms.score(ROW | {"age": 30, "age_at_scan": None})
 
 
 @pytest.mark.parametrize(
     ("cells", "reason"),
     [
-        ({"age": "n/a"}, "age is missing"),
-        ({"age": "22-25"}, "not a number"),
-        ({"age": 720}, "outside"),
-        ({"age": 9}, "outside"),
-        ({"age": 99}, "far outside the controls"),
+        ({"age_at_scan": None}, "age is missing"),
+        ({"age_at_scan": None, "metadata_message": "It is a range."}, "missing. It is a range."),
+        ({"age_at_scan": 110}, "outside"),
+        ({"age_at_scan": 9}, "outside"),
+        ({"age_at_scan": 99}, "far outside the controls"),
         ({"sex": None}, "sex is missing"),
         ({"sex": "1"}, "neither F nor M"),
         ({"head_size_mm3": None}, "head size is unknown"),
@@ -110,7 +110,7 @@ def test_what_cannot_be_scored_gets_a_reason_and_no_number(norms, cells, reason)
     score = norms.score(ROW | cells)
     assert reason in score.pop("norms_message")
     # The head's size and the site are all that an adult's adjusted volume rests on.
-    is_adjusted = cells.keys() <= {"age", "sex"} and cells != {"age": 9}
+    is_adjusted = bool(cells.keys() & {"age_at_scan", "sex"}) and cells != {"age_at_scan": 9}
     assert list(score) == ["left_adjusted_mm3", "right_adjusted_mm3"] * is_adjusted
 
 
@@ -125,8 +125,8 @@ def test_controls_are_included_people_of_the_chosen_group_counted_once():
         r | {"Group": g}
         for r, g in zip(population(6, 4), ["cn", "CN", "CN", "CN", "AD", "HC"], strict=True)
     ]
-    rows[1]["participant_id"], rows[2]["include"], rows[3]["age"] = "P0", False, ""
-    rows[1]["age"] = float(rows[0]["age"]) + 1
+    rows[1]["participant_id"], rows[2]["include"], rows[3]["age_at_scan"] = "P0", False, ""
+    rows[1]["age_at_scan"] = float(rows[0]["age_at_scan"]) + 1
     chosen, left_out = usable_controls(select_rows(rows, {"group": ["CN", "hc"]}))
     assert [control.row["scan"] for control in chosen] == ["s0", "s5"]
     assert sorted(left_out.values()) == [["s1"], ["s2"], ["s3"]]

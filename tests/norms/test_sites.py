@@ -6,7 +6,7 @@ import pytest
 from hipposeg import HipposegError
 from hipposeg.models.catalogue import CATALOGUE
 from hipposeg.norms.curve import terms
-from hipposeg.norms.file import load_norms, save_norms
+from hipposeg.norms.file import load_norms, norms_text, save_norms
 from hipposeg.norms.fit import fit_cohort
 from hipposeg.norms.person import Person
 from hipposeg.norms.reference import bundled_reference
@@ -162,6 +162,16 @@ def test_later_visits_add_no_controls_whatever_their_order(random):
     rows = study(random, (20, 5))
     later = [r | {"age_at_scan": r["age_at_scan"] + 3, "left_mm3": 2000} for r in rows]
     assert fit_cohort(later + rows, {}).norms == fit_cohort(rows, {}).norms
+
+
+def test_namesakes_at_two_sites_are_two_controls_and_the_file_names_neither(random):
+    rows = study(random, (20, 5))
+    for n, row in enumerate(rows):
+        row |= {"participant_id": f"sub-{n % 20}", "person_key": f"{row['site']}/sub-{n % 20}"}
+    norms = fit_cohort(rows, {}).norms
+    assert norms.controls == 25 and "sub-" not in norms_text(norms)
+    assert norms.was_control(rows[0] | {"left_mm3": 3000})
+    assert norms.was_control(rows[0] | {"icv_mm3": 1.4e6}) is False
 
 
 def test_a_rejected_side_is_left_out_and_the_other_is_used(random):

@@ -103,7 +103,7 @@ def test_the_report_stops_growing_and_says_what_it_left_out(picture, tmp_path):
 
 def test_a_scan_at_a_centile_is_drawn_on_that_curve_whatever_its_head_size():
     ages, curves = NORMS.curves("left", "M", 1.75e6)
-    row = cohort(1)[0] | {"age": ages[9], "sex": "M", "head_size_mm3": 1.75e6}
+    row = cohort(1)[0] | {"age_at_scan": ages[9], "sex": "M", "head_size_mm3": 1.75e6}
     row["left_mm3"] = curves[5][9]
     left, _ = cohort_plots.on_centile_curves([row | NORMS.score(row), FAILED], NORMS)
     ((_, place),), (name, _, fifth) = left.dots, left.lines[0]
