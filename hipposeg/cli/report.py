@@ -2,13 +2,17 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hipposeg.cli import change, cohort, common
 from hipposeg.cli.common import complain, say
 from hipposeg.core import threads as cores
+from hipposeg.core.errors import HipposegError
+
+if TYPE_CHECKING:
+    from hipposeg.cohort.lookup import Lookup
 
 MAX_AGE_YEARS = 120
 
@@ -25,10 +29,27 @@ def report(
     ],
     age: Annotated[
         float | None,
-        typer.Option(metavar="YEARS", help="The age at this scan.", show_default="from DICOM"),
+        typer.Option(metavar="YEARS", help="The age at this scan.", show_default="from its files"),
     ] = None,
     sex: Annotated[
-        Sex | None, typer.Option(case_sensitive=False, help="The sex.", show_default="from DICOM")
+        Sex | None,
+        typer.Option(case_sensitive=False, help="The sex.", show_default="from its files"),
+    ] = None,
+    site: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The site, as the norms name it.", show_default="from its files"
+        ),
+    ] = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            "--cohort",
+            metavar="FOLDER",
+            help="Take the scans' settings, corrections, decisions, ages, site and norms from "
+            "this cohort.",
+            show_default="the one that holds --mask, without its norms",
+        ),
     ] = None,
     norms: Annotated[
         Path | None,
@@ -58,9 +79,10 @@ def report(
     if (dates or years) and not earlier:
         raise typer.BadParameter("--dates and --years need --earlier SCAN")
     cores.limit(threads)
+    from hipposeg.norms.file import load_norms
     from hipposeg.pipeline.options import Options
     from hipposeg.report.figures import check_figure_name
-    from hipposeg.report.patient import examine
+    from hipposeg.report.patient import PageScan, Stated, examine
     from hipposeg.report.patient_page import draw_page
 
     options = Options(
@@ -69,9 +91,20 @@ def report(
     times = change.parse_times(2, dates, years)
     check_figure_name(output)
     change.check_not_inputs([output], [scan, earlier] if earlier else [scan], options, norms, mask)
-    patient = examine(
-        scan, options, age, sex and sex.value, norms, earlier, times, common.say_notes, mask
-    )
+    now, before = PageScan(scan, options, mask), PageScan(earlier, options) if earlier else None
+    fitted = load_norms(norms) if norms else None
+    if lookup := _lookup(folder, mask):
+        now, before = lookup.listed(now), before and lookup.listed(before)
+        if folder and not now.entry:
+            raise HipposegError(
+                f"is not in {folder}, or has changed since. Run predict or bids on it.", scan
+            )
+        if folder and now.entry and not fitted:
+            fitted = lookup.norms_of(now.entry)
+            if not fitted and (why := now.entry.row.get("norms_message")):
+                complain("warning", f"The cohort's norms give no score. {why}")
+    stated = Stated(age, sex and sex.value, site)
+    patient = examine(now, stated, fitted, before, times, common.say_notes)
     draw_page(patient, output)
     for side, mm3 in patient.volumes_mm3.items():
         say(f"{side:<6} {mm3:.0f} mm³")
@@ -83,3 +116,16 @@ def report(
         complain("warning", reason)
     if patient.status == "failed":
         raise typer.Exit(1)
+
+
+def _lookup(folder: Path | None, mask: Path | None) -> "Lookup | None":
+    """The cohort that is named, or else the one that holds the mask."""
+    from hipposeg.io.cohort_folder import cohort_around
+
+    if not folder and mask and (around := cohort_around(mask)):
+        folder = around[0]
+    if not folder:
+        return None
+    from hipposeg.cohort.lookup import Lookup
+
+    return Lookup(folder)

@@ -13,6 +13,8 @@ from hipposeg.metadata.timeline import STATED, label_key, label_order
 VISIT_HOURS = 4  # scans that are further apart on one day are two visits
 AGE_SLACK_YEARS = 1.5  # ages are often rounded down, and noted some time before the scan
 DATE_SLACK_DAYS = 31
+CHILD = "This is a child, and the models were trained on adults. Check the mask."
+AGENT = "A contrast agent was given, which can move the border. Check the mask."
 UNDATED = (
     "The age is that of the first visit, as the time since then is unknown. Give each visit's "
     "date or age."
@@ -197,9 +199,9 @@ def _final(
     if len({line.says.sex for line in lines} - {None}) > 1:
         doubts.append(f"The sex is taken as {own.sex}, but another source disagrees. {WHOSE}")
     if age and age < ADULT_YEARS:
-        doubts.append("This is a child, and the models were trained on adults. Check the mask.")
+        doubts.append(CHILD)
     if own.contrast_agent:
-        doubts.append("A contrast agent was given, which can move the border. Check the mask.")
+        doubts.append(AGENT)
     of_age = _faults("age", lines, ages)
     of_time = [*time_doubts, *_faults("date", lines, [line.says.date for line in lines])]
     (doubts if own.date or not visits else of_time).extend(of_age)

@@ -30,7 +30,16 @@ from hipposeg.norms.person import HEAD_MEASURES, HEAD_SIZE, ICV, Row, text_in
 from hipposeg.norms.reference import Reference, bundled_reference
 from hipposeg.norms.regression import Curves, Scatter, fit_asymmetry, regress
 from hipposeg.norms.scores import Norms, scan_digest
-from hipposeg.norms.sites import PLACES, SITE, Site, cells_in, in_words, origin_of, site_name
+from hipposeg.norms.sites import (
+    PLACES,
+    SITE,
+    Site,
+    cells_in,
+    in_words,
+    origin_of,
+    short_name,
+    site_name,
+)
 
 OUTLYING_Z = 3.0
 LEAST_SPREAD = 0.01  # real people differ by about 0.08; rescans of one person by 0.01
@@ -155,7 +164,7 @@ def _summary(controls: Sequence[Control], norms: Norms) -> dict[str, Any]:
     """One site's controls, and each side's offset from the shared level and spread, in percent."""
     own, ages = norms.at(controls[0].row), [control.person.age for control in controls]
     summary = {
-        "site": ", ".join(filter(None, cells_in(controls[0].row, norms.by))) or None,
+        "site": short_name(cells_in(controls[0].row, norms.by)) or None,
         "controls": len(controls),
         "youngest": min(ages),
         "oldest": max(ages),

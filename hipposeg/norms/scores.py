@@ -17,14 +17,17 @@ from hipposeg.norms.person import (
     HEAD_SIZE,
     Person,
     Row,
+    comparable,
     head_in,
     is_child,
     person_in,
     person_key,
     size_in,
+    text_in,
 )
 from hipposeg.norms.sites import (
     LEAST_AT_SITE,
+    SITE,
     Origin,
     Site,
     cells_in,
@@ -126,6 +129,15 @@ class Norms:
                 f"The norms are for {self.contrast.upper()} scans, not {contrast.upper()}. Fit "
                 "norms on controls of this contrast."
             )
+
+    def placed_at(self, name: str, row: Row) -> Row:
+        """The row as if from the site of this name, which settles any of `by` that it lacks."""
+        first, *others = self.by or [SITE]
+        site = next((s for s in self.sites if comparable(s.name) == comparable(name)), None)
+        if not site:
+            return {**row, first: name}
+        rest = zip(others, site.cells[1:], strict=True)
+        return {**row, first: site.cells[0], **{c: text_in(row, c) or own for c, own in rest}}
 
     def at(self, row: Row) -> "Norms":
         """The norms of this row's site alone. Raises if no controls were scanned as it was."""

@@ -28,6 +28,10 @@ class Site:
     asymmetry_sd: float
     origin: Origin
 
+    @property
+    def name(self) -> str:
+        return short_name(self.cells)
+
 
 def cells_in(row: Row, by: Sequence[str]) -> list[str]:
     """What a row has in the columns `by`. Raises if it has nothing in any of them."""
@@ -39,6 +43,11 @@ def cells_in(row: Row, by: Sequence[str]) -> list[str]:
 
 def site_key(cells: Iterable[str]) -> tuple[object, ...]:
     return tuple(map(comparable, cells))
+
+
+def short_name(cells: Iterable[str]) -> str:
+    """Such as `Leeds`, or `Leeds, GE Signa`."""
+    return ", ".join(filter(None, cells))
 
 
 def site_name(by: Sequence[str], cells: Sequence[str]) -> str:

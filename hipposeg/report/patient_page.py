@@ -157,9 +157,11 @@ def _volumes(page: _Page, patient: Patient) -> None:
         mm3 = patient.volumes_mm3.get(side)
         page.text(x, 0, side.title(), size=10, weight="bold", color=ink)
         page.text(x, 5.5, f"{mm3:,.0f} mm³" if mm3 else "none", size=16, color=ink)
-        if (centile := patient.scores.get(f"{side}_centile")) is not None:
+        if (centile := patient.placing.scores.get(f"{side}_centile")) is not None:
             shown = "below 1" if float(centile) < 1 else "above 99" if float(centile) > 99 else ""
-            words = f"centile {shown or f'{centile:.0f}'}, z {patient.scores[f'{side}_z']:+.1f}"
+            words = (
+                f"centile {shown or f'{centile:.0f}'}, z {patient.placing.scores[f'{side}_z']:+.1f}"
+            )
             page.text(x, 12.5, words)
     _asymmetry(page, patient, x=105)
     page.y += 19 if patient.measurement.icv_mm3 else 23  # a reason runs on under the asymmetry
@@ -192,7 +194,7 @@ def _asymmetry(page: _Page, patient: Patient, x: float) -> None:
     mean, sd = 100 * controls.asymmetry_mean, 100 * controls.asymmetry_sd
     place = "within" if abs(percent - mean) <= NORMAL_SDS * sd else "outside"
     page.text(x, 0, f"{title}: {place} normal range", size=10, weight="bold")
-    who = "your controls" if patient.norms else "healthy adults (IXI)"
+    who = "your controls" if patient.placing.of_site else "healthy adults (IXI)"
     low, high = mean - NORMAL_SDS * sd, mean + NORMAL_SDS * sd
     page.text(x, 5, f"95% of {who} lie from {low:+.0f}% to {high:+.0f}%.", color=GREY)
     plots.draw_asymmetry(page.axes(x, 9.5, RIGHT - x, 4.5), percent, mean, sd)
@@ -257,11 +259,15 @@ def _anatomy(page: _Page, patient: Patient) -> None:
 
 
 def _centiles(page: _Page, patient: Patient) -> None:
-    norms = patient.norms
+    norms, (_, own, site) = patient.norms, patient.placing
     page.heading(f"Against your {norms.controls} controls" if norms else "Against other people")
-    scored = [side for side in patient.volumes_mm3 if f"{side}_z" in patient.scores]
-    if not (norms and scored and patient.age):
-        why = f"No centile is given. {patient.scores['norms_message']}" if norms else WITHOUT_NORMS
+    scored = [side for side in patient.volumes_mm3 if f"{side}_z" in patient.placing.scores]
+    if not (norms and own and scored and patient.age):
+        why = (
+            f"No centile is given. {patient.placing.scores['norms_message']}"
+            if norms
+            else WITHOUT_NORMS
+        )
         page.y += page.paragraph(why)
         return
     page.text(
@@ -271,9 +277,12 @@ def _centiles(page: _Page, patient: Patient) -> None:
         if side in scored:
             person = patient.age, patient.sex, patient.measurement.cells()[norms.adjusted_by]
             axes = page.axes(x, 0, 72, 33)
-            plots.draw_centiles(axes, norms, side, person, patient.volumes_mm3[side])
+            plots.draw_centiles(axes, own, side, person, patient.volumes_mm3[side])
             axes.text(0.03, 0.04, side, color=INKS[side], weight="bold", transform=axes.transAxes)
     page.y += 42
+    if site:
+        words = f"The curves' level and spread rest on the {own.controls} controls from {site}."
+        page.y += page.paragraph(words, ink=GREY)
 
 
 def _change(page: _Page, change: Change) -> None:

@@ -2,15 +2,20 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 from scipy import ndimage
 
 from dicom_files import write_series, zip_folder
 from follow_up import later
-from helpers import assert_refused, save
+from helpers import assert_refused, rows, save
+from hipposeg import HipposegError
 from hipposeg.models.weights import open_weights
 from hipposeg.norms.curve import StudyCurve
-from hipposeg.norms.file import norms_text
+from hipposeg.norms.file import load_norms, norms_text
 from hipposeg.norms.scores import Norms
+from hipposeg.norms.sites import Site
+from hipposeg.pipeline.options import Options
+from hipposeg.report import patient
 
 
 def words_in(svg):
@@ -18,12 +23,15 @@ def words_in(svg):
     return " ".join(re.findall(r"<!-- (.*?) -->", Path(svg).read_text(encoding="utf-8")))
 
 
-def write_norms(median_mm3, model=None):
-    """Every control has this volume, give or take 10%, and an asymmetry of 50%."""
+def sides_of(median_mm3):
     side = StudyCurve([np.log(median_mm3), 0, 0, 0, 0], 0.1, np.zeros((5, 5)).tolist())
-    model = model or open_weights().digest
-    sides = {"left": side, "right": side}
-    norms = Norms(model, "t1", 40, False, (30, 80), (1.2e6, 2e6), 1.5e6, sides, 0.5, 0.05)
+    return {"left": side, "right": side}
+
+
+def write_norms(median_mm3, model=None, **more):
+    """Every control has this volume, give or take 10%, and an asymmetry of 50%."""
+    model, sides = model or open_weights().digest, sides_of(median_mm3)
+    norms = Norms(model, "t1", 40, False, (30, 80), (1.2e6, 2e6), 1.5e6, sides, 0.5, 0.05, **more)
     (Path("norms.json")).write_text(norms_text(norms))
     return "norms.json"
 
@@ -55,6 +63,53 @@ def test_norms_and_an_earlier_scan_are_drawn(cli, head):
     assert abs(float(re.findall(r"centile \d+, z (\S+)", page)[-1])) < 0.3
     assert -3.5 < float(re.search(r"(\S+)% a year More than the noise", page)[1]) < -2.5
     assert "Within the noise" in page
+
+
+def two_sites(mm3):
+    """Oslo's controls have this volume, and Leeds's a fifth more."""
+    sizes = {"Leeds": 1.2 * mm3, "Oslo": mm3}
+    sites = [Site([name], 7, sides_of(size), 0, 0.05, {}) for name, size in sizes.items()]
+    return write_norms(1.1 * mm3, by=["site"], sites=sites)
+
+
+def test_a_page_has_its_cohorts_age_site_norms_and_decisions(cli, head):
+    scan = save("in/p1_v2.nii", head.data, head.grid)
+    Path("people.csv").write_text(
+        "id,session,date,age,sex,site\np1,v1,2010-01-01,60,F,Oslo\np1,v2,2020-01-01,,F,Oslo\n"
+    )
+    given = ["--participants", "people.csv", "--norms", two_sites(8 * (head.mask == 53).sum())]
+    assert cli("predict", "in", "-o", "out", "--jobs", 1, *given).code == 0
+    (row,) = rows("out/volumes.csv")
+    Path("out/review.csv").write_text(f"scan,side,decision\n{row['scan']},left,reject\n")
+    ran = cli("report", scan, "--cohort", "out", "-o", "page.svg")
+    assert ran.code == 0 and "left" not in ran.out and "status warn" in ran.out
+    page = words_in("page.svg")
+    assert re.findall(r"centile \d+, z (\S+)", page) == [f"{float(row['right_z']):+.1f}"]
+    for words in ("Age 70", "left side was rejected", "7 controls from site Oslo", "both sides"):
+        assert words in page
+
+    Path("out/review.csv").write_text(f"scan,decision\n{row['scan']},reject\n")
+    own_mask = ["--mask", Path("out", row["mask"]), "-o", "p.pdf"]
+    assert_refused(cli("report", scan, *own_mask), "rejected in review")
+    assert_refused(cli("report", scan, *own_mask, "--model", "decathlon"), "other weights")
+    assert_refused(cli("report", head.path, "--cohort", "out", "-o", "p.pdf"), "is not in out")
+
+
+def test_norms_by_site_need_a_site_that_had_controls(head, intact, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(patient, "segmented", lambda *_: intact)
+    norms = load_norms(Path(two_sites(8 * (head.mask == 53).sum())))
+
+    def examine(site):
+        scan, stated = patient.PageScan(head.path, Options()), patient.Stated(60, "F", site)
+        return patient.examine(scan, stated, norms, None, None, lambda *_: None)
+
+    for site, z in ("oslo", 0), ("Leeds", -1.67):
+        assert examine(site).placing.scores["right_z"] == pytest.approx(z, abs=0.1)
+    elsewhere = examine("Rome")
+    assert elsewhere.status == "warn" and list(elsewhere.placing.scores) == ["norms_message"]
+    with pytest.raises(HipposegError, match="Give --site: Leeds, Oslo"):
+        examine(None)
 
 
 def test_a_lost_side_is_left_out_of_a_pdf(cli, head):

@@ -10,7 +10,15 @@ from helpers import ROOT
 from hipposeg.core.advice import for_caller, on_command_line
 
 # Python has no way into these.
-COMMAND_LINE_ONLY = ("cli", "review", "training", "evaluation", "report", "io/labels")
+COMMAND_LINE_ONLY = (
+    "cli",
+    "review",
+    "training",
+    "evaluation",
+    "report",
+    "io/labels",
+    "cohort/lookup.py",
+)
 
 
 @pytest.mark.parametrize(
