@@ -84,9 +84,11 @@ def compare(
             for side in sides
         ]
         notes = [f"{case.case}: {note}" for note in _notes(rows, preds.sides, truths.sides)]
-        readings = ({text: [case.case] for text in sorted(m.readings)} for m in (preds, truths))
+        pred_readings, gt_readings = (
+            {text: [case.case] for text in sorted(m.readings)} for m in (preds, truths)
+        )
         references = [(truths.sides[side].path, side) for side in sides]
-        return Evaluation(rows, notes, [], references, *readings)
+        return Evaluation(rows, notes, [], references, pred_readings, gt_readings)
 
     matches, unpaired, unreachable = match(pred, truth, gt_request.structure)
     total = Evaluation([], [f"{path}: {why}" for path, why in unreachable], unpaired, [], {}, {})

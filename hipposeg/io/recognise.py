@@ -79,6 +79,15 @@ def is_dicomdir(path: Path) -> bool:
     return path.name.upper() == "DICOMDIR" and not path.is_dir()
 
 
+def name_fault_in_itk(path: Path) -> str:
+    """What a NIfTI's name does to ITK, with the fix; empty if it does no harm."""
+    if not path.name.endswith((".nii", ".nii.gz", ".NII", ".NII.GZ")):
+        return f"ITK-SNAP and 3D Slicer will not open {path}. Put its ending in lower case."
+    if path.suffix.lower() == ".gz" and (unpacked := path.with_suffix("")).is_file():
+        return f"ITK-SNAP and 3D Slicer will show {unpacked} when asked for {path}. Rename one."
+    return ""
+
+
 def stem(path: Path) -> str:
     """The name without its format's suffix."""
     name = SUFFIX.sub("", path.name)

@@ -5,9 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from hipposeg.core.advice import tell
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import EXTRAS
 from hipposeg.io.files import digest_of, write_atomic
+from hipposeg.io.recognise import name_fault_in_itk
 from hipposeg.store.entries import MaskState, check_mask
 from hipposeg.store.layout import TABLE, extra_name
 from hipposeg.store.outcome import Outcome
@@ -23,6 +25,7 @@ class MaskWriter:
     def __init__(self, records: Records, at_stake: Collection[str] = ()) -> None:
         self._records, self._at_stake = records, set(at_stake)
         self._marked: tuple[int, ...] | None = None  # the table's version, as it was marked
+        self._has_told_of_itk = False
 
     def save(self, outcome: Outcome, replace_edited: bool = False) -> bool:
         """Returns False, and writes nothing, where that would lose an edit or a sound mask.
@@ -50,6 +53,9 @@ class MaskWriter:
         if outcome.mask:
             write_sidecar(mask, record, earlier)
             write_output(mask, outcome.mask, written, stamp=False)
+            if not self._has_told_of_itk and (fault := name_fault_in_itk(mask)):
+                self._has_told_of_itk = True
+                tell(f"{fault} The same goes for any other such pair.")
         elif os.path.lexists(mask):  # of the scan or the options that were here before
             remove_output(mask, written)
             remove_sidecar(mask, earlier)

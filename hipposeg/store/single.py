@@ -1,18 +1,18 @@
 """Write one scan's images at paths that the user names, with the care that a cohort's get."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 
+from hipposeg.core.advice import tell
 from hipposeg.core.errors import HipposegError
 from hipposeg.io import dicom_seg
 from hipposeg.io.cohort_folder import cohort_around
 from hipposeg.io.files import digest_of
 from hipposeg.io.formats import nifti
-from hipposeg.io.recognise import stem
+from hipposeg.io.recognise import name_fault_in_itk, stem
 from hipposeg.pipeline.result import Result
 from hipposeg.store.owned import Authorship, authorship_of, write_output
 from hipposeg.store.records import Record, Records
@@ -21,7 +21,6 @@ from hipposeg.store.strays import strays_in
 from hipposeg.store.tables import mark_unfinished
 
 PLACEHOLDER_BYTES = 32  # no image is this small, but what a script makes to hold a name is
-log = logging.getLogger(__name__)
 
 
 def check_replaceable(path: Path, replace_edited: bool = False) -> None:
@@ -71,13 +70,13 @@ def save_mask(result: Result, record: Record, path: Path, scan: Path | None) -> 
             scan and scan.name == name
         )
         if is_alike and authorship_of(other, _drawn_digests(other)) is not Authorship.OURS:
-            log.warning("%s may be a correction of %s. It is not measured here.", other, path.name)
+            tell(f"{other} may be a correction of {path.name}. It is not measured here.")
 
 
 def _encoded(image: nib.Nifti1Image, path: Path) -> bytes:
     nifti.check_image_name(path)
-    if nifti.is_mixed_case(path):
-        log.warning("ITK-SNAP and 3D Slicer will open %s only with its ending in lower case.", path)
+    if fault := name_fault_in_itk(path):
+        tell(fault)
     return nifti.encode(image, compressed=path.suffix.lower() == ".gz")
 
 

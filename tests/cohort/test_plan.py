@@ -126,3 +126,9 @@ def test_a_file_system_without_locks_still_keeps_others_out(cli, inline, head, m
     Path("run/.lock.lease").write_bytes(marker)  # as a holder that was killed leaves it
     with files.exclusive(lock):
         assert Path("run/.lock.lease").read_bytes() != marker
+
+
+def test_masks_that_itk_would_take_for_their_scans_are_told_of_once(cli, drawing):
+    for number, name in enumerate(("a.nii", "b.nii")):
+        Path(name).write_text(str(number))
+    assert cli("predict", "a.nii", "b.nii", "-o", ".").err.count("ITK-SNAP") == 1

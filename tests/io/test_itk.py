@@ -53,3 +53,9 @@ def test_an_sform_alone_is_noted_just_where_itk_refuses_it(tmp_path, by):
 def test_a_name_is_noted_just_where_itk_refuses_it(tmp_path, caplog, name):
     scan = read_image(save(tmp_path / "s.nii", MASK, OBLIQUE))
     assert (opened(scan, tmp_path / name) is None) == ("lower case" in caplog.text)
+
+
+def test_a_namesake_that_itk_would_show_instead_is_named(tmp_path, caplog):
+    scan = read_image(save(tmp_path / "s.nii", 9 * MASK, OBLIQUE))
+    shown = sitk.GetArrayFromImage(opened(scan, tmp_path / "s.nii.gz"))
+    assert (shown.max(), f"will show {tmp_path / 's.nii'} when" in caplog.text) == (9, True)

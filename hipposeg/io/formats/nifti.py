@@ -75,11 +75,6 @@ def is_nifti_name(path: Path) -> bool:
     return path.name.lower().endswith((".nii", ".nii.gz"))
 
 
-def is_mixed_case(path: Path) -> bool:
-    """Whether the name ends like .nii.GZ, which ITK refuses."""
-    return not path.name.endswith((".nii", ".nii.gz", ".NII", ".NII.GZ"))
-
-
 def is_signed(path: Path) -> bool:
     """Whether this image began as hipposeg's. An editor may have changed it and kept the header."""
     try:
