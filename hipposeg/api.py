@@ -12,7 +12,7 @@ from nibabel.spatialimages import SpatialImage
 
 from hipposeg.cohort.choices import Call
 from hipposeg.cohort.cohort import Cohort as Cohort
-from hipposeg.cohort.keywords import as_path, as_paths, checked
+from hipposeg.cohort.keywords import as_list, as_path, as_paths, checked
 from hipposeg.core.advice import errors_for_caller, for_caller, row_for_caller, tell
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import AMYGDALA, HORN
@@ -191,8 +191,7 @@ def change(
 
     paths = [path for scan in scans for path in as_paths("scans", scan)]
     options = _options(model=model, device=device, xform=xform, series=series, contrast=contrast)
-    later = [years] if isinstance(years, int | float) else years
-    times = years_given(len(paths), dates, later)
+    times = years_given(len(paths), as_list("dates", dates), as_list("years", years))
     found = measure_change(paths, options, times, _tell_notes).change
     return replace(found, reasons=tuple(map(for_caller, found.reasons)))
 

@@ -1,15 +1,11 @@
 """`hipposeg norms`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from hipposeg.cli.common import complain, say
-from hipposeg.core.wording import some_of
-
-if TYPE_CHECKING:
-    from hipposeg.norms.fit import Fitted
+from hipposeg.cli.common import say
 
 
 def norms(
@@ -50,42 +46,20 @@ def norms(
     volume. Where the controls have none, as in stripped brains, they allow for head size.
     """
     wanted = _conditions(controls or [])
-    from hipposeg.cohort.run import Runner
-    from hipposeg.norms.file import check_norms_name, save_norms
-    from hipposeg.norms.fit import fit_cohort
-    from hipposeg.store.owned import check_outputs
+    from hipposeg.cohort.cohort import Cohort
 
-    check_outputs([output], [participants])
-    check_norms_name(output)
-    cohort = Runner(folder).table(participants)
-    for note in cohort.notes:
-        complain("warning", note)
-    fitted = fit_cohort([entry.row for entry in cohort.entries], wanted, by or None)
-    save_norms(fitted.norms, output)
-    _say_fitted(fitted)
-    say(f"Give --norms {output} to predict, bids or report.")
-
-
-def _say_fitted(fitted: "Fitted") -> None:
-    norms = fitted.norms
-    for reason, scans in fitted.left_out.items():
-        say(f"Left out {some_of(scans)}: {reason}")
-    for note in fitted.notes:
-        complain("warning", note)
-    youngest, oldest = norms.age_limits
-    say(
-        f"Fitted norms {norms.digest} on {norms.controls} controls aged {norms.ages[0]:.0f} to "
-        f"{norms.ages[1]:.0f}. They score ages {youngest:.0f} to {oldest:.0f}, and allow for "
-        f"{norms.head_measure}."
+    fit = Cohort(folder).fit_norms(
+        output, controls=wanted, by=by or None, participants=participants
     )
-    if norms.by:
-        say(f"Each {norms.site_in_words} has its own level:")
-        width = max(len(site["site"]) for site in fitted.summary)
-        for site in fitted.summary:
-            say(
-                f"  {site['site']:<{width}} {site['controls']:>4} controls, left "
-                f"{site['left_offset_percent']:+.1f}%, right {site['right_offset_percent']:+.1f}%"
-            )
+    say(fit.description)
+    sites = [site for site in fit if site["site"]]
+    width = max((len(site["site"]) for site in sites), default=0)
+    for site in sites:
+        say(
+            f"  {site['site']:<{width}} {site['controls']:>4} controls, left "
+            f"{site['left_offset_percent']:+.1f}%, right {site['right_offset_percent']:+.1f}%"
+        )
+    say(f"Give --norms {output} to predict, bids or report.")
 
 
 def _conditions(texts: list[str]) -> dict[str, list[str]]:

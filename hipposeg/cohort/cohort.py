@@ -1,7 +1,7 @@
 """A cohort's folder, and all that can be done with it, from Python and from the command line."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from hipposeg.cohort.choices import Call
@@ -11,13 +11,14 @@ from hipposeg.cohort.keywords import (
     Label,
     PredictOptions,
     WorkOptions,
+    as_conditions,
     as_labels,
     as_path,
     as_paths,
     checked,
 )
 from hipposeg.cohort.planning.bids import Selection
-from hipposeg.cohort.rows import Rows, Run, plain_rows
+from hipposeg.cohort.rows import NormsFit, Rows, Run, plain_rows
 from hipposeg.cohort.run import CohortRun, Runner
 from hipposeg.cohort.workers import Hardware
 from hipposeg.core.advice import errors_for_caller, for_caller, tell
@@ -28,6 +29,7 @@ from hipposeg.store.layout import CHANGE_TABLE, SESSIONS_TABLE
 
 if TYPE_CHECKING:
     from hipposeg.cohort.table import CohortTable
+    from hipposeg.norms.scores import Norms
 
 INCLUDES = ("include", "left_include", "right_include")
 NO_VISITS = (
@@ -121,6 +123,41 @@ class Cohort:
         return Rows(_plain(table), self._tell(table.notes))
 
     @errors_for_caller
+    def fit_norms(
+        self,
+        output: File,
+        *,
+        controls: Mapping[str, object] | None = None,
+        by: str | Iterable[str] | None = None,
+        participants: File | None = None,
+    ) -> NormsFit:
+        """Fit norms on the included controls, save them at `output`, and return each site's fit.
+
+        `controls` gives each column's value or values, as in `{"group": ["CN", "HC"]}`, and is
+        everyone by default. `by` names the columns that make a site. By default those are the site
+        and the scanner, where the controls differ in them; "none" gives one level for everyone.
+        To score the rows, give the file as `norms` to `rebuild` or `predict`.
+        """
+        from hipposeg.norms.file import check_norms_name, save_norms
+        from hipposeg.norms.fit import fit_cohort
+        from hipposeg.store.owned import check_outputs
+
+        path = as_path("output", output)
+        people = checked({"participants": participants}).get("participants")
+        wanted = {} if controls is None else as_conditions("controls", controls)
+        columns = None if by is None else as_labels("by", by)
+        check_outputs([path], [people])
+        check_norms_name(path)
+        table = Runner(self.folder).table(people)
+        notes = self._tell(table.notes, again=False)
+        fitted = fit_cohort([entry.row for entry in table.entries], wanted, columns)
+        save_norms(fitted.norms, path)
+        notes += [tell(f"{some_of(s)}: {why}", "left out") for why, s in fitted.left_out.items()]
+        result = NormsFit(fitted.summary, notes + self._tell(fitted.notes))
+        result.description = _described(fitted.norms)
+        return result
+
+    @errors_for_caller
     def measure_change(self, *, by_session: bool = False, **options: Unpack[WorkOptions]) -> Rows:
         """Measure the change of each person who has several visits, unless that is done.
 
@@ -185,6 +222,15 @@ class Cohort:
 def _plain(table: "CohortTable") -> list[Row]:
     own = {*table.columns} - {*table.joined}
     return plain_rows([entry.row for entry in table.entries], table.columns, own)
+
+
+def _described(norms: "Norms") -> str:
+    youngest, oldest = norms.age_limits
+    return (
+        f"Fitted norms {norms.digest} on {norms.controls} controls aged {norms.ages[0]:.0f} to "
+        f"{norms.ages[1]:.0f}. They score ages {youngest:.0f} to {oldest:.0f}, and allow for "
+        f"{norms.head_measure}."
+    ) + (f" Each {norms.site_in_words} has its own level." if norms.by else "")
 
 
 def _tell_of_change(courses: Sequence[Row]) -> list[str]:

@@ -27,16 +27,29 @@ def as_path(name: str, value: object) -> Path:
 
 def as_paths(name: str, value: object) -> list[Path]:
     """One path, or any collection of them, such as a glob or a column of a data frame."""
-    if not (paths := [as_path(name, one) for one in _several(name, value)]):
+    if not (paths := [as_path(name, one) for one in as_list(name, value)]):
         raise HipposegError(f"`{name}` is empty. Give at least one scan, or a folder of them.")
     return paths
 
 
 def as_labels(name: str, value: object) -> list[str]:
-    return [_label(name, one) for one in _several(name, value)]
+    return [_label(name, one) for one in as_list(name, value)]
 
 
-def _several(name: str, value: object) -> list[object]:
+def as_conditions(name: str, value: object) -> dict[str, list[str]]:
+    """Each column's accepted values, as text."""
+    if not isinstance(value, Mapping):
+        raise _refusal(name, value, "a dict of columns and values, such as {'group': 'CN'}")
+    wanted = {str(column): [*map(str, as_list(name, cells))] for column, cells in value.items()}
+    if empty := [column for column, cells in wanted.items() if not cells]:
+        raise HipposegError(f"`{name}` has no value for {empty[0]}. Give at least one.")
+    return wanted
+
+
+def as_list(name: str, value: object) -> list[Any]:
+    """One value, or several in any collection. None is no value at all."""
+    if value is None:
+        return []
     if isinstance(value, Mapping) or hasattr(value, "columns"):  # a loop would give its headings
         raise _refusal(name, value, "one value or a list of them")
     is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike)

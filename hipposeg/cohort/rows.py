@@ -45,6 +45,15 @@ class Run(Rows):
         return tally(row["status"] for row in self) + skipped
 
 
+class NormsFit(Rows):
+    """A row for each site of newly fitted norms, or one for everyone, whose `site` is None.
+
+    `description` says in words what they were fitted on, and whom they score.
+    """
+
+    description = ""
+
+
 def tally(statuses: Iterable[str]) -> str:
     counts = Counter(statuses)
     return f"{counts['ok']} ok, {counts['warn']} warn, {counts['failed']} failed"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, assert_refused, rows
+from hipposeg import Cohort, HipposegError
 from hipposeg.cohort.publish import publish
 from hipposeg.cohort.scoring import open_offer
 from hipposeg.cohort.study import open_study
@@ -49,8 +50,8 @@ FIT = ("norms", "out", "--participants", "people.csv", "-o", "norms.json")
 
 def test_norms_of_the_chosen_controls_put_the_patients_low(cli, study):
     ran = cli(*FIT, "--controls", "group=cn")
-    assert (ran.code, ran.err) == (0, "")
-    assert "p00.nii.gz: The age is missing" in ran.out and "p01.nii.gz" in ran.out
+    assert (ran.code, "warning" in ran.err) == (0, False)
+    assert "left out: p00.nii.gz: The age is missing" in ran.err and "p01.nii.gz" in ran.err
     assert load_norms(study / "norms.json").controls == CONTROLS - 2
 
     records = Records(study / "out").refresh()
@@ -62,6 +63,24 @@ def test_norms_of_the_chosen_controls_put_the_patients_low(cli, study):
     z = [float(row["left_z"]) for row in table[2:]]
     assert abs(np.mean(z[:-PATIENTS])) < 0.05 and max(z[-PATIENTS:]) < -2
     assert "in 22 controls aged 40 to 50" in (study / "out" / "report.html").read_text("utf-8")
+
+
+def test_python_fits_the_same_norms_and_scores_with_them(cli, study):
+    cli(*FIT, "--controls", "group=cn")
+    cohort = Cohort("out")
+    cohort.rebuild(participants="people.csv")
+    (site,) = fit = cohort.fit_norms("same.json", controls={"group": "CN"})
+    assert (study / "same.json").read_text() == (study / "norms.json").read_text()
+    assert (site["site"], site["controls"]) == (None, CONTROLS - 2)
+    assert "left out: p00.nii.gz: The age is missing." in fit.notes
+    rows = cohort.rebuild(norms="same.json")
+    assert (rows[0]["left_z"], rows[-1]["left_z"] < -2, rows[-1]["Age"]) == (None, True, 49.5)
+
+    by_sex = cohort.fit_norms("all.json", by="sex")
+    assert [(site["site"], site["controls"]) for site in by_sex] == [("F", 14), ("M", 14)]
+    assert "Choose with controls={'Group': 'VALUE'}." in " ".join(by_sex.notes)
+    with pytest.raises(HipposegError, match="takes a dict"):
+        cohort.fit_norms("n.json", controls="group=CN")
 
 
 def test_patients_among_the_controls_are_pointed_out(cli, study):

@@ -9,7 +9,8 @@ from helpers import assert_refused, rows, save, write_crops
 from hipposeg.models.weights import open_weights
 from hipposeg.training import loop
 
-QUICK = ["train", "--data", "d", "--steps", 1, "--init", "decathlon", "-o", "run"]
+TRAIN = ["train", "--data", "d"]
+QUICK = [*TRAIN, "--steps", 1, "--init", "decathlon", "-o", "run"]
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def test_flags_reach_the_steps_the_settings_and_the_weights(cli, data, monkeypat
     assert_refused(cli(*QUICK, "--contrast", "any"), "batch_size")
     assert cli(*QUICK, "--learning-rate", 0).code == 2
 
-    assert cli(*QUICK, "--init", "run/model.safetensors", "-o", "next").code == 0
+    assert cli(*TRAIN, "--steps", 1, "--init", "run/model.safetensors", "-o", "next").code == 0
     assert json.loads(Path("next/settings.json").read_text())["contrast"] == "any"
 
 
@@ -68,7 +69,9 @@ def test_a_resumed_run_does_not_keep_its_checkpoint_mapped(cli, data, monkeypatc
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(loop.Optimiser, "step", step)
-    assert [cli(*QUICK, "--steps", 2).code for _ in range(2)] == [130, 0]
+    assert [
+        cli(*TRAIN, "--steps", 2, "--init", "decathlon", "-o", "run").code for _ in range(2)
+    ] == [130, 0]
     assert mapped == {1: False}
 
 
