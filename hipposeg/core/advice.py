@@ -26,9 +26,9 @@ VALUES = {
     "contrast": r"t1|t2|flair|auto",
     "controls": r"[^=.,]{1,40}=\w+",
     "dates": "",
-    "device": r"cpu|cuda:N",
+    "device": r"cpu|mps|cuda(:\w+)?",
     "jobs": r"\d+",
-    "model": r"FILE|NAME|(decathlon|freesurfer|harvard)(-\d+)?",
+    "model": r"FILE|NAME|decathlon|freesurfer|harvard|[a-z]+-\d+",
     "norms": r"FILE",
     "participant-label": "",
     "participants": r"FILE",
@@ -42,9 +42,10 @@ VALUES = {
 COMMANDS = {
     r"hipposeg predict SCANS -o FOLDER": "hipposeg.Cohort(FOLDER).predict(SCANS)",
     r"hipposeg recheck( on the folder| [^\n]*$)": "Cohort.recheck()",
-    r"`?hipposeg norms`?": "Cohort.fit_norms()",
+    r"`hipposeg norms`": "Cohort.fit_norms()",
+    r"(?<=Run )--longitudinal": "Cohort.measure_change()",
     r"predict or bids": "Cohort.predict() or Cohort.predict_bids()",
-    r"(?<=[Rr]un )the command again|(?<=Repeat )the command": "the same call",
+    r"(?<=Run the )command(?= again)|(?<=Repeat the )command": "call",
 }
 # A flag is a word of its own, so that a name such as a--force.nii or --force.nii stays as it is.
 BEFORE, AFTER = r"(?<![^\s(])", r"(?=[.,;:)]*(\s|$))"

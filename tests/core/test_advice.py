@@ -35,6 +35,7 @@ COMMAND_LINE_ONLY = (
         ("As with --controls contrast=t1.", "As with controls={'contrast': 't1'}."),
         ("Run hipposeg recheck on the folder. So.", "Run Cohort.recheck(). So."),
         ("It changes no mask: hipposeg recheck 'my out'", "It changes no mask: Cohort.recheck()"),
+        ("It holds no hipposeg norms.", "It holds no hipposeg norms."),
         ("a--force.nii, --tta.nii and x --y", "a--force.nii, --tta.nii and x --y"),
     ],
 )
@@ -66,7 +67,13 @@ def test_no_message_that_python_can_reach_keeps_a_flag():
         if not any(path.is_relative_to(package / folder) for folder in COMMAND_LINE_ONLY)
     ]
     flag = re.compile(r"(?<![^\s(`])(--[a-z][a-z-]*[a-z]|-o)(?![\w-])")
-    texts = {text for path in paths for text in texts_in(path) if flag.search(text)}
+    texts = {
+        text
+        for path in paths
+        if flag.search(path.read_text().replace('"', " "))
+        for text in texts_in(path)
+        if flag.search(text)
+    }
     assert len(texts) > 30
     assert [text for text in map(for_caller, texts) if flag.search(text)] == []
 
