@@ -7,12 +7,13 @@ tensor as the weights file does, so one graph serves every file of that architec
 """
 
 import argparse
+from collections.abc import Callable, Sequence
+from functools import reduce
+from unittest.mock import patch
 
 import torch
 from onnx.external_data_helper import set_external_data
 from onnx.helper import make_tensor_value_info
-from onnxscript import FLOAT
-from onnxscript import opset18 as op
 from onnxscript.optimizer import optimize
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -23,10 +24,10 @@ from hipposeg.models.architectures import RECIPES
 from hipposeg.models.onnx_backend import GRAPHS, INPUT, WEIGHT_PREFIX
 from hipposeg.models.torch_backend import build
 from hipposeg.models.weights import Description
-from hipposeg.nn.base import Network
-from hipposeg.nn.compact import Decoder
+from hipposeg.nn.base import Network, Output, restack
+from hipposeg.nn.compact import Block, CompactTrCapsNet, Decoder, Features
 
-CONVOLUTIONS_3D = (nn.Conv3d, nn.ConvTranspose3d)
+HANDS = 4  # the compact networks halve the slices twice, which leaves one
 
 
 class Predictor(nn.Module):
@@ -38,67 +39,122 @@ class Predictor(nn.Module):
         return self.network.predict(crop)
 
 
-class SliceBySlice(nn.Sequential):
-    """A 3D convolution, batch norm and ReLU, as 2D ones with the slices for a batch.
+class Hands(tuple[Tensor, ...]):
+    """A volume's axial slices, dealt out in turn like cards. Each hand is a batch (N, C, X, Y).
 
-    ONNX Runtime has fast kernels for 2D only. Each slice gets its neighbours as more channels.
+    ONNX Runtime has fast convolutions for 2D only, in a layout of its own, and moving data in and
+    out of that costs half as much again. A hand's neighbouring slices are the hands beside it, so a
+    3D convolution is a sum of 2D ones, and only the first and last hands are ever moved.
     """
 
-    def forward(self, volume: Tensor) -> Tensor:
+    @classmethod
+    def dealt(cls, slices: Tensor) -> "Hands":
+        return cls(slices.unflatten(0, (-1, HANDS)).unbind(1))
+
+    def slices(self) -> Tensor:
+        """(Z, C, X, Y)."""
+        return torch.stack(self, dim=1).flatten(0, 1)
+
+    def each(self, layer: Callable[[Tensor], Tensor]) -> "Hands":
+        return Hands(map(layer, self))
+
+    def __add__(self, other: "Hands") -> "Hands":
+        return Hands(map(torch.add, self, other))
+
+    def convolved(self, kernel: Tensor, bias: Tensor, stride: Sequence[int]) -> "Hands":
+        """`kernel` is (out, in, Z, 3, 3), with 1 or 3 along Z. The volume is padded with zeros."""
+        taps, padded = kernel.unbind(2), list(self)
+        if len(taps) > 1:
+            blank = torch.zeros_like(self[0][:1])
+            padded = [torch.cat([blank, self[-1][:-1]]), *self, torch.cat([self[0][1:], blank])]
+        sums = []
+        for first in range(0, len(self), stride[0]):
+            terms = (
+                F.conv2d(padded[first + z], tap, None if z else bias, stride[1:], padding=1)
+                for z, tap in enumerate(taps)
+            )
+            sums.append(reduce(torch.add, terms))
+        return Hands(sums)
+
+    def grown(self, kernel: Tensor, bias: Tensor, stride: Sequence[int]) -> "Hands":
+        """A transposed convolution whose `kernel` (in, out, Z, X, Y) is as large as its stride."""
+        taps = kernel.unbind(2)
+        return Hands(
+            F.conv_transpose2d(hand, tap, bias, stride[1:]) for hand in self for tap in taps
+        )
+
+
+class DealtBlock(Block):
+    """With the batch norm folded into the kernel."""
+
+    def forward(self, hands: Hands) -> Hands:
         conv, norm, _ = self
         gain = norm.weight / (norm.running_var + norm.eps).sqrt()
-        bias = norm.bias - norm.running_mean * gain
-        slices = volume.transpose(1, 2).squeeze(0)  # (Z, C, X, Y)
-        if isinstance(conv, nn.ConvTranspose3d):  # its kernel is its stride: no outputs overlap
-            depth = conv.stride[0]  # the slices that each one grows into, at first as channels
-            kernels = (conv.weight * gain[:, None, None, None]).transpose(1, 2).flatten(1, 2)
-            out = F.conv_transpose2d(slices, kernels, bias.repeat(depth), conv.stride[1:]).relu()
-            out = out.reshape(len(out) * depth, -1, *out.shape[2:])
-        elif conv.stride == (1, 2, 2):  # its output is smaller, so that is shifted, not its input
-            kernels = (conv.weight * gain[:, None, None, None, None]).movedim(2, 0).flatten(0, 1)
-            out = F.conv2d(slices, kernels, None, conv.stride[1:], conv.padding[1:])
-            below, level, above = F.pad(out, (0, 0, 0, 0, 0, 0, 1, 1)).chunk(3, dim=1)
-            out = (below[:-2] + level[1:-1] + above[2:] + bias[:, None, None]).relu()
-        else:
-            if conv.kernel_size[0] > 1:
-                padded, step = F.pad(slices, (0, 0, 0, 0, 0, 0, 1, 1)), conv.stride[0]
-                slices = torch.cat([padded[z : z + len(slices) : step] for z in range(3)], dim=1)
-            kernels = conv.weight.transpose(1, 2).flatten(1, 2) * gain[:, None, None, None]
-            out = F.conv2d(slices, kernels, bias, conv.stride[1:], conv.padding[1:]).relu()
-        return out.unsqueeze(0).transpose(1, 2)
+        bias, gain = norm.bias - norm.running_mean * gain, gain.view(-1, 1, 1, 1)
+        if conv.transposed:
+            return hands.grown(conv.weight * gain, bias, conv.stride).each(F.relu)
+        return hands.convolved(conv.weight * gain[:, None], bias, conv.stride).each(F.relu)
 
 
-class ChannelsFirstDecoder(Decoder):
-    """The last, linear, layer as a 1 × 1 convolution, which saves transposing its large input."""
+class DealtFeatures(Features):
+    def forward(self, crops: Tensor) -> tuple[Hands, Hands]:
+        first = self.first(Hands.dealt(crops[0].movedim(-1, 0)))
+        fine = self.fine(first)
+        middle = self.middle(fine)
+        return first, self.join(fine + self.rise(middle + self.coarse(middle)))
 
-    def forward(self, coarse: Tensor, first: Tensor) -> Tensor:
-        slices = self.refine(first + self.grow(coarse)).transpose(1, 2).squeeze(0)
-        logits = F.conv2d(slices, self.classify.weight[..., None, None], self.classify.bias)
-        return logits.permute(1, 2, 3, 0).unsqueeze(0)
+
+class DealtDecoder(Decoder):
+    """The last, linear, layer is a 1 × 1 convolution, which saves transposing its large input."""
+
+    def forward(self, coarse: Hands, first: Hands) -> Tensor:
+        weight, bias = self.classify.weight[..., None, None], self.classify.bias
+        refined = self.refine(first + self.grow(coarse))
+        return restack(refined.each(lambda hand: F.conv2d(hand, weight, bias)).slices(), 1)
 
 
-def softmax(logits: FLOAT, dim: int, dtype: int = -1) -> FLOAT:
-    """Written out, since ONNX Runtime's own transposes the tensor to put a few classes last."""
-    powers = op.Exp(op.Sub(logits, op.ReduceMax(logits, [dim])))
-    return op.Div(powers, op.ReduceSum(powers, [dim]))
+class DealtTrCapsNet(CompactTrCapsNet):
+    def forward(self, crops: Tensor) -> Output:
+        first, features = self.features(crops)
+        primary = self.capsules.primary.conv
+        slices = features.each(primary).slices()
+        with patch.object(primary, "forward", lambda convolved: convolved):
+            lengths, traceback = self.capsules(slices)
+        return Output(
+            self.decoder(Hands.dealt(traceback), first),
+            restack(lengths, 1),
+            restack(traceback, 1),
+            restack(features.each(self.neighbours).slices(), 1) if self.neighbours else None,
+        )
+
+
+DEALT = {
+    Block: DealtBlock,
+    Features: DealtFeatures,
+    Decoder: DealtDecoder,
+    CompactTrCapsNet: DealtTrCapsNet,
+}
+
+
+def softmax(logits: Tensor, dim: int) -> Tensor:
+    """Class by class, since ONNX Runtime's own transposes the tensor to put a few classes last."""
+    powers = (logits - reduce(torch.maximum, logits.split(1, dim))).exp()
+    return powers / reduce(torch.add, powers.split(1, dim))
 
 
 def export(description: Description) -> None:
     network = build(description).eval()
     for block in network.modules():
-        if isinstance(block, Decoder):
-            block.__class__ = ChannelsFirstDecoder
-        elif isinstance(block, nn.Sequential) and isinstance(block[0], CONVOLUTIONS_3D):
-            block.__class__ = SliceBySlice
-    model = torch.onnx.export(
-        Predictor(network).eval(),
-        (torch.rand(1, *SHAPE),),
-        input_names=[INPUT],
-        opset_version=18,
-        custom_translation_table={torch.ops.aten.softmax.int: softmax},
-        optimize=False,
-        verbose=False,
-    ).model_proto
+        block.__class__ = DEALT.get(type(block), type(block))
+    with patch.multiple(Tensor, softmax=softmax, square=lambda x: x * x):
+        model = torch.onnx.export(
+            Predictor(network).eval(),
+            (torch.rand(1, *SHAPE),),
+            input_names=[INPUT],
+            opset_version=18,
+            optimize=False,
+            verbose=False,
+        ).model_proto
     # While the graph is simplified the weights are inputs, so that their values stay out of it.
     weights = [t for t in model.graph.initializer if t.name.startswith(WEIGHT_PREFIX)]
     for tensor in weights:
