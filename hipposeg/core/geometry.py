@@ -10,8 +10,11 @@ from nibabel import affines, eulerangles, orientations
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
+from hipposeg.core.interpolation import trilinear_grid
+
 Array = NDArray[Any]
 Box = tuple[slice, ...]
+UNTURNED = np.eye(3)
 
 
 @dataclass(frozen=True)
@@ -53,26 +56,37 @@ class Volume:
         return tuple(map(slice, low.tolist(), high.tolist()))
 
     def on_grid(
-        self, grid_to_world: Array, shape: Sequence[int], order: int = 1, outside: float = 0.0
+        self,
+        grid_to_world: Array,
+        shape: Sequence[int],
+        order: int = 1,
+        outside: float = 0.0,
+        reach: float = 0.5,
     ) -> Array:
         """The values on another grid, as float32, by a spline of this `order` (1 is linear).
 
-        `grid_to_world` takes the new grid's voxels to millimetres. A voxel's value reaches to its
-        own edge, and beyond the image's edge lies `outside`.
+        `grid_to_world` takes the new grid's voxels to millimetres. `outside` lies more than
+        `reach` voxels past the outermost centres: by default, beyond the image's edge.
         """
         if not self.data.size:
             return np.full(shape, outside, np.float32)
         grid_to_voxel = np.linalg.inv(self.voxel_to_world) @ grid_to_world
-        values: Array = ndimage.affine_transform(
-            self.data, grid_to_voxel, 0, tuple(shape), np.float32, order, mode="nearest"
-        )
-        reach = corners(grid_to_voxel, shape)
-        if (reach >= 0).all() and (reach <= np.subtract(self.data.shape, 1)).all():
-            return values
+        ends, last = corners(grid_to_voxel, shape), np.subtract(self.data.shape, 1)
+        low, high = ends.min(axis=0), ends.max(axis=0)
+        values: Array
+        if order == 1:
+            start, end = np.clip([np.floor(low), np.ceil(high)], 0, last).astype(int)
+            near = self.data[tuple(map(slice, start, end + 1))]
+            values = trilinear_grid(near, translation(-start) @ grid_to_voxel, shape)
+        else:
+            values = ndimage.affine_transform(
+                self.data, grid_to_voxel, 0, tuple(shape), np.float32, order, mode="nearest"
+            )
         steps = np.ix_(*(np.arange(n, dtype=np.float32) for n in shape))
-        for row, size in zip(grid_to_voxel.astype(np.float32), self.data.shape, strict=False):
+        for axis in np.flatnonzero((low < 0) | (high > last)).tolist():
+            row, size = grid_to_voxel[axis].astype(np.float32), self.data.shape[axis]
             at = (row[0] * steps[0] + row[1] * steps[1]) + (row[2] * steps[2] + row[3])
-            values[(at < -0.5) | (at > size - 0.5)] = outside
+            values[(at < -reach) | (at > size - 1 + reach)] = outside
         return values
 
 
@@ -83,11 +97,13 @@ def transform(matrix: Array, points: ArrayLike) -> Array:
 
 def affine(linear: ArrayLike, offset: ArrayLike = (0, 0, 0)) -> Array:
     """The 4 × 4 transform with this 3 × 3 linear part and this offset."""
-    return np.asarray(affines.from_matvec(np.asarray(linear, float), np.asarray(offset, float)))
+    matrix = np.zeros((4, 4))
+    matrix[:3, :3], matrix[:3, 3], matrix[3, 3] = linear, offset, 1
+    return matrix
 
 
 def translation(offset: ArrayLike) -> Array:
-    return affine(np.eye(3), offset)
+    return affine(UNTURNED, offset)
 
 
 def rotation(pitch: float = 0, roll: float = 0, yaw: float = 0) -> Array:
@@ -128,6 +144,11 @@ def bounding_box(mask: Array, margin: int = 0) -> Box:
             return (slice(0, 0),) * mask.ndim
         box[axis] = slice(max(hit[0] - margin, 0), hit[-1] + margin + 1)
     return tuple(box)
+
+
+def voxels_of(mask: Array) -> Array:
+    """As `np.argwhere`, and several times as fast where few voxels are in the mask."""
+    return np.transpose(np.unravel_index(np.flatnonzero(mask), mask.shape))
 
 
 def dice(one: Array, other: Array) -> float:

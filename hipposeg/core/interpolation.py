@@ -1,12 +1,18 @@
-"""Trilinear interpolation at scattered points, in under half the time of `map_coordinates`.
+"""Trilinear interpolation, in a quarter of the time that SciPy takes.
 
-Registration spends much of its time here.
+Registration, cutting and restoring spend most of their time here.
 """
 
+import itertools
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+POINTS_AT_ONCE = 32_768  # so that the work stays in the processor's cache
+CORNERS = np.array([*itertools.product((0, 1), repeat=3)])[:, ::-1]  # x changes fastest
 
 
 def trilinear(data: NDArray[Any], voxels: NDArray[Any]) -> NDArray[np.float32]:
@@ -15,24 +21,52 @@ def trilinear(data: NDArray[Any], voxels: NDArray[Any]) -> NDArray[np.float32]:
     Beyond the outermost voxel centres, the nearest edge's value is given. `data` is copied unless
     it is C-contiguous float32.
     """
-    flat = np.ascontiguousarray(data, np.float32).ravel()
-    corner: Any = np.intp(0)  # for each point, the flat index of the lowest of its eight voxels
-    fractions, steps, stride = [], [], flat.size
-    for at, size in zip(voxels.astype(np.float32, copy=False), data.shape, strict=True):
-        stride //= size
-        at = np.clip(at, 0, size - 1)
-        below = np.minimum(np.floor(at), max(size - 2, 0))
-        corner = corner + below.astype(np.intp) * stride
-        fractions.append(at - below)
-        steps.append(stride if size > 1 else 0)
+    lattice, points = _Lattice(data), voxels.reshape(3, -1)
+    values = np.empty(points.shape[1], np.float32)
+    for start in range(0, len(values), POINTS_AT_ONCE):
+        some = slice(start, start + POINTS_AT_ONCE)
+        values[some] = lattice.at(points[:, some].astype(np.float32, order="C"))
+    return values.reshape(voxels.shape[1:])
 
-    def along(axis: int, offset: int) -> NDArray[np.float32]:
-        if axis == 3:
-            return np.asarray(flat[offset:].take(corner))
-        low, high = along(axis + 1, offset), along(axis + 1, offset + steps[axis])
-        high -= low
-        high *= fractions[axis]
-        high += low
-        return high
 
-    return along(0, 0)
+def trilinear_grid(
+    data: NDArray[Any], grid_to_voxel: NDArray[Any], shape: Sequence[int]
+) -> NDArray[np.float32]:
+    """As `trilinear`, at every voxel of a grid that this 4 × 4 transform lays over `data`."""
+    lattice, values = _Lattice(data), np.empty(shape, np.float32)
+    plane = grid_to_voxel[:3, 1:3] @ np.indices(shape[1:]).reshape(2, -1)
+    origins = grid_to_voxel[:3, :1] * np.arange(shape[0]) + grid_to_voxel[:3, 3:]
+    planes = max(POINTS_AT_ONCE // max(math.prod(shape[1:]), 1), 1)
+    for start in range(0, shape[0], planes):
+        some = slice(start, start + planes)
+        voxels = (origins[:, some, None] + plane[:, None]).astype(np.float32)
+        values[some].reshape(-1)[:] = lattice.at(voxels.reshape(3, -1))
+    return values
+
+
+class _Lattice:
+    """A volume as one row of values, with the steps along it from a voxel to its neighbours."""
+
+    def __init__(self, data: NDArray[Any]) -> None:
+        flat, (_, rows, columns) = np.ascontiguousarray(data, np.float32).ravel(), data.shape
+        strides = np.array([rows * columns, columns, 1]) * np.greater(data.shape, 1)
+        self._shifted = [flat[step:] for step in (CORNERS @ strides).tolist()]
+        self._strides = strides.astype(np.float32 if flat.size < 2**24 else float)  # exact sums
+        self._last = np.array(data.shape, np.float32)[:, None] - 1
+        self._last_corner = np.maximum(self._last - 1, 0)
+
+    def at(self, voxels: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The values (N,) at `voxels` (3, N), which are overwritten."""
+        voxels.clip(0, self._last, out=voxels)
+        below = np.floor(voxels.clip(0, self._last_corner))
+        voxels -= below
+        lowest = (self._strides @ below).astype(np.intp)
+        values = np.empty((len(CORNERS), len(lowest)), np.float32)
+        for shifted, corner in zip(self._shifted, values, strict=True):
+            shifted.take(lowest, out=corner, mode="clip")  # the default mode would copy `out`
+        for fraction in voxels[::-1]:  # each axis halves the corners
+            low, values = values[: len(values) // 2], values[len(values) // 2 :]
+            values -= low
+            values *= fraction
+            values += low
+        return np.asarray(values[0])

@@ -16,7 +16,6 @@ import numpy as np
 from scipy import fft, ndimage
 
 from hipposeg.core.geometry import Array, Volume, affine, corners, transform, translation
-from hipposeg.core.interpolation import trilinear
 from hipposeg.longitudinal.halfway import BLANK
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.registration import sample
@@ -60,9 +59,9 @@ def find_ghosts(
         to_other = grid_to_worlds[other] @ np.linalg.inv(grid)
         for axis in range(3):
             column, shape = _column(heads[this], transform(grid, outline), axis)
-            source = _resampled(heads[other], to_other @ column, shape)
+            source = heads[other].on_grid(to_other @ column, shape)
             step_mm = Volume(source, column).spacing_mm
-            taps = _filter(source, _resampled(heads[this], column, shape), step_mm)
+            taps = _filter(source, heads[this].on_grid(column, shape), step_mm)
             is_far = _lags_mm(shape[2], step_mm[2]) > NEAR_MM
             ghost = fft.irfftn(fft.rfftn(taps * is_far) * fft.rfftn(_centred(source)), shape)
             images[this][used] += sample(Volume(ghost, column), grid, voxels)
@@ -92,15 +91,6 @@ def _with_blank_faces(head: Volume) -> Volume:
     for axis in range(3):
         np.moveaxis(head.data, axis, 0)[[0, -1]] = 0
     return head
-
-
-def _resampled(head: Volume, grid: Array, shape: tuple[int, ...]) -> Array:
-    """As `Volume.on_grid`, in a third of the time."""
-    to_voxel = (np.linalg.inv(head.voxel_to_world) @ grid).astype(np.float32)
-    x, y, z = np.ix_(*(np.arange(size, dtype=np.float32) for size in shape))
-    return trilinear(
-        head.data, np.array([a * x + b * y + d + c * z for a, b, c, d in to_voxel[:3]])
-    )
 
 
 def _centred(column: Array) -> Array:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from hipposeg.core.filters import dilated_by_cube
 from hipposeg.core.geometry import Array, Volume, bounding_box, corners
 from hipposeg.models.intracranial import intracranial_model
 from hipposeg.pipeline import half_heads
@@ -89,7 +90,7 @@ def _largest_piece(probability: Array) -> Array:
     """The probability within a voxel of the largest piece above a half, and 0 elsewhere."""
     pieces, count = ndimage.label(probability > 0.5)
     largest = pieces == np.bincount(pieces[pieces > 0]).argmax() if count else pieces > 0
-    return np.asarray(probability * ndimage.maximum_filter(largest, 3))
+    return np.asarray(probability * dilated_by_cube(largest))
 
 
 def _fault(drawn: Volume, scalp: Array, missing_share: float) -> str | None:
@@ -111,7 +112,8 @@ def _outside(head: Array, cavity: Array) -> Array:
 
     Ventricles can be as dark and as wide, but they lie wholly within the cavity.
     """
-    is_empty = (head < BLANK) | ndimage.grey_opening(head < DARK, AIR_VOXELS)
+    air = dilated_by_cube(~dilated_by_cube(head >= DARK, AIR_VOXELS // 2), AIR_VOXELS // 2)
+    is_empty = (head < BLANK) | air
     pieces, _ = ndimage.label(is_empty)
     is_mostly_outside = np.bincount(pieces.ravel(), 0.5 - cavity.ravel()) > 0
     return np.asarray(is_empty & is_mostly_outside[pieces])

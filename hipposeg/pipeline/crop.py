@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from hipposeg.core.crop_grid import SHAPE, SPACING_MM
+from hipposeg.core.filters import blurred
 from hipposeg.core.geometry import (
     Array,
     Volume,
@@ -62,5 +62,5 @@ def cut(
     part = scaled.part(scaled.stored.box_around(corners(grid, shape), margin=2))
     # Voxels finer than 1 mm are blurred to it, or sampling would keep their extra noise.
     sigma = np.sqrt(np.maximum(part.spacing_mm**-2 - 1, 0)) / 2.355
-    data = ndimage.gaussian_filter(part.data, sigma) if part.data.size else part.data
+    data = blurred(part.data, sigma) if part.data.size and sigma.max() > 0.1 else part.data
     return Volume(data, part.voxel_to_world).on_grid(grid, shape, outside=np.nan)

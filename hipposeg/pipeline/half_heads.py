@@ -16,7 +16,7 @@ from hipposeg.core.geometry import (
     translation,
     turn_of,
 )
-from hipposeg.pipeline.registration import Registration, sample
+from hipposeg.pipeline.registration import Registration
 
 SPACING_MM = 4.0
 HEAD_SHAPE = (2 * SHAPE[0], *SHAPE[1:])
@@ -36,12 +36,9 @@ def frame(registration: Registration) -> Array:
 def cut(registration: Registration) -> Volume:
     """The flattened scan on the head's grid. What is out of view is 0, as what was erased is."""
     to_world = frame(registration)
-    places = transform(GRID_TO_FRAME, np.indices(HEAD_SHAPE).reshape(3, -1).T)
-    samples = [
-        sample(registration.image, to_world @ translation(offset), places) for offset in SAMPLES_MM
-    ]
-    mean = np.nansum(samples, axis=0) / len(samples)
-    return Volume(mean.reshape(HEAD_SHAPE), to_world @ GRID_TO_FRAME)
+    grids = [to_world @ translation(offset) @ GRID_TO_FRAME for offset in SAMPLES_MM]
+    samples = [registration.image.on_grid(grid, HEAD_SHAPE, reach=0) for grid in grids]
+    return Volume(np.mean(samples, axis=0), to_world @ GRID_TO_FRAME)
 
 
 def halves(head: Array) -> list[Array]:

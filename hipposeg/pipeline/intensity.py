@@ -1,6 +1,7 @@
 """Make a scan's values safe to compute with: finite, from about 0 to 1, and free of spikes."""
 
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Box, Volume, affine
 
 SAMPLE_MM = 3.0
+LAYERS_AT_ONCE = 2  # of blocks
 BRIGHTEST = 1.25  # on the scale where the head's 99.5th percentile is 1
 LABEL_MAP_SAMENESS = 0.4  # T1 scans stay under 0.15, even in eight bits
 
@@ -31,20 +33,32 @@ class ScaledScan:
         block = np.maximum(np.rint(spacing_mm / self.stored.spacing_mm + 1e-3), 1).astype(int)
         block = np.minimum(block, self.stored.data.shape)
         shape = self.stored.data.shape // block
-        total = None
-        for offset in np.ndindex(*block):
-            pick = tuple(slice(o, n * b, b) for o, n, b in zip(offset, shape, block, strict=True))
-            values = self._scaled(self.stored.data[pick])
-            total = values if total is None else np.add(total, values, out=total)
+        data = self.stored.data[tuple(map(slice, shape * block))]
+        mean = np.empty_like(data, np.float32, shape=shape)
+        # Slabs that lie together in memory stay in the processor's cache until they are summed.
+        slowest = int(np.abs(data.strides).argmax())
+        for start in range(0, shape[slowest], LAYERS_AT_ONCE):
+            before, end = (slice(None),) * slowest, start + LAYERS_AT_ONCE
+            total = self._clipped(data[*before, start * block[slowest] : end * block[slowest]])
+            for axis in (2, 1, 0):  # one order for all, so that the stored one cannot matter
+                lines, step = total.swapaxes(0, axis), block[axis]
+                total = reduce(np.add, (lines[n::step] for n in range(step))).swapaxes(0, axis)
+            mean[*before, start:end] = total / ((self.high - self.low) * int(block.prod()))
         to_stored = affine(np.diag(block), (block - 1) / 2)
-        mean = np.ascontiguousarray(total) / np.float32(block.prod())
-        return Volume(mean, self.stored.voxel_to_world @ to_stored)
+        return Volume(np.ascontiguousarray(mean), self.stored.voxel_to_world @ to_stored)
 
     def _scaled(self, data: Array) -> Array:
-        values: Array = np.subtract(data, self.low, dtype=np.result_type(data.dtype, np.float32))
-        np.clip(values, 0, BRIGHTEST * (self.high - self.low), out=values)
+        values = self._clipped(data)
         values /= self.high - self.low
         return values.astype(np.float32, copy=False)
+
+    def _clipped(self, data: Array) -> Array:
+        """A copy, counted from `low`."""
+        # NumPy is several times as fast where it goes forwards through memory.
+        forwards = tuple(slice(None, None, -1 if step < 0 else 1) for step in data.strides)
+        values = data[forwards].astype(np.result_type(data.dtype, np.float32))
+        values -= self.low
+        return values.clip(0, BRIGHTEST * (self.high - self.low), out=values)[forwards]
 
 
 def prepare(scan: Volume, path: Path | None) -> ScaledScan:
@@ -55,7 +69,8 @@ def prepare(scan: Volume, path: Path | None) -> ScaledScan:
         np.rint(SAMPLE_MM / upright.spacing_mm), 1, np.array(upright.data.shape) // 40 + 1
     )
     sample = upright.data[tuple(slice(None, None, int(step)) for step in steps)].astype(np.float64)
-    values = sample[np.isfinite(sample)]
+    values = sample.ravel("K")
+    values = values[np.isfinite(values)]
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) < 2:
         raise HipposegError("is blank: its voxels all have one value. Give the MRI scan.", path)
@@ -68,12 +83,26 @@ def prepare(scan: Volume, path: Path | None) -> ScaledScan:
             path,
         )
     first, last = _range_without_padding(levels)
-    values = values[(first <= values) & (values <= last)]
-    low = float(np.percentile(values, 0.5, method="lower"))
-    high = float(np.percentile(values[values > low], 99.5)) if low < last else low + 1
+    counts[(levels < first) | (last < levels)] = 0
+    low, _, _ = _percentile(levels, counts, 0.5)
+    high = low + 1
+    if low < last:
+        below, above, share = _percentile(levels, counts * (levels > low), 99.5)
+        high = below + share * (above - below)
     if upright.data.dtype.kind == "f" and not np.isfinite(upright.data).all():
         upright = Volume(_patched(upright.data, low, high), upright.voxel_to_world)
     return ScaledScan(upright, low, high)
+
+
+def _percentile(levels: Array, counts: Array, percent: float) -> tuple[float, float, float]:
+    """The two values that a percentile lies between, and how far it is from the one to the other.
+
+    The sorted `levels` occur `counts` times each.
+    """
+    ends = counts.cumsum()
+    rank = (ends[-1] - 1) * (percent / 100)
+    below, above = levels[ends.searchsorted([np.floor(rank), np.ceil(rank)], "right")].tolist()
+    return below, above, float(rank % 1)
 
 
 def _sameness(sample: Array, background: float) -> float:

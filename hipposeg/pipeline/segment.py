@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from hipposeg.core import crop_grid
+from hipposeg.core.filters import dilated, eroded
 from hipposeg.core.geometry import (
     Array,
     Box,
@@ -18,6 +19,7 @@ from hipposeg.core.geometry import (
     rotation,
     transform,
     translation,
+    voxels_of,
 )
 from hipposeg.core.structures import AMYGDALA, NEIGHBOURS
 from hipposeg.models.model import CropOutput, Model
@@ -66,8 +68,8 @@ class View:
     def cuts(self, neighbour: str) -> bool:
         """Whether the crop's faces or the scan's field of view cut this neighbour off."""
         mask, is_seen = self.neighbours[neighbour] > NEIGHBOUR_LEVEL, np.isfinite(self.image)
-        is_inner = is_seen if is_seen.all() else ndimage.binary_erosion(is_seen)
-        on_edge = mask.sum() - (mask & is_inner)[1:-1, 1:-1, 1:-1].sum()
+        is_inner = is_seen if is_seen.all() else eroded(is_seen)
+        on_edge = np.count_nonzero(mask) - np.count_nonzero((mask & is_inner)[1:-1, 1:-1, 1:-1])
         return bool(on_edge > max(CUT_NEIGHBOUR_SHARE * mask.sum(), CUT_VOXELS / 2))
 
 
@@ -135,18 +137,19 @@ def _neighbours(output: CropOutput, is_seen: Array, drawn: tuple[str, ...]) -> d
         zip(NEIGHBOURS, output.neighbours * (output.probabilities[0] * is_seen), strict=True)
     )
     box = bounding_box(found[AMYGDALA] > PIECE_LEVEL, margin=1)
-    if found[AMYGDALA][box].size:
-        found[AMYGDALA][box] = _largest_piece(found[AMYGDALA][None, *box])[0]
+    found[AMYGDALA][box] = _largest_piece(found[AMYGDALA][None, *box])[0]
     return {name: found[name] for name in drawn}
 
 
 def _largest_piece(parts: Array) -> Array:
     """Keep the largest piece and its soft rim."""
-    pieces, count = ndimage.label(parts.sum(axis=0) > PIECE_LEVEL, np.ones((3, 3, 3)))
-    if not count:
-        return np.zeros_like(parts)
-    largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
-    return np.asarray(parts * ndimage.binary_dilation(largest))
+    kept, is_likely = np.zeros_like(parts), parts.sum(axis=0) > PIECE_LEVEL
+    if is_likely.any():
+        box = bounding_box(is_likely, margin=1)
+        pieces, _ = ndimage.label(is_likely[box], np.ones((3, 3, 3)))
+        largest = pieces == np.bincount(pieces[is_likely[box]]).argmax()
+        kept[:, *box] = parts[:, *box] * dilated(largest)
+    return kept
 
 
 def _recentred(view: View) -> Array:
@@ -161,10 +164,7 @@ def _restore(views: list[View], grid: Volume) -> Hippocampus:
     """Resample probabilities, not labels, and only in the box round the hippocampus."""
     to_world = [view.frame @ crop.CROP_TO_FRAME for view in views]
     found = np.concatenate(
-        [
-            transform(t, np.argwhere(v.parts.any(axis=0)))
-            for t, v in zip(to_world, views, strict=True)
-        ]
+        [transform(t, voxels_of(v.parts.any(axis=0))) for t, v in zip(to_world, views, strict=True)]
     )
     box = grid.box_around(found if len(found) else corners(to_world[0], crop_grid.SHAPE))
     target = grid.part(box)
@@ -195,7 +195,7 @@ def _restore_neighbour(
     """The mean of the views that hold it whole, less the masks that are `taken`."""
     whole = [view for view in views if not view.cuts(name)]
     crops = [Volume(v.neighbours[name], v.frame @ crop.CROP_TO_FRAME) for v in whole or views]
-    found = [transform(c.voxel_to_world, np.argwhere(c.data > NEIGHBOUR_LEVEL)) for c in crops]
+    found = [transform(c.voxel_to_world, voxels_of(c.data > NEIGHBOUR_LEVEL)) for c in crops]
     points = np.concatenate(found)
     box = grid.box_around(points) if len(points) else (slice(0, 0),) * 3
     target = grid.part(box)
@@ -204,8 +204,6 @@ def _restore_neighbour(
         restored = [one.on_grid(target.voxel_to_world, mask.shape) for one in crops]
         mask = np.mean(restored, axis=0) > NEIGHBOUR_LEVEL
     for other_box, other in taken:
-        voxels = np.argwhere(other) + [
-            a.start - b.start for a, b in zip(other_box, box, strict=True)
-        ]
+        voxels = voxels_of(other) + [a.start - b.start for a, b in zip(other_box, box, strict=True)]
         mask[*voxels[((voxels >= 0) & (voxels < mask.shape)).all(axis=1)].T] = False
     return Neighbour(box, mask, is_cut=not whole)

@@ -4,14 +4,15 @@ Its intensities run from 0 to 1, and its places are in MNI millimetres.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-from hipposeg.core.geometry import Array, Volume, transform
+from hipposeg.core.filters import blurred, eroded
+from hipposeg.core.geometry import Array, Volume, transform, voxels_of
 
 TEMPLATE_FILE = Path(__file__).parent.parent / "data" / "template.nii.gz"
 SPACING_MM = 2
@@ -32,8 +33,14 @@ class Points:
     places_mm: Array
     values: Array
     centre_mm: Array
-    appearance: Array  # (5, N): the intensity, its gain along x, y and z, and a constant
-    motion: Array  # (12, N): how the intensity changes with each entry of a small affine
+    # (17, N): the intensity, its gain along x, y and z, and a constant; and then how the intensity
+    # changes with each of the 12 entries of a small affine
+    columns: Array
+
+    @cached_property
+    def gram(self) -> Array:
+        """Every column's product with every other."""
+        return np.asarray(self.columns @ self.columns.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +63,16 @@ def brain() -> Volume:
 
 @cache
 def brain_mask() -> Array:
-    return np.asarray(ndimage.binary_fill_holes(brain().data > BRAIN_LEVEL))
+    """All but the dark space that reaches the grid's corner, so the ventricles are in it."""
+    dark, _ = ndimage.label(brain().data <= BRAIN_LEVEL)
+    return np.asarray(dark != dark[0, 0, 0])
 
 
 @cache
 def rough_t1() -> RoughModel:
     """Its points leave out the brain's edge, which a bright scalp's edge mimics."""
-    image = ndimage.gaussian_filter(np.maximum(brain().data, SURROUND), BLUR_MM / SPACING_MM)
-    inner = thinned(ndimage.binary_erosion(brain_mask(), iterations=3), 3)
+    image = blurred(np.maximum(brain().data, SURROUND), BLUR_MM / SPACING_MM)
+    inner = thinned(eroded(brain_mask(), 3), 3)
     return RoughModel(image, brain_mask(), (23, 25, 23), points(inner, image, CENTRE_MM), 0.05)
 
 
@@ -73,6 +82,7 @@ def whole() -> Points:
     return points(thinned(brain_mask(), 2), np.maximum(brain().data, SURROUND), CENTRE_MM)
 
 
+@cache
 def white_matter() -> Array:
     """Places (N, 3), 4 mm apart, that are white matter in most people."""
     return np.asarray(whole().places_mm[whole().values > WHITE_MATTER[0]])
@@ -102,26 +112,22 @@ def thinned(mask: Array, step: int) -> Array:
 
 def points(chosen: Array, image: Array, centre_mm: Array) -> Points:
     """The `chosen` voxels of an image on the template's grid, for a fit about `centre_mm`."""
-    voxels = np.argwhere(chosen)
-    places = transform(brain().voxel_to_world, voxels)
+    voxels = voxels_of(chosen)
+    places = np.asfortranarray(transform(brain().voxel_to_world, voxels))  # as `sample` reads them
     values = image[chosen].astype(float)
     offsets = (places - centre_mm).T
     ones = np.ones_like(values)
-    appearance = np.array([values, *(values * offsets / 100), ones])
-    motion = np.array(
-        [slope * lever for slope in slopes(image, voxels) for lever in (*offsets, ones)]
-    )
-    return Points(places, values, centre_mm, appearance, motion)
+    motion = (slope * lever for slope in slopes(image, voxels) for lever in (*offsets, ones))
+    columns = np.array([values, *(values * offsets / 100), ones, *motion])
+    return Points(places, values, centre_mm, columns)
 
 
 def slopes(image: Array, voxels: Array) -> Array:
     """The gradient (3, N), per mm, of an image on the template's grid at voxels (N, 3)."""
-    found = []
-    for axis, step in enumerate(np.eye(3, dtype=int)):
-        low, high = (
-            np.maximum(voxels - step, 0),
-            np.minimum(voxels + step, np.array(image.shape) - 1),
-        )
-        run_mm = (SPACING_MM * (high - low)[:, axis]).astype(np.float32)
-        found.append((image[*high.T] - image[*low.T]) / run_mm)
+    found, here, step = [], np.ravel_multi_index(tuple(voxels.T), image.shape), image.size
+    for at, size in zip(voxels.T, image.shape, strict=True):
+        step //= size
+        back, on = at > 0, at < size - 1
+        run_mm = SPACING_MM * np.add(back, on, dtype=np.float32)
+        found.append((image.take(here + step * on) - image.take(here - step * back)) / run_mm)
     return np.array(found)

@@ -5,8 +5,8 @@ from functools import cache
 
 import nibabel as nib
 import numpy as np
-from scipy import ndimage
 
+from hipposeg.core.filters import blurred, dilated, eroded
 from hipposeg.core.geometry import Array, transform
 from hipposeg.pipeline import template
 from hipposeg.pipeline.template import RoughModel
@@ -32,7 +32,7 @@ def maps() -> Array:
     stored = nib.Nifti1Image.from_filename(TISSUES_FILE).get_fdata(dtype=np.float32) / 255
     grey, white = np.moveaxis(stored, -1, 0)
     fluid = np.maximum(_soft(template.brain_mask()) - grey - white, 0)
-    return np.array([fluid, grey, white, 1 - fluid - grey - white])
+    return np.array([fluid, grey, white, 1 - fluid - grey - white], order="C")
 
 
 @cache
@@ -50,7 +50,7 @@ def around(side: str) -> TissuePoints:
 @cache
 def deep_brain() -> tuple[Array, Array]:
     """Places (N, 3) at least 4 mm inside the brain, and their fluid, grey and white (3, N)."""
-    inner = ndimage.binary_erosion(template.brain_mask(), iterations=2)
+    inner = eroded(template.brain_mask(), 2)
     voxels = np.argwhere(template.thinned(inner, 2))
     return transform(template.brain().voxel_to_world, voxels), maps()[:3, *voxels.T]
 
@@ -61,14 +61,14 @@ def rough_outline() -> RoughModel:
 
     The scan is clipped at the brightness of tissue, so that tumour and vessels look like brain.
     """
-    with_shell = ndimage.binary_dilation(template.brain_mask(), iterations=3)
+    with_shell = dilated(template.brain_mask(), 3)
     return _rough(0.45, 1.0, 0.95, with_shell, (OUTSIDE, 1.0))
 
 
 @cache
 def rough_t2_inside() -> RoughModel:
     """A T2 without the brain's edge, which a bright scalp blurs."""
-    inside = ndimage.binary_erosion(template.brain_mask(), iterations=2)
+    inside = eroded(template.brain_mask(), 2)
     return _rough(1.45, 1.0, 0.75, inside, (0, np.inf))
 
 
@@ -76,13 +76,13 @@ def _rough(
     fluid: float, grey: float, white: float, mask: Array, window: tuple[float, float]
 ) -> RoughModel:
     """A model whose tissues have these levels, compared with the scan within `mask`."""
-    within_skull = _soft(ndimage.binary_dilation(template.brain_mask()))
+    within_skull = _soft(dilated(template.brain_mask()))
     image = OUTSIDE + (fluid - OUTSIDE) * within_skull
     image += (grey - fluid) * maps()[1] + (white - fluid) * maps()[2]
-    image = ndimage.gaussian_filter(image, template.BLUR_MM / template.SPACING_MM)
+    image = blurred(image, template.BLUR_MM / template.SPACING_MM)
     points = template.points(template.thinned(mask, 3), image, template.CENTRE_MM)
     return RoughModel(image, mask, (25, 27, 25), points, 0.02, window)
 
 
 def _soft(mask: Array) -> Array:
-    return np.asarray(ndimage.gaussian_filter(mask.astype(np.float32), 0.7))
+    return blurred(mask, 0.7)

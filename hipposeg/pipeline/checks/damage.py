@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hipposeg.core.geometry import Array, Volume, transform
+from hipposeg.core.geometry import Array, Volume, transform, voxels_of
 from hipposeg.core.verdict import Cause, Finding, place_of
 from hipposeg.pipeline import template
 from hipposeg.pipeline.checks import atrophy, course
@@ -37,7 +37,7 @@ def of_missing_data(
 
     def within(chosen: Array, radii: float) -> Array:
         """The chosen voxels (N, 3) that are in the mask, or within so many radii of the course."""
-        places = transform(near.voxel_to_world, np.argwhere(chosen))
+        places = transform(near.voxel_to_world, voxels_of(chosen))
         is_on_course = course.distance(transform(np.linalg.inv(to_world), places)) < radii
         return np.asarray(places[in_mask[chosen] | is_on_course])
 
@@ -113,7 +113,7 @@ def of_shape(side: str, mask_mm: Array, registration: Registration) -> Iterator[
 def widths(side: str, mask_mm: Array, registration: Registration) -> Array:
     """The mask's cross-sections along the course, over the usual ones; their median is 1."""
     to_world = course.left_to_world(side, registration.sides[side].template_to_world)
-    offsets = transform(np.linalg.inv(to_world), mask_mm)[:, None] - course.CENTRES_MM
-    along = (offsets * course.DIRECTIONS).sum(axis=-1)
+    along = transform(np.linalg.inv(to_world), mask_mm) @ course.DIRECTIONS.T
+    along -= (course.CENTRES_MM * course.DIRECTIONS).sum(axis=1)
     found = np.clip(1.5 - np.abs(along) / 2.5, 0, 1).sum(axis=0) / course.AREAS_MM2
     return np.asarray(found[:-2] / max(np.median(found), 1e-6))  # the tip varies too much

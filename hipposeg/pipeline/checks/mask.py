@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import ndimage
 
 from hipposeg.core.crop_grid import SPACING_MM
-from hipposeg.core.geometry import Array, transform
+from hipposeg.core.filters import dilated
+from hipposeg.core.geometry import Array, transform, voxels_of
 from hipposeg.core.structures import HIPPOCAMPUS_MM3
 from hipposeg.core.verdict import Cause, Finding, Limits, verdict
 from hipposeg.models.catalogue import WarningLevels
@@ -95,12 +95,12 @@ def _at_usual_size(dice: float, found: Hippocampus) -> float:
 def _at_edge(found: Hippocampus) -> Array:
     """The crop's voxels (N, 3) beside the mask that lie outside the scan, or in flat padding."""
     view = found.views[-1]
-    rim = ndimage.binary_dilation(view.mask, iterations=2)
-    blank = ndimage.binary_erosion(np.nan_to_num(view.image) == 0, border_value=1)
-    outside = np.isnan(view.image) | ndimage.binary_dilation(blank)
+    rim = dilated(view.mask, 2)
+    blank = ~dilated(view.image > 0)
+    outside = np.isnan(view.image) | dilated(blank)
     # A stripped brain is blank beside its hippocampus too, but not straight across it.
     beyond = sum(
         np.expand_dims(outside.mean(axis=others) > 0.9, others)
         for others in ((1, 2), (0, 2), (0, 1))
     )
-    return np.argwhere(rim & (np.isnan(view.image) | (beyond > 0)))
+    return voxels_of(rim & (np.isnan(view.image) | (beyond > 0)))

@@ -8,8 +8,9 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
+from hipposeg.core.filters import blurred
 from hipposeg.core.geometry import Array, Volume, transform
 from hipposeg.core.verdict import Cause, Finding
 from hipposeg.pipeline.checks.scan import THICK_MM, TOO_THICK
@@ -67,7 +68,7 @@ def detail_correlations(image: Volume) -> Array:
     used, so that a few strong edges do not outweigh the texture.
     """
     data, spacing = image.data, image.spacing_mm
-    is_peak = data > ndimage.gaussian_filter(data, 1.2 / spacing, truncate=2.5)
+    is_peak = data > blurred(data, 1.2 / spacing, truncate=2.5)
     strides = np.maximum(np.rint(1 / spacing), 1).astype(int)  # steps of about 1 mm
     found = []
     for steps in itertools.product(range(-2, 3), repeat=3):

@@ -62,10 +62,19 @@ class Registration:
 
     def level(self, side: str, tissue: tuple[float, float]) -> float:
         """The median of `image` round one side, where the T1 template is within this range."""
-        points = template.around(side)
-        places = points.places_mm[(tissue[0] < points.values) & (points.values < tissue[1])]
-        values = sample(self.image, self.sides[side].template_to_world, places)
-        return max(float(np.nanmedian(values)), 1e-6) if np.isfinite(values).any() else 1e-6
+        if (side, tissue) not in self._levels:
+            points = template.around(side)
+            is_tissue = (tissue[0] < points.values) & (points.values < tissue[1])
+            places = points.places_mm.compress(is_tissue, axis=0)
+            values = sample(self.image, self.sides[side].template_to_world, places)
+            level = float(np.nanmedian(values)) if np.isfinite(values).any() else 0.0
+            self._levels[side, tissue] = max(level, 1e-6)
+        return self._levels[side, tissue]
+
+    @cached_property
+    def _levels(self) -> dict[tuple[str, tuple[float, float]], float]:
+        """Those that were asked for. Several checks want the same ones."""
+        return {}
 
     @cached_property
     def tissue_contrast(self) -> float:
@@ -114,8 +123,9 @@ class Registration:
 def sample(image: Volume, template_to_world: Array, places_mm: Array) -> Array:
     """The image's values (N,) at template places (N, 3); NaN outside its field of view."""
     to_voxels = np.linalg.inv(image.voxel_to_world) @ template_to_world
-    voxels = to_voxels[:3, :3] @ places_mm.T + to_voxels[:3, 3:]
+    voxels = to_voxels[:3, :3] @ places_mm.T
+    voxels += to_voxels[:3, 3:]
     values = trilinear(image.data, voxels)
-    last = np.reshape(image.data.shape, (3, 1)) - 1
+    last = np.array(image.data.shape, float)[:, None] - 1
     values[((voxels < 0) | (voxels > last)).any(axis=0)] = np.nan
     return values

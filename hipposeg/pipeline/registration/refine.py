@@ -19,18 +19,18 @@ OUTLIER_SD = 2.5  # a point that misses by this many robust SDs gets half the we
 
 def refine(image: Volume, points: Points, start: Array, stiffness: float = 0.0) -> Fit:
     """Fit from the transform `start`. `stiffness` pulls the linear part back to `start`'s."""
-    columns = np.concatenate([points.appearance, points.motion])
-    gram = columns @ columns.T
-    n = len(points.appearance)
+    columns, gram = points.columns, points.gram
+    n = len(columns) - 12  # those that give the appearance
     current, moved_mm = start, np.inf
     for remaining in range(ROUNDS, -1, -1):
-        values = sample(image, current, points.places_mm).astype(float)
+        values = sample(image, current, points.places_mm)
         unseen = np.isnan(values)
         if _is_lost(values, unseen):
             return Fit(current, 0.0, 1 - unseen.mean())
         values[unseen] = 0
-        normal = gram - columns[:, unseen] @ columns[:, unseen].T
-        target = columns @ values
+        left_out = columns.compress(unseen, axis=1)
+        normal = gram - left_out @ left_out.T
+        target = columns @ values.astype(float)
         gains = np.linalg.lstsq(normal[:n, :n], target[:n])[0]
         if not remaining or moved_mm < 0.03 or gains[0] <= 0:
             break
@@ -39,8 +39,8 @@ def refine(image: Volume, points: Points, start: Array, stiffness: float = 0.0) 
         current, moved_mm = _moved(current, change, points.centre_mm)
     # r² is that of the template once the gain is allowed for: a slope alone explains nothing.
     seen = ~unseen
-    slope = gains[1:4] @ points.appearance[1:4, seen]
-    r = np.corrcoef(values[seen] - slope, points.values[seen])[0, 1]
+    slope = gains[1:4] @ columns[1:4]
+    r = np.corrcoef((values - slope)[seen], points.values[seen])[0, 1]
     return Fit(current, float(max(r, 0) ** 2), float(seen.mean()))
 
 
@@ -79,7 +79,9 @@ def refine_tissues(image: Volume, points: TissuePoints, start: Array, stiffness:
 
 def _is_lost(values: Array, unseen: Array) -> bool:
     """Whether the points have left the field of view, or lie in a blank part of it."""
-    return bool(unseen.mean() > 0.8 or np.ptp(values[~unseen]) < 1e-3)
+    if np.count_nonzero(unseen) > 0.8 * len(values):
+        return True
+    return bool(np.fmax.reduce(values) - np.fmin.reduce(values) < 1e-3)
 
 
 def _drift(start: Array, current: Array, centre_mm: Array) -> Array:
@@ -107,4 +109,4 @@ def _moved(current: Array, change: Array, centre_mm: Array) -> tuple[Array, floa
     moved = current @ to_centre @ np.linalg.inv(step)
     u, scales, vt = np.linalg.svd(moved[:3, :3])
     limited = affine(u * np.clip(scales, *SCALE_LIMITS) @ vt, moved[:3, 3])
-    return limited @ np.linalg.inv(to_centre), length_mm
+    return limited @ translation(-centre_mm), length_mm

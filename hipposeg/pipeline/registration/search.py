@@ -5,7 +5,7 @@ The search is exhaustive (by FFT), so a long neck, padding or a noisy background
 
 import itertools
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import fft
@@ -45,13 +45,11 @@ def search(image: Volume, model: RoughModel, poses: Iterable[Pose]) -> list[Arra
     view, scan, scan_squared = (fft.rfftn(part) for part in (in_view, values, values**2))
     found = []
     for pose in poses:
-        template_to_posed, mask, pattern = posed(model, pose)
-        window, brain, brain_squared = (
-            fft.rfftn(p, shape).conj() for p in (mask, pattern, pattern**2)
-        )
+        template_to_posed, _, _ = posed(model, pose)
+        window, brain, brain_squared = _spectra(model, pose, shape)
         # Each sum runs over the part of the brain that is in view at that shift (Padfield 2012).
         n, sx, sxx, sy, syy, sxy = (
-            fft.irfftn(one * other, shape)
+            fft.irfftn(one * other, shape, overwrite_x=True)
             for one, other in (
                 *((view, window), (scan, window), (scan_squared, window)),
                 *((view, brain), (view, brain_squared), (scan, brain)),
@@ -64,6 +62,13 @@ def search(image: Volume, model: RoughModel, poses: Iterable[Pose]) -> list[Arra
         centre = (np.add(np.unravel_index(match.argmax(), shape), np.array(model.box) // 2)) % shape
         found.append((match.max(), translation(transform(grid, centre)) @ template_to_posed))
     return [guess for _, guess in sorted(found, key=lambda pair: -pair[0])]
+
+
+@lru_cache(maxsize=2 * len(USUAL_POSES))  # a cohort's scans have few shapes
+def _spectra(model: RoughModel, pose: Pose, shape: tuple[int, ...]) -> list[Array]:
+    """The conjugate spectra of a posed model's mask, its intensities, and their squares."""
+    _, mask, pattern = posed(model, pose)
+    return [fft.rfftn(part, shape).conj() for part in (mask, pattern, pattern**2)]
 
 
 @cache

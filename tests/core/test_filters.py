@@ -1,0 +1,48 @@
+"""The quick filters and interpolation give what SciPy's give."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from hipposeg.core import filters, interpolation
+from hipposeg.core.geometry import Volume, rotation, translation, voxels_of
+
+RANDOM = np.random.default_rng(0)
+SHAPES = [(17, 12, 9), (2, 30, 1)]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_blur_is_scipys_even_where_it_is_wider_than_the_image(shape):
+    data, sigma = RANDOM.random(shape, np.float32), (2.5, 0.8, 0)
+    expected = ndimage.gaussian_filter(data, sigma, truncate=2.5)[::2, ::3]
+    np.testing.assert_allclose(filters.blurred(data, sigma, (2, 3, 1), 2.5), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_morphology_is_scipys(times):
+    sparse, dense = RANDOM.random(SHAPES[0]) > 0.97, RANDOM.random(SHAPES[0]) > 0.03
+    assert (filters.dilated(sparse, times) == ndimage.binary_dilation(sparse, None, times)).all()
+    assert (filters.eroded(dense, times) == ndimage.binary_erosion(dense, None, times)).all()
+    cubes = ndimage.maximum_filter(sparse, 2 * times + 1)
+    assert (filters.dilated_by_cube(sparse, times) == cubes).all()
+    assert voxels_of(sparse.T).tolist() == np.argwhere(sparse.T).tolist()
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shift", [(3, 2, 0), (-2.2, 7, 0.3)])
+def test_interpolation_is_scipys_within_the_image_and_beyond_it(shape, shift, monkeypatch):
+    monkeypatch.setattr(interpolation, "POINTS_AT_ONCE", 50)
+    data = np.asfortranarray(RANDOM.integers(0, 100, shape, np.int16))[::-1]
+    grid, size = translation(shift) @ rotation(3, -2, 20), (7, 5, 4)
+    voxels = np.tensordot(grid[:3, :3], np.indices(size), 1) + grid[:3, 3, None, None, None]
+    expected = ndimage.map_coordinates(data, voxels, float, order=1, mode="nearest")
+    np.testing.assert_allclose(interpolation.trilinear(data, voxels), expected, atol=1e-3)
+    is_outside = ((voxels.T < -0.5) | (np.subtract(shape, 0.5) < voxels.T)).any(axis=-1).T
+    found = Volume(data, np.eye(4)).on_grid(grid, size, outside=-1)
+    np.testing.assert_allclose(found, np.where(is_outside, -1, expected), atol=1e-3)
+
+
+def test_a_volume_with_more_voxels_than_float32_counts_is_read_at_the_right_one():
+    data = np.zeros((300, 256, 256), np.float32)
+    data[299, 100, 101] = 1
+    assert interpolation.trilinear(data, np.array([[299.0], [100], [101]])) == 1
