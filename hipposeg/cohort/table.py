@@ -55,7 +55,7 @@ def table_of(records: Records, study: Study) -> CohortTable:
     for entry in entries:
         known, decision = account.acquisitions[entry.name], decisions.get(entry.name, Decision())
         row = {headings[column]: cell for column, cell in account.cells[entry.name].items()}
-        row |= entry.row | _cells_of(known, row.get("sex")) | decision.cells(entry.row)
+        row |= entry.row | _cells_of(known, row) | decision.cells(entry.row)
         full.append(replace(entry, row=row, acquisition=known))
     scoring = score_entries(records, full, study.offer)
     full = [replace(entry, row=entry.row | scoring.cells.get(entry.name, {})) for entry in full]
@@ -90,16 +90,17 @@ def _headings(columns: Sequence[str]) -> dict[str, str]:
     return headings
 
 
-def _cells_of(known: Acquisition, written_sex: str | None) -> Row:
-    """The study's own word for the sex stays, unless it is a code that has been read."""
-    ids = {
-        "participant_id": known.participant,
-        "session": known.session,
-        "person_key": known.person,
-    }
-    is_other = (written_sex or "").casefold() in ("o", "other")
-    is_code = known.sex and sex_in(written_sex or "") != known.sex and not is_other
-    return known.cells() | ids | ({"sex": written_sex} if written_sex and not is_code else {})
+def _cells_of(known: Acquisition, joined: Row) -> Row:
+    """The study's own words for the scanner and the sex stay, but a code for the sex is read."""
+    cells = known.cells() | {name: joined[name] for name in ("sex", "scanner") if name in joined}
+    if (
+        known.sex
+        and cells["sex"].casefold() not in ("o", "other")
+        and sex_in(cells["sex"]) != known.sex
+    ):
+        cells["sex"] = known.sex
+    ids = {"participant_id": known.participant, "session": known.session}
+    return cells | ids | {"person_key": known.person}
 
 
 def _notes(

@@ -46,9 +46,11 @@ class Acquisition:
     tesla: float | None = None
     time: datetime.time | None = None
     age_basis: AgeBasis | None = None
-    elapsed_years: float | None = None  # as a table states it, from any start
+    elapsed_years: float | None = None  # since the baseline, as a table states it
     site: str | None = None
-    device: str | None = None  # a digest of the scanner's serial number
+    device: str | None = (
+        None  # a digest of the scanner's serial number, or of a table's name for it
+    )
     patient: str | None = None  # a digest of the DICOM patient id
     # What only the account of a whole study can say
     participant: str = ""
@@ -100,7 +102,7 @@ class Acquisition:
         return cls(**{name: kinds[name](v) if name in kinds else v for name, v in stored.items()})
 
     def _known(self) -> dict[str, Any]:
-        return {name: v for name, v in vars(self).items() if v or v is False or v == 0}
+        return {name: v for name, v in vars(self).items() if v or v == 0}  # False is 0
 
 
 def scanner_name(maker: str, model: str) -> str | None:

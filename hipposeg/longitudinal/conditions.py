@@ -24,7 +24,7 @@ def differences(visits: Named) -> Iterator[str]:
         if _are_unlike(first.scanner, later.scanner) or _differ(first.tesla, later.tesla):
             yield differs("scanner", names, first.equipment, later.equipment)
         elif _differ(first.device, later.device):
-            yield differs("scanner", names, "one serial number", "another")
+            yield differs("scanner", names, "one machine", "another")
         elif _differ(first.site, later.site):
             yield differs("site", names, first.site, later.site)
     if all(visit.contrast_agent for _, visit in visits):

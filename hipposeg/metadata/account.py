@@ -6,7 +6,7 @@ files and `participants.tsv`, the scan's sidecars, its DICOM header, and its pat
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,13 +15,13 @@ from hipposeg.core.wording import some_of
 from hipposeg.io import cases
 from hipposeg.io.cases import name_key
 from hipposeg.io.files import absolute
-from hipposeg.metadata import identity
 from hipposeg.metadata.bids import Folders, subject_folder
-from hipposeg.metadata.dossier import Dossier
+from hipposeg.metadata.dossier import Dossier, grouped
 from hipposeg.metadata.history import acquisitions_of
-from hipposeg.metadata.identity import grouped, site_key
+from hipposeg.metadata.identity import identify
 from hipposeg.metadata.matching import Found, Index
 from hipposeg.metadata.people import People
+from hipposeg.metadata.places import find_sites, tell_namesakes_apart
 from hipposeg.metadata.timeline import label_key
 
 UNCLEAR_OWNER = (
@@ -59,155 +59,73 @@ def account_of(
 
     With `seeks_visits`, names and DICOM headers also count as evidence that scans are one person's.
     """
-    account, notes = Account(), list[str]()
-    index = Index(given or People("", [], []), scans)
-    found = _identify(scans, index, seeks_visits)
+    account, index = Account(), Index(given or People("", [], []), scans)
     tables = [*(table for some in bids.values() for table in some), index.table]
-    sites = {site_key(s): s for t in tables for line in t.lines if (s := line.says.site)}
-    withheld = _tell_namesakes_apart(scans, found, sites, notes)
-    by_root = defaultdict(list)
-    for scan in scans if bids else ():
-        by_root[(subject := subject_folder(scan.path)) and subject.parent].append(scan)
-    for root, some in bids.items():
-        for table in some:
-            local = Index(table, by_root[root])
-            said = _join(local, {scan: local.find(scan) for scan in by_root[root]})
-            prefix = f"{root.name}/" if len(bids) > 1 else ""
-            account.notes += [prefix + note for note in said if table.columns]
+    sites = dict.fromkeys(line.says.site or "" for table in tables for line in table.lines)
+    sites.pop("", None)
+    found = identify(scans, index, seeks_visits)
+    find_sites(scans, sites)
+    unclear = tell_namesakes_apart(scans, found)
+    account.notes += _join_bids(scans, bids)
     if given:
-        for scan in withheld:
+        for scan in unclear:
             scan.doubts.append(UNCLEAR_OWNER.format(given.source))
-        account.notes += _join(index, found, withheld)
-    for person in grouped(scans, lambda scan: name_key(scan.person)):
-        for scan, known in zip(person, acquisitions_of(person), strict=True):
-            final = replace(known, site=_site(scan, bool(sites)), person=person[0].person)
-            account.acquisitions[scan.name] = final
-    account.columns = list(dict.fromkeys(column for table in tables for column in table.columns))
+        account.notes += _join(index, found, unclear)
+    people = grouped(scans, lambda scan: name_key(scan.person))
+    known = {}
+    for person in people:
+        known |= dict(zip(person, acquisitions_of(person), strict=True))
     for scan in scans:
+        site = _site(scan, bool(sites))
+        own = known[scan]
+        account.acquisitions[scan.name] = own if site == own.site else replace(own, site=site)
         lines = (match.line for match in reversed(scan.matches))
         account.cells[scan.name] = {c: v for line in lines for c, v in line.cells.items() if v}
-    account.notes += [*notes, *_summary(account.acquisitions)]
+    account.columns = list(dict.fromkeys(column for table in tables for column in table.columns))
+    account.notes += [*_of_people(people, seeks_visits), *_summary(account.acquisitions)]
     return account
 
 
-def _identify(scans: Sequence[Dossier], index: Index, seeks_visits: bool) -> dict[Dossier, Found]:
-    """Settle each scan's participant, and find their rows in the user's table."""
-    found = {scan: index.find(scan) for scan in scans}
-    unsettled = []
-    for scan, rows in found.items():
-        if rows.participant:
-            scan.session = scan.session or cases.visit_in(
-                scan.participant.replace(rows.participant, "")
-            ) * (not rows.pinned)
-            scan.participant = rows.participant
-        elif seeks_visits and not cases.is_person_stated(scan.participant):
-            is_listed = (rows.lines and (rows.pinned[:1] or rows.lines)[0].scan) or len(
-                rows.lines
-            ) > 1
-            unsettled += [scan] * (not is_listed)
-    before = {scan: scan.participant for scan in unsettled}
-    identity.join_by_name(unsettled)
-    identity.join_by_header([scan for scan in unsettled if not found[scan].lines], scans)
-    for scan, who in before.items():
-        if scan.participant != who:  # a row under its earlier name is about this visit alone
-            rows = found[scan]
-            found[scan] = rows._replace(pinned=rows.lines) if rows.lines else index.find(scan)
-    return found
-
-
-def _tell_namesakes_apart(
-    scans: Sequence[Dossier], found: dict[Dossier, Found], sites: dict[str, str], notes: list[str]
-) -> set[Dossier]:
-    """Give a place to people who share an id, and return the scans whose rows cannot be told."""
-    withheld, shared = set(), []
-    site_in = identity.site_finder(sites)
-    for scan in scans:
-        scan.site = site_in(scan)
-    for group in grouped(scans, lambda scan: name_key(scan.participant)):
-        if len(group) < 2 or not (places := _places(group, found)):
-            continue
-        shared.append(f"{group[0].participant} ({some_of(sorted({p or '.' for p in places}), 3)})")
-        for scan, place in zip(group, places, strict=True):
-            scan.place, rows = place, found[scan]
-            here = [
-                x
-                for x in rows.pinned or rows.lines
-                if x.says.site and scan.site and site_key(x.says.site) == site_key(scan.site)
-            ]
-            if here or (rows.pinned and rows.pinned[0].scan):
-                own = [x for x in rows.lines if x.says.site == (here or rows.pinned)[0].says.site]
-                found[scan] = rows._replace(lines=own, pinned=[x for x in rows.pinned if x in own])
-                continue
-            found[scan] = Found([], [])
-            is_elsewhere = scan.site and all(line.says.site for line in rows.lines)
-            withheld |= set() if is_elsewhere or not rows.lines else {scan}
-    if shared:
-        notes.append(
-            f"One id is in several folders, and is taken for several people: {some_of(shared)}."
-        )
-    return withheld
-
-
-def _places(group: list[Dossier], found: Mapping[Dossier, Found]) -> list[str] | None:
-    """Where each of the scans with one id lies, if they may be different people's."""
-    lines = [line for scan in group for line in found[scan].lines]
-    if cases.ADNI_SUBJECT.fullmatch(group[0].participant):  # no two people have one of these
-        return None
-    if all(found[scan].pinned and found[scan].pinned[0].scan for scan in group):
-        rows = [found[scan].pinned[0].says for scan in group]
-        places = [row.site or scan.site or "" for row, scan in zip(rows, group, strict=True)]
-        are_two = _overlap(places, [label_key(row.session) or row.date for row in rows])
-        are_two |= len(set(places)) > 1 and not identity.may_be_one_person(rows)
-        return places if are_two else None
-    if len({scan.path.parent for scan in group}) == 1:
-        return None
-    identity.label_visit_folders(group)
-    labels = {label_key(line.says.session) for line in lines}
-    places = identity.places_of(group, labels)
-    if len({scan.site for scan in group}) > 1:
-        places = [scan.site or place for scan, place in zip(group, places, strict=True)]
-        if any(line.says.site and not line.says.session for line in lines):
-            return places
-    elif group[0].own.patient and len({scan.own.patient for scan in group}) == 1:
-        return None
-    return places if _overlap(places, [label_key(scan.session) for scan in group]) else None
-
-
-def _overlap(places: Sequence[str], visits: Sequence[object]) -> bool:
-    """Whether any one visit is in two places."""
-    return len(set(zip(places, visits, strict=True))) > len(set(visits))
+def _join_bids(scans: Sequence[Dossier], bids: Mapping[Path, Sequence[People]]) -> list[str]:
+    """A data set's tables are about its own scans alone."""
+    notes, by_root = [], defaultdict(list)
+    for scan in scans if bids else ():
+        by_root[(subject := subject_folder(scan.path)) and subject.parent].append(scan)
+    for root, tables in bids.items():
+        for table in tables:
+            index = Index(table, by_root[root])
+            said = _join(index, {scan: index.find(scan) for scan in by_root[root]})
+            prefix = f"{root.name}/" if len(bids) > 1 else ""
+            notes += [prefix + note for note in said if table.columns]
+    return notes
 
 
 def _join(
-    index: Index, found: Mapping[Dossier, Found], withheld: set[Dossier] | None = None
+    index: Index, found: Mapping[Dossier, Found], unclear: Collection[Dossier] = ()
 ) -> list[str]:
     """Give each scan its row. Returns messages about the ids that match nothing, or twice."""
     table, absent, twice = index.table, list[str](), list[str]()
-    visits = defaultdict(set)
+    sessions, used = defaultdict(set), set()
     for scan in found:
-        visits[scan.person].add(scan.session)
-    used = {scan.participant for scan in withheld or ()}
+        sessions[scan.person].add(scan.session)
     for scan, rows in found.items():
-        used |= {line.participant for line in rows.lines}
-        matches = index.choose(scan, rows, len(visits[scan.person]))
+        used |= {line.participant for line in (index.find(scan) if scan in unclear else rows).lines}
+        matches = index.choose(scan, rows, len(sessions[scan.person]))
         if len(matches) == 1:
-            (match,) = matches
-            scan.matches.insert(0, match)
-            label = match.line.says.session if match.is_of_visit else ""
+            scan.matches[:0] = matches
+            label = matches[0].line.says.session if matches[0].is_of_visit else ""
             if label and (not scan.session or (rows.pinned and not _is_named(scan.session, label))):
                 scan.session = label
-        elif scan not in (withheld or ()):
+        elif scan not in unclear:
             name = f"{scan.person} {scan.session}" if rows.lines and scan.session else scan.person
             (twice if matches else absent).append(name)
         if len(matches) == 1 or scan.session:
             scan.relatives[:0] = [x for x in rows.lines if x.says.session or not table.has_sessions]
-    unused = [
-        x.participant or "a row without an id" for x in table.lines if x.participant not in used
-    ]
+    unused = [line.participant for line in table.lines if line.participant not in used]
     faults = {
         "has no row for {}": absent,
         "has several rows for {}, so none is joined": twice,
-        "lists {}, with no scan in this cohort": unused,
+        "lists {}, with no scan in this cohort": [who or "a row without an id" for who in unused],
     }
     return [
         f"{table.source}: {fault.format(some_of(list(dict.fromkeys(ids))))}."
@@ -231,14 +149,27 @@ def _site(scan: Dossier, tables_have_sites: bool) -> str | None:
     return who[:3] if cases.ADNI_SUBJECT.fullmatch(who) else scan.own.site
 
 
-def _summary(acquisitions: Mapping[str, Acquisition]) -> list[str]:
+def _of_people(people: Sequence[list[Dossier]], seeks_visits: bool) -> Iterator[str]:
+    if namesakes := sorted(scans[0].person for scans in people if scans[0].place):
+        yield f"These share an id, but count as different people: {some_of(namesakes)}."
+    adrift = [
+        scan.name
+        for scans in (people if seeks_visits else ())
+        for scan in scans
+        if len(scans) > 1 and not scan.session and not all(one.own.date for one in scans)
+    ]
+    if adrift:
+        yield (
+            f"Nothing says which visit these are from, so no change is measured with them: "
+            f"{some_of(adrift)}. Give --participants their scan, participant_id and date."
+        )
+
+
+def _summary(acquisitions: Mapping[str, Acquisition]) -> Iterator[str]:
     """A line for each kind of doubt, in the words of its first case."""
     kinds: dict[str, tuple[str, list[str]]] = {}
     for name, known in acquisitions.items():
         for doubt in (*known.doubts, *known.time_doubts):
             kinds.setdefault(re.sub(r"'.*'|[\d.,/-]+", "", doubt), (doubt, []))[1].append(name)
-    return [
-        f"{names[0]}: {doubt}"
-        + (f" The like holds for {some_of(names[1:], 2)}." if names[1:] else "")
-        for doubt, names in kinds.values()
-    ]
+    for doubt, (first, *rest) in kinds.values():
+        yield f"{first}: {doubt}" + (f" Likewise {some_of(rest, 2)}." if rest else "")

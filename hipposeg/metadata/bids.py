@@ -31,7 +31,12 @@ KEYS = {
     "sessions": ({SESSION: SESSION_HEADINGS}, {ID: ID_HEADINGS}),
     "scans": ({"filename": []}, {}),
 }
-AGENT_KEYS = ("ContrastBolusIngredient", "ContrastBolusAgent")
+SIDECAR_KEYS = (  # BIDS's own, and those that dcm2niix adds when it does not anonymise
+    *("Manufacturer", "ManufacturersModelName", "ManufacturerModelName", "MagneticFieldStrength"),
+    *("DeviceSerialNumber", "InstitutionName", "AcquisitionDateTime", "AcquisitionDate"),
+    *("ContrastBolusIngredient", "ContrastBolusAgent", "ContrastBolusVolume"),
+    *("PatientAge", "PatientSex", "PatientID"),
+)
 AGENT_ENTITY = re.compile(r"_ce-([^_]+)_", re.IGNORECASE)
 NO_AGENT_LABEL = re.compile(r"(no|non|pre|un|without|wo|native|plain).*", re.IGNORECASE)
 UNCLEAR_UNIT = "participants.json gives ages in {}s, but {} has no unit for them. Give it Units."
@@ -39,6 +44,7 @@ DAMAGED = "/damaged"  # a key that stands for a JSON file which cannot be read
 FILES_REMEMBERED = 1 << 16  # the review page has the table made again and again
 
 
+@lru_cache(maxsize=FILES_REMEMBERED)
 def subject_folder(scan: Path) -> Path | None:
     """The `sub-*` folder that a scan lies in, or that stands for a subject who has no scan."""
     parts = scan.parts
@@ -84,7 +90,7 @@ class Folders:
             for _ in range(len(scan.parts) - len(subject.parts)):
                 folders.insert(0, os.path.dirname(folders[0]))  # noqa: PTH120 - Path is slow
         fields = self._inherited(folders, name, inherits=bool(subject))
-        said = _sidecar_says(fields) if fields else Acquisition()
+        said = _sidecar_says(*(str(fields.get(key) or "") for key in SIDECAR_KEYS))
         if said.contrast_agent is None and (label := AGENT_ENTITY.search(name)):
             return replace(said, contrast_agent=not NO_AGENT_LABEL.fullmatch(label[1]))
         return said
@@ -213,11 +219,13 @@ def _with_cap_named(line: Line) -> Line:
     return replace(line, faults=line.faults | {"age": "BIDS caps ages at 89, so this may be more."})
 
 
-def _sidecar_says(fields: dict[str, Any]) -> Acquisition:
-    """BIDS's own keys, and those that dcm2niix adds when it does not anonymise."""
+@lru_cache(maxsize=FILES_REMEMBERED)
+def _sidecar_says(*values: str) -> Acquisition:
+    """From the text of each of SIDECAR_KEYS."""
+    fields = {k: v for k, v in zip(SIDECAR_KEYS, values, strict=True) if v not in ("", "n/a")}
 
     def text(*keys: str) -> str:
-        return next((str(fields[k]) for k in keys if fields.get(k) not in (None, "", "n/a")), "")
+        return next((fields[key] for key in keys if key in fields), "")
 
     facts: dict[str, Any] = {}
     with suppress(HipposegError):
@@ -227,7 +235,9 @@ def _sidecar_says(fields: dict[str, Any]) -> Acquisition:
     with suppress(HipposegError):
         facts["age_years"], is_whole = cells.age_in(text("PatientAge"), "year")
         facts["age_basis"] = "whole" if is_whole else "exact"
-    agents = [cells.agent_in(text(key)) for key in AGENT_KEYS]
+    agents = [
+        cells.agent_in(text(key)) for key in ("ContrastBolusIngredient", "ContrastBolusAgent")
+    ]
     agents += [True] * bool(number(text("ContrastBolusVolume")))
     institution = text("InstitutionName")
     return Acquisition(

@@ -115,7 +115,7 @@ def _date(text: str, order: DateOrder) -> datetime.date:
         year_format = "%Y" if len(year) == 4 else "%y"
         return datetime.datetime.strptime(f"{day} {month} {year}", f"%d %m {year_format}").date()
     words = " ".join(re.findall(r"[^\W_]+", text))
-    for pattern in CLEAR_FORMATS:
+    for pattern in CLEAR_FORMATS if words else ():
         with suppress(ValueError):
             return datetime.datetime.strptime(words, pattern).date()
     raise ValueError(text)

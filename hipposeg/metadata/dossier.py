@@ -1,5 +1,7 @@
 """All that has been said of one scan, while its account is being made."""
 
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -34,3 +36,10 @@ class Dossier:
     @property
     def person(self) -> str:
         return f"{self.place}/{self.participant}" if self.place else self.participant
+
+
+def grouped(scans: Iterable[Dossier], key: Callable[[Dossier], Hashable]) -> list[list[Dossier]]:
+    groups = defaultdict(list)
+    for scan in scans:
+        groups[key(scan)].append(scan)
+    return list(groups.values())

@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hipposeg.core.acquisition import ADULT_YEARS, DAYS_A_YEAR, OLDEST_YEARS, Acquisition
+from hipposeg.core.acquisition import ADULT_YEARS, DAYS_A_YEAR, OLDEST_YEARS, Acquisition, AgeBasis
 from hipposeg.metadata import timeline
 from hipposeg.metadata.dossier import Dossier
 from hipposeg.metadata.matching import moment_of
 from hipposeg.metadata.people import Line
-from hipposeg.metadata.timeline import STATED, label_key, label_order
+from hipposeg.metadata.timeline import AGE_SLACK_YEARS, STATED, label_key, label_order
 
 VISIT_HOURS = 4  # scans that are further apart on one day are two visits
-AGE_SLACK_YEARS = 1.5  # ages are often rounded down, and noted some time before the scan
 DATE_SLACK_DAYS = 31
 CHILD = "This is a child, and the models were trained on adults. Check the mask."
 AGENT = "A contrast agent was given, which can move the border. Check the mask."
@@ -23,39 +22,42 @@ WHOSE = "Check that this is the right person's scan."
 SAME_AGE = "The age is the same at visits over a year apart, so it is taken as the first visit's."
 AGES_AGAINST_DATES = "The ages and the dates disagree on the time between visits. Check both."
 DATES_DISAGREE = "Two sources of dates disagree on the time between visits. Check them."
+ONE_MOMENT = "Two visits have one date and time, as after anonymising. Give their true dates."
 TOO_LONG = f"The dates span over {timeline.LONGEST_YEARS} years. Check that all are shifted alike."
 
 
 def acquisitions_of(scans: Sequence[Dossier]) -> list[Acquisition]:
     """The final word on each of one person's scans."""
-    said = [_statements(scan) for scan in scans]
+    is_alone = len(scans) == 1 and len(scans[0].relatives) <= len(scans[0].matches)
+    said = [_statements(scan, is_only_visit=is_alone) for scan in scans]
     facts = [_of_visit(lines) for lines in said]
     _label_visits(scans, facts)
     if len({own.sex for own in facts} - {None}) > 1:
         for scan in scans:
             scan.doubts.append(f"This person's scans differ in their sex. {WHOSE}")
-    visits = _visits(scans, facts)
+    visits = [] if is_alone else _visits(scans, facts)
     if len(visits) < 2:  # then a row about the person is about this visit
-        said = [_statements(scan, is_only_visit=True) for scan in scans]
-        facts = [_of_visit(lines) for lines in said]
-        return [_final(*one, None, []) for one in zip(scans, said, facts, strict=True)]
-    if _has_one_age(visits):
+        if visits and any(not match.is_of_visit for scan in scans for match in scan.matches):
+            said = [_statements(scan, is_only_visit=True) for scan in scans]
+            facts = [_of_visit(lines) for lines in said]
+        visits = []
+    elif _has_one_age(visits):
         for scan in scans:
             scan.doubts.append(SAME_AGE)
         said = [[*map(_as_first_age, lines)] for lines in said]
         facts = [_of_visit(lines) for lines in said]
         visits = [replace(visit, age_years=None, age_basis=None) for visit in visits]
-    time_doubts = [*_contradictions(visits, said)]
+    time_doubts = [*_contradictions(visits, said)] if visits else []
     return [
-        _final(scan, lines, own, visits, time_doubts)
+        _final(scan, scans[0].person, lines, own, visits, time_doubts)
         for scan, lines, own in zip(scans, said, facts, strict=True)
     ]
 
 
 def _statements(scan: Dossier, is_only_visit: bool = False) -> list[Line]:
-    """What is said of a scan, with the last word first."""
+    """What is said of a scan, with the last word first and the scan's own at the end."""
     lines = [
-        match.line if match.is_of_visit or is_only_visit else _as_of_person(match.line)
+        match.line if match.is_of_visit or is_only_visit else _as_of_person(match.line, scan.own)
         for match in scan.matches
     ]
     date, time = moment_of(scan) or (None, None)
@@ -63,28 +65,43 @@ def _statements(scan: Dossier, is_only_visit: bool = False) -> list[Line]:
     return [*lines, Line("", {}, own)]
 
 
-def _as_of_person(line: Line) -> Line:
-    """One row cannot date several visits."""
-    says = replace(line.says, date=None, time=None, elapsed_years=None)
-    return _as_first_age(
-        replace(line, says=says, faults={k: v for k, v in line.faults.items() if k != "date"})
+def _as_of_person(line: Line, own: Acquisition) -> Line:
+    """One row cannot date several visits, nor overrule what a scan says of how it was made."""
+    says = replace(
+        line.says,
+        age_basis="first" if line.says.age_years else None,
+        date=None,
+        time=None,
+        elapsed_years=None,
+        device=None,
+        contrast_agent=line.says.contrast_agent if own.contrast_agent is None else None,
     )
+    faults = {fact: fault for fact, fault in line.faults.items() if fact != "date"}
+    return Line(line.participant, line.cells, says, line.scan, faults, line.born)
 
 
 def _as_first_age(line: Line) -> Line:
-    return (
-        replace(line, says=replace(line.says, age_basis="first")) if line.says.age_years else line
-    )
+    basis: AgeBasis | None = "first" if line.says.age_years else None
+    return replace(line, says=replace(line.says, age_basis=basis))
 
 
 def _of_visit(lines: Sequence[Line]) -> Acquisition:
-    """The merged facts, with an age only if one is stated for the visit itself."""
-    said = [line.says for line in lines]
-    merged = said[0] if len(said) == 1 else Acquisition.merged(said)
-    if merged.age_basis != "first":
-        return merged
+    """The merged facts, with an age only if one is stated for the visit itself.
+
+    A scan knows its own scanner better than any table does.
+    """
+    *listed, own = said = [line.says for line in lines]
+    if not listed:
+        return own
+    machine = Acquisition(scanner=own.scanner, tesla=own.tesla)
+    return _without_first_age(Acquisition.merged([machine, *said]), said)
+
+
+def _without_first_age(facts: Acquisition, said: Sequence[Acquisition] = ()) -> Acquisition:
+    if facts.age_basis != "first":
+        return facts
     stated = next((one for one in said if one.age_basis in STATED), Acquisition())
-    return replace(merged, age_years=stated.age_years, age_basis=stated.age_basis)
+    return replace(facts, age_years=stated.age_years, age_basis=stated.age_basis)
 
 
 def _label_visits(scans: Sequence[Dossier], facts: Sequence[Acquisition]) -> None:
@@ -92,9 +109,8 @@ def _label_visits(scans: Sequence[Dossier], facts: Sequence[Acquisition]) -> Non
     if len(scans) < 2 or all(scan.session for scan in scans):
         return
     pairs = list(zip(scans, facts, strict=True))
-    timed = [pair for pair in pairs if pair[1].date] or [
-        p for p in pairs if timeline.times_of(p[1:])
-    ]
+    timed = [(scan, own) for scan, own in pairs if own.date]
+    timed = timed or [(scan, own) for scan, own in pairs if timeline.times_of([own])]
     times = timeline.times_of([own for _, own in timed]) or []
     visits: list[list[Dossier]] = []
     before = None
@@ -131,9 +147,7 @@ def _visits(scans: Sequence[Dossier], facts: Sequence[Acquisition]) -> list[Acqu
         one = line.says
         key = label_key(one.session) or one.date or one.elapsed_years
         if id(line.cells) not in used and key is not None:
-            said.setdefault(key, []).append(
-                replace(one, age_years=None, age_basis=None) if one.age_basis == "first" else one
-            )
+            said.setdefault(key, []).append(_without_first_age(one))
     merged = (some[0] if len(some) == 1 else Acquisition.merged(some) for some in said.values())
     return sorted(merged, key=lambda visit: label_order(visit.session))
 
@@ -151,8 +165,10 @@ def _contradictions(visits: Sequence[Acquisition], said: Sequence[list[Line]]) -
     dated = [visit for visit in visits if visit.date]
     if dated and not timeline.years_between(dated):
         yield TOO_LONG
-    born = [v.date.toordinal() / DAYS_A_YEAR - v.age_years for v in dated if v.date and v.age_years]
-    if born and max(born) - min(born) > AGE_SLACK_YEARS:
+    moments = [(v.date, v.time) for v in dated if v.time and timeline.hours_of(v.time)]
+    if len(set(moments)) < len(moments):
+        yield ONE_MOMENT
+    if not timeline.ages_fit_dates(dated):
         yield AGES_AGAINST_DATES
     # A table may shift all of a person's dates, or correct a header's. Two tables must agree.
     dates = [[line.says.date for line in lines[:-1] if line.says.date] for lines in said]
@@ -161,7 +177,9 @@ def _contradictions(visits: Sequence[Acquisition], said: Sequence[list[Line]]) -
         yield DATES_DISAGREE
 
 
-def _since_first(own: Acquisition, visits: Sequence[Acquisition]) -> tuple[float | None, bool]:
+def _since_first(
+    own: Acquisition, session: str, visits: Sequence[Acquisition]
+) -> tuple[float | None, bool]:
     """The years since the first visit, and whether they are exact enough for a rate."""
     for has in (lambda v: v.date, lambda v: v.elapsed_years is not None, lambda v: v.age_years):
         known = [own, *filter(has, visits)]
@@ -170,63 +188,82 @@ def _since_first(own: Acquisition, visits: Sequence[Acquisition]) -> tuple[float
                 return abs(min(years)), True
             if not own.date:
                 return times[0][0] - min(times)[0], False
-    is_first = own.session and label_key(own.session) == label_key(visits[0].session)
+    is_first = session and label_key(session) == label_key(visits[0].session)
     return (0.0 if is_first else None), False
 
 
 def _final(
     scan: Dossier,
+    person: str,
     lines: Sequence[Line],
     own: Acquisition,
-    visits: Sequence[Acquisition] | None,
+    visits: Sequence[Acquisition],
     time_doubts: Sequence[str],
 ) -> Acquisition:
-    """`visits` is None for a person who has only one."""
-    own = replace(own, session=scan.session)
-    since, is_exact = _since_first(own, visits) if visits else (0.0, False)
+    """There are no `visits` for a person who has only one."""
+    since, is_exact = _since_first(own, scan.session, visits) if visits else (0.0, False)
     ages = [_age_by(line, own, since) for line in lines]
-    given = [age for age in ages if age]
-    age, basis, doubts = given[0] if given else None, own.age_basis or "reckoned", [*scan.doubts]
-    if age and (other := next((a for a in given if abs(a - age) > AGE_SLACK_YEARS), None)):
-        doubts.append(f"The age is taken as {age:.4g}, but another source has {other:.4g}. {WHOSE}")
-    age = age or _age_from_other_visits(own, visits or [])
-    if not age and (first := next(filter(None, (x.says.age_years for x in lines)), None)):
-        age, basis = first, "first"
-        doubts.append(UNDATED)
-    if age is not None and not 0 < age <= OLDEST_YEARS:
-        doubts.append(f"The dates give an age of {age:.0f}, which nobody has. Check them.")
-        age = None
-    if len({line.says.sex for line in lines} - {None}) > 1:
-        doubts.append(f"The sex is taken as {own.sex}, but another source disagrees. {WHOSE}")
-    if age and age < ADULT_YEARS:
-        doubts.append(CHILD)
-    if own.contrast_agent:
-        doubts.append(AGENT)
-    of_age = _faults("age", lines, ages)
+    age, basis, doubts = _age(own, lines, ages, visits)
+    doubts += _of_scan(own, lines, age)
     of_time = [*time_doubts, *_faults("date", lines, [line.says.date for line in lines])]
-    (doubts if own.date or not visits else of_time).extend(of_age)
+    # Without dates, the ages are what would have put the visits in order.
+    (of_time if visits and not own.date else doubts).extend(_faults("age", lines, ages))
     return replace(
         own,
         age_years=age,
-        age_basis=basis if age else None,
+        age_basis=basis,
         participant=scan.participant,
-        person=scan.person,
+        person=person,
+        session=scan.session,
         years_from_first=since if is_exact else None,
-        doubts=tuple(dict.fromkeys(doubts)),
+        doubts=tuple(dict.fromkeys([*scan.doubts, *doubts])),
         time_doubts=tuple(dict.fromkeys(of_time)),
     )
 
 
+def _age(
+    own: Acquisition,
+    lines: Sequence[Line],
+    ages: Sequence[float | None],
+    visits: Sequence[Acquisition],
+) -> tuple[float | None, AgeBasis | None, list[str]]:
+    """The age at the scan, its basis, and any doubt of it. `ages` are what the `lines` imply."""
+    given = [age for age in ages if age]
+    age = given[0] if given else _age_from_other_visits(own, visits)
+    if age is None:
+        first = next(filter(None, (line.says.age_years for line in lines)), None)
+        return (first, "first", [UNDATED]) if first else (None, None, [])
+    if not 0 < age <= OLDEST_YEARS:
+        return None, None, [f"The dates give an age of {age:.0f}, which nobody has. Check them."]
+    doubts = [
+        f"The age is taken as {age:.4g}, but another source has {other:.4g}. {WHOSE}"
+        for other in given
+        if abs(other - age) > AGE_SLACK_YEARS
+    ]
+    return age, own.age_basis or "reckoned", doubts[:1]
+
+
+def _of_scan(own: Acquisition, lines: Sequence[Line], age: float | None) -> Iterator[str]:
+    if len({line.says.sex for line in lines} - {None}) > 1:
+        yield f"The sex is taken as {own.sex}, but another source disagrees. {WHOSE}"
+    if len({line.says.tesla for line in lines} - {None}) > 1:
+        yield f"The field is taken as {own.tesla:g} T, but another source disagrees. {WHOSE}"
+    if age and age < ADULT_YEARS:
+        yield "This is a child, and the models were trained on adults. Check the mask."
+    if own.contrast_agent:
+        yield "A contrast agent was given, which can move the border. Check the mask."
+
+
 def _age_by(line: Line, own: Acquisition, since_first: float | None) -> float | None:
     """The age at the scan, according to one statement."""
-    age = line.says.age_years
-    if age and line.says.age_basis in STATED and (not line.born or line.says.session or line.scan):
-        return age
-    if line.born and own.date:
+    says = line.says
+    is_stated = says.age_basis in STATED
+    if line.born and own.date and not (is_stated and (says.session or line.scan)):
         return round((own.date - line.born).days / DAYS_A_YEAR, 1)
-    if age and line.says.age_basis in STATED:
-        return age
-    return age + since_first if age and since_first is not None else None
+    if is_stated or not says.age_years:
+        return says.age_years
+    since = since_first if says.elapsed_years is None else says.elapsed_years
+    return None if since is None else says.age_years + since
 
 
 def _age_from_other_visits(own: Acquisition, visits: Sequence[Acquisition]) -> float | None:

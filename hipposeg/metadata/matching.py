@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,9 +20,10 @@ from hipposeg.metadata.people import Line, People
 from hipposeg.metadata.timeline import label_key
 
 NEAR_DAYS = 90  # a visit's tests and its scan are seldom on one day
+NAMES_REMEMBERED = 1 << 16  # each is looked up in several tables, at every rebuild
 FIRST_SCANS_YEAR = 1985
 NEARBY_FOLDERS = 5  # those above a scan that may be named for its person or its visit
-ADNI_IMAGE = re.compile(r"(?:^|_)I(\d+)$")
+ADNI_IMAGE = re.compile(r"(?:^|_)i(\d+)$")
 WRITTEN_DATE = re.compile(r"(?<!\d)(19|20)\d\d(-\d\d-\d\d|\d{4})(?!\d)")
 
 
@@ -32,13 +33,14 @@ class Found(NamedTuple):
     lines: list[Line]
     pinned: list[Line]  # those that name this very scan
     participant: str | None = None  # the table's id, where it says more than the scan's path
+    is_by_path: bool = False  # whether a column of scans pinned them, and not the column of ids
 
 
 class Index:
     """A table, ready to be asked about these scans."""
 
     def __init__(self, table: People, scans: Sequence[Dossier]) -> None:
-        self.table, self._scans = table, scans
+        self.table = table
         self._exact: dict[str, list[Line]] = defaultdict(list)
         self._loose: dict[str, list[Line]] = defaultdict(list)
         self._by_scan: dict[str, list[Line]] = defaultdict(list)
@@ -49,15 +51,24 @@ class Index:
             if line.scan and line.participant:
                 self._by_scan[_path_key(line.scan)].append(line)
         self._spellings = Counter(map(_loose, {id_key(scan.participant) for scan in scans}))
-        self._keys = {scan: _scan_keys(scan) for scan in scans} if self._by_scan else {}
+        self._homes: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+        for scan in scans if table.lines else ():
+            self._homes[scan.participant].add(scan.path.parts[:-1])
+        depth = max((key.count("/") + 1 for key in self._by_scan), default=0)
+        self._keys = {
+            scan: {key: is_own for key, is_own in _scan_keys(scan, depth) if key in self._by_scan}
+            for scan in (scans if depth else ())
+        }
         self._claims = Counter(key for keys in self._keys.values() for key in keys)
 
     def find(self, scan: Dossier) -> Found:
         """By the scan's path, its name or its id; else by an id in its path or its header."""
+        if not self._exact:
+            return Found([], [])
         if pinned := self._pinned(scan):
             who = pinned[0].participant
             is_known = _loose(who) == _loose(scan.participant)
-            return Found(self._exact[id_key(who)], pinned, None if is_known else who)
+            return Found(self._exact[id_key(who)], pinned, None if is_known else who, True)
         for name in (stem(scan.path), scan.path.name, scan.name):
             if (key := id_key(name)) in self._exact and key != id_key(scan.participant):
                 return Found(self._exact[key], self._exact[key])
@@ -73,7 +84,8 @@ class Index:
         lines = _distinct(found.lines)
         own = _distinct(found.pinned) or lines
         if len(own) > 1 or not found.pinned:
-            own = _by_label(scan, own) or _by_date(scan, own) or _distinct(found.pinned)
+            ways = _by_session, _by_date, _by_words
+            own = next(filter(None, (way(scan, own) for way in ways)), _distinct(found.pinned))
         if len(own) > 1:
             own = _by_date(scan, own) or own
         if own:
@@ -111,6 +123,7 @@ class Index:
                 if (lines := self._exact.get(id_key(who))) and _is_visit(rest, lines):
                     yield lines
         is_series = not is_image(scan.path) or cases.mentions_kind(stem(scan.path))
+        is_series |= len(self._homes[scan.participant]) > 1  # as scan1.nii in everyone's folder
         for folder in _folders(scan):
             lines = self._exact.get(id_key(folder)) if not re.fullmatch(r"\d\d?", folder) else None
             if lines and (is_series or _is_visit(name, lines)):
@@ -123,6 +136,7 @@ class Index:
         return {pseudonym(lines[0].participant): lines for lines in self._exact.values()}
 
 
+@lru_cache(maxsize=NAMES_REMEMBERED)
 def id_key(label: str) -> str:
     return name_key(label).removeprefix("sub-")
 
@@ -131,6 +145,8 @@ def moment_of(scan: Dossier) -> Moment | None:
     """When the scan itself says that it was taken: in its header, or else in its path."""
     if scan.own.date:
         return scan.own.date, scan.own.time
+    if not WRITTEN_DATE.search(f"{scan.session} {scan.path}"):
+        return None
     names = [scan.session]
     if not _is_bids(scan):
         names += [name.replace(scan.participant, "") for name in _own_names(scan)]
@@ -142,6 +158,7 @@ def moment_of(scan: Dossier) -> Moment | None:
     return None
 
 
+@lru_cache(maxsize=NAMES_REMEMBERED)
 def _loose(label: str) -> str:
     key = id_key(label).removesuffix(".0")
     if adni := cases.ADNI_IN_BIDS.fullmatch(f"sub-{key}"):
@@ -164,22 +181,26 @@ def _own_names(scan: Dossier) -> list[str]:
     return names[: depth + 1]
 
 
+@lru_cache(maxsize=NAMES_REMEMBERED)
 def _path_key(path: str) -> str:
     """Without its format, and however its folders are parted."""
     *folders, name = [part for part in re.split(r"[/\\]", path) if part.strip(".")] or [""]
     return name_key("/".join([*folders, stem(Path(name))]))
 
 
-def _scan_keys(scan: Dossier) -> dict[str, bool]:
-    """The ways to name a scan, the surest first, each with whether it ends in the scan's name."""
+def _scan_keys(scan: Dossier, depth: int) -> Iterator[tuple[str, bool]]:
+    """The ways to name a scan in up to `depth` parts, the surest first.
+
+    Each comes with whether it ends in the scan's own name, and not in a folder's.
+    """
     parts = _path_key(str(scan.path)).split("/")
-    keys = {_path_key(scan.name): True} if "(series " in scan.name else {}
-    keys |= {"/".join(parts[start:]): True for start in range(len(parts))}
-    if image := ADNI_IMAGE.search(stem(scan.path)):
-        keys |= dict.fromkeys([f"i{image[1]}", image[1]], True)
-    for end in range(len(parts) - 1, max(len(parts) - 4, 0), -1):
-        keys = {**keys, **{"/".join(parts[start:end]): False for start in range(end)}, **keys}
-    return keys
+    if "(series " in scan.name:
+        yield _path_key(scan.name), True
+    if image := ADNI_IMAGE.search(parts[-1]):
+        yield from ((key, True) for key in (f"i{image[1]}", image[1]))
+    for end in range(len(parts), max(len(parts) - 4, 0), -1):
+        for start in range(max(end - depth, 0), end):
+            yield "/".join(parts[start:end]), end == len(parts)
 
 
 def _distinct(lines: list[Line]) -> list[Line]:
@@ -201,29 +222,30 @@ def _is_visit(words: str, lines: list[Line]) -> bool:
     )
 
 
-def _by_label(scan: Dossier, lines: list[Line]) -> list[Line]:
-    """The rows of the scan's session; else those whose label is a part of its path."""
-    labelled = [line for line in lines if line.says.session]
-    if not labelled:
+def _by_session(scan: Dossier, lines: list[Line]) -> list[Line]:
+    """The rows of the scan's session, as it is spelt or else loosely."""
+    for key in (lambda label: name_key(label).removeprefix("ses-"), label_key):
+        if scan.session and (
+            same := [x for x in lines if key(x.says.session) == key(scan.session)]
+        ):
+            return same
+    return []
+
+
+def _by_words(scan: Dossier, lines: list[Line]) -> list[Line]:
+    """The rows whose label is a part of the path. A BIDS or ADNI name has no such part."""
+    lines = [line for line in lines if line.says.session]
+    if not lines or _is_bids(scan) or cases.ADNI_SERIES_AND_IMAGE.search(stem(scan.path)):
         return []
-    written = name_key(scan.session).removeprefix("ses-")
-    same = [x for x in labelled if name_key(x.says.session).removeprefix("ses-") == written]
-    guesses = [scan.session]
-    if not (same or _is_bids(scan)):
-        for name in [*_own_names(scan), *_folders(scan)[:1]]:
-            rest = re.sub(re.escape(scan.participant), "", name, count=1, flags=re.IGNORECASE)
-            # An ADNI name or a series' number is full of digits that are no visit's.
-            words = re.findall(r"[^\W_]+", rest)
-            words = [w for w in words if not (w.isdecimal() and len(words) > 2 and len(w) != 4)]
-            if not (cases.ADNI_SUBJECT.fullmatch(scan.participant) and len(words) > 3):
-                guesses += [
-                    rest,
-                    cases.visit_in(rest),
-                    *(w for w in words if not cases.says_only_kind(w)),
-                ]
-    for key in filter(None, map(label_key, guesses)):
-        same = same or [line for line in labelled if label_key(line.says.session) == key]
-    return same
+    for name in [*_own_names(scan), *_folders(scan)[:1]]:
+        rest = name_key(name).replace(name_key(scan.participant), "", 1)
+        words = re.findall(r"[^\W_]+", rest)
+        # In t1_mprage_2, the number is the series'.
+        words = [w for w in words if not (w.isdecimal() and len(words) > 2)]
+        for key in filter(None, map(label_key, [rest, cases.visit_in(rest), *words])):
+            if same := [line for line in lines if label_key(line.says.session) == key]:
+                return same
+    return []
 
 
 def _by_date(scan: Dossier, lines: list[Line]) -> list[Line]:

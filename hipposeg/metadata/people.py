@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-from hipposeg.core.acquisition import Acquisition, scanner_name
+from hipposeg.core.acquisition import Acquisition, pseudonym, scanner_name
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.tables import Table, heading_key, number, read_table
 from hipposeg.metadata import cells
@@ -25,12 +25,17 @@ HEADINGS = {
         r"(scan|image|mri|t1w?)?(file|path|filename|filepath|folder)",
         r"scan|image|imagedataid|imageu?id|mriid|scanid",
     ),
-    "visit": ("sessionid", "visit|visitid|visitcode|viscode2?|timepoint|wave|visit(no|number)"),
+    "visit": (
+        "sessionid|session|ses",
+        "visit|visitid|visitcode|viscode2?|timepoint|wave|visit(no|number)",
+    ),
     "age": (
         rf"(ageat(scan|mri|visit|session)|(scan|mri|visit|session)age)((in)?(?P<unit>{UNITS}))?",
-        rf"(patient|subject)?age((in)?(?P<unit>{UNITS}))?",
+        rf"(patient|subject)?age((in)?(?P<unit>{UNITS}))?|interviewage",
     ),
-    "first_age": (rf"(age(at)?(baseline|bl)|(baseline|bl)age)((in)?(?P<unit>{UNITS}))?",),
+    "first_age": (
+        rf"(age(at)?(baseline|bl|first(scan|visit)?)|(baseline|bl)age)((in)?(?P<unit>{UNITS}))?",
+    ),
     "birth": (r"(patients?)?(dob|birthdate|birthday|dateofbirth)", "yob|birthyear|yearofbirth"),
     "date": (
         r"acq(uisition)?(date|datetime)|(scan|mri?)date|dateof(scan|mri)",
@@ -51,6 +56,8 @@ HEADINGS = {
     "agent": ("contrastagent|contrastbolus(agent|ingredient)|gadolinium",),
 }
 PRIVATE = re.compile(rf"{HEADINGS['birth'][0]}|(patients?|first|last|given|family|full|sur)name")
+USUAL_UNITS = {"mrdelay": "day", "interviewage": "month"}  # in OASIS, and in the NIMH Data Archive
+BARE_SPANS = ("days", "weeks", "months", "years")
 CODE_FOR_MISSING = 999
 
 
@@ -99,11 +106,12 @@ def read_dictionary(paths: Iterable[Path]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for path in paths:
         try:
-            merged |= {**json.loads(path.read_bytes())}
+            content = json.loads(path.read_bytes())
         except (FileNotFoundError, NotADirectoryError):
             continue
-        except (OSError, ValueError, TypeError, RecursionError) as error:
-            raise HipposegError("cannot be read as a JSON object. Mend it.", path) from error
+        except (OSError, ValueError, RecursionError) as error:
+            raise HipposegError("cannot be read as JSON. Mend it.", path) from error
+        merged |= content if isinstance(content, dict) else {}
     return merged
 
 
@@ -127,9 +135,11 @@ class _Reader:
         self.columns: dict[str, list[str]] = {}
         self.units: dict[str, str] = {}
         for fact, column, match in _columns_of_facts(tuple(table.columns)):
+            if match.string in BARE_SPANS and all(number(r.cells[column]) != 0 for r in table.rows):
+                continue  # without a start at 0, it may be years of schooling
             self.columns.setdefault(fact, []).append(column)
             unit = described.get(match.string, {}).get("Units") or match.groupdict().get("unit")
-            self.units[column] = str(unit or ("day" if fact == "elapsed" else ""))
+            self.units[column] = str(unit or USUAL_UNITS.get(match.string, ""))
         self.levels = {
             str(code): str(level.get("Description") if isinstance(level, dict) else level)
             for column in self.columns.get("sex", ())
@@ -186,6 +196,7 @@ class _Reader:
             sex=cells.sex_in(self.levels.get(text["sex"], "")) or cells.sex_in(text["sex"]),
             contrast_agent=cells.agent_in(text["agent"]),
             scanner=text["scanner"] or scanner_name(text["maker"], text["model"]),
+            device=pseudonym(text["scanner"]),
             tesla=cells.tesla_in(text["tesla"]),
             site=text["site"] or None,
             session=text["visit"],

@@ -3,10 +3,12 @@
 import datetime
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from hipposeg.core.acquisition import DAYS_A_YEAR, Acquisition
 
 LONGEST_YEARS = 60  # more than MRI has been in use: some of the dates were shifted, and some not
+AGE_SLACK_YEARS = 1.5  # ages are often rounded down, and noted some time before the scan
 STATED = ("exact", "whole")  # the bases of an age that was given for its own visit
 FIRST_WORDS = re.compile(r"(ses-)?(scr|sc\b|base|bl\b|pre|init|before)", re.IGNORECASE)
 SYNONYMS = {"bl": "baseline", "base": "baseline", "fu": "followup", "sc": "screening"}
@@ -44,6 +46,14 @@ def times_of(visits: Sequence[Acquisition]) -> list[tuple[float, float]] | None:
     ]
 
 
+def ages_fit_dates(visits: Sequence[Acquisition]) -> bool:
+    """Whether those that have both an age and a date could be of one person."""
+    born = [
+        v.date.toordinal() / DAYS_A_YEAR - v.age_years for v in visits if v.date and v.age_years
+    ]
+    return max(born, default=0) - min(born, default=0) <= AGE_SLACK_YEARS
+
+
 def hours_of(time: datetime.time) -> float:
     return time.hour + time.minute / 60 + time.second / 3600
 
@@ -54,6 +64,7 @@ def label_order(label: str) -> tuple[bool, list[str | int]]:
     return not FIRST_WORDS.match(label), [int(p) if p.isdecimal() else p for p in parts]
 
 
+@lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
     """What is compared of a visit's label: `ses-02`, `Visit 2` and `2.0` have one key."""
     key = re.sub(r"[\W_]", "", label.casefold().removeprefix("ses-").removesuffix(".0"))

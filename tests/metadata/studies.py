@@ -18,15 +18,15 @@ def write(path, *lines, **fields):
     return Path(path)
 
 
-def account(scans, *people, seeks_visits=False):
+def account(scans, *people, seeks_visits=False, path=None):
     """`scans` are paths, or a dict of their headers. `people` are the lines of --participants."""
     headers = scans if isinstance(scans, dict) else dict.fromkeys(scans, Acquisition())
     folders, dossiers, subjects = Folders(), [], {}
     for name, header in headers.items():
-        path = Path(name).absolute()
-        own = Acquisition.merged([folders.sidecar(path), header])
-        dossiers.append(Dossier(name, path, *ids_of(path).values(), own))
-        if subject := subject_folder(path):
+        file = Path(path or name).absolute()
+        own = Acquisition.merged([folders.sidecar(file), header])
+        dossiers.append(Dossier(name, file, *ids_of(file).values(), own))
+        if subject := subject_folder(file):
             subjects.setdefault(subject.parent, set()).add(subject.name)
     bids = {root: folders.tables(root, names) for root, names in subjects.items()}
     given = read_people(write("people.tsv", *people)) if people else None

@@ -157,6 +157,36 @@ def test_scans_of_one_day_are_one_visit_unless_hours_apart():
     assert column(account(scans), "session") == ["visit-2", "visit-1", "visit-1"]
 
 
+def test_a_patient_id_that_everyone_has_joins_nobody():
+    years = {f"{who}/v{n}/T1": year for who in ("p1", "p2") for n, year in enumerate((2020, 2022))}
+    found = account({name: header("1", year) for name, year in years.items()}, seeks_visits=True)
+    assert column(found, "person") == ["p1", "p1", "p2", "p2"]
+
+
+def test_one_folder_of_several_patients_is_several_people():
+    scans = {f"export (series {n})": header(f"id{1 + n // 2}", 2020 + n) for n in range(4)}
+    found = account(scans, seeks_visits=True, path="export")
+    one, same, other, _ = column(found, "participant")
+    assert one == same != other and column(found, "session") == ["visit-1", "visit-2"] * 2
+
+
+def test_scans_that_nothing_dates_are_named_when_change_is_asked_for():
+    scans = ["p1/scan1.nii", "p1/scan2.nii", "p2/scan1.nii", "p2/scan2.nii"]
+    found = account(scans, "id|age", "p1|60", "p2|70", seeks_visits=True)
+    assert column(found, "age_at_scan") == [60, 60, 70, 70]
+    assert "Nothing says which visit" in found.notes[0]
+
+
+def test_a_row_for_the_person_hides_no_change_of_scanner():
+    scans = {f"p1/v{n}/T1": Acquisition(scanner=name) for n, name in enumerate(("GE", "Philips"))}
+    assert column(account(scans, "id|scanner", "p1|GE"), "scanner") == ["GE", "Philips"]
+
+
+def test_time_since_baseline_moves_its_age_on():
+    found = account(["p1_m24.nii"], "id|visit|age_bl|years_bl", "p1|m24|60|2,1")
+    assert column(found, "age_at_scan") == [62.1]
+
+
 def test_a_table_finds_dicom_by_its_patient_id_and_wins_over_it():
     scans = {"a.zip": header("MRN7", 2020, 60), "b.zip": header("MRN7", 2022, 62)}
     found = account(scans, "id|age|sex", "mrn7|70|M")
