@@ -131,7 +131,7 @@ def _to_measure(person: Person, done: Row, again: bool) -> Iterator[tuple[str, .
 def _result(course: Course, side: str, found: Change | str | None) -> Row:
     """One that has no version is tried again at the next call."""
     is_final = isinstance(found, Change) or (found and _is_in_reach(course))
-    result = {
+    result: Row = {
         "sources": _sources(course, side),
         "hipposeg": __version__ if is_final else None,
         "percent": None,

@@ -73,7 +73,8 @@ class Acquisition:
     @property
     def equipment(self) -> str | None:
         """Such as "GE MR750 3 T"."""
-        return " ".join(filter(None, [self.scanner, self.tesla and f"{self.tesla:g} T"])) or None
+        field = f"{self.tesla:g} T" if self.tesla else None
+        return " ".join(filter(None, [self.scanner, field])) or None
 
     @property
     def is_of_child(self) -> bool:

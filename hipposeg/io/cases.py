@@ -34,8 +34,13 @@ KIND = re.compile(
     r"|anat(omy|omical)?|struct(ural)?|highres|images?|img|scans?|mri?|head|brain|orig|raw|rawavg"
     r"|nu|norm|dicom|dcm|nifti|nii|defaced"
     r"|t1w?(ce?|gd|gad|post|pre)|ce(t1)?|gd|gad|contrast|t1n|t2f|(3d)t[12]|t[12]3d|3dflair|unit1|uni"
-    r"|pdw?|dwi|dti|adc|swi|t2star|tse|tfe|ax|axial|cor|coronal|sagittal|tra|weighted",
+    r"|pdw?|dwi|dti|adc|swi|t2star|tse|tfe|ax|axial|cor|coronal|sagittal|tra|weighted"
+    r"|acpc|dc|restore|anon(ymi[sz]ed)?|reg(istered)?|n4|biascorr|corrected|(skull)?stripped|bet"
+    r"|preproc(essed)?|native|mni|resampled|cropped|moco|rms|fs",
     re.IGNORECASE,
+)
+CONTRAST_TAIL = re.compile(  # as in p7_t1ce, which is p7's
+    r"([_.-](t1w?[_-]?(ce?|gd|gad|post|pre|n)|t1w?|t2[wf]?|flair|mp2?rage))+$", re.IGNORECASE
 )
 SIDE_WORDS = {word: side for side in SIDES for word in (side, side[0], f"{side[0]}h")}  # as in lh
 SIDE = re.compile(rf"[_.-](?:hemi-)?({'|'.join(SIDE_WORDS)})(?=[_.-]|$)", re.IGNORECASE)
@@ -98,7 +103,7 @@ def participant_id(path: Path) -> str:
         if ADNI_SUBJECT.fullmatch(folder):
             return folder.upper()
     name = next((n for n in (name, *folders) if not could_be_anyones(n)), name)
-    return _bids_subject(name) or name
+    return _bids_subject(name) or CONTRAST_TAIL.sub("", name) or name
 
 
 def could_be_anyones(name: str) -> bool:
@@ -106,7 +111,9 @@ def could_be_anyones(name: str) -> bool:
     rest = VISIT.sub("", f"_{name}")
     # A bare number such as 20200131 may as well be an id as a date.
     is_visit = VISIT_NAME.fullmatch(name) and not name.isdecimal()
-    return bool(is_visit) or says_only_kind(re.sub(r"(?i)(?<=t1[_-])(pre|post|c)\b", "", rest))
+    return bool(is_visit) or says_only_kind(
+        re.sub(r"(?i)(?<=t1)w?[_-](pre|post|c)(?![^\W_])", "", rest)
+    )
 
 
 def session(path: Path) -> str:

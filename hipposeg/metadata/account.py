@@ -72,7 +72,7 @@ def account_of(
             scan.doubts.append(UNCLEAR_OWNER.format(given.source))
         account.notes += _join(index, found, unclear)
     people = grouped(scans, lambda scan: name_key(scan.person))
-    known = {}
+    known: dict[Dossier, Acquisition] = {}
     for person in people:
         known |= dict(zip(person, acquisitions_of(person), strict=True))
     for scan in scans:

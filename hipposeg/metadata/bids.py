@@ -26,7 +26,7 @@ from hipposeg.metadata.people import (
     read_dictionary,
 )
 
-KEYS = {
+KEYS: dict[str, tuple[dict[str, list[str]], dict[str, list[str]]]] = {  # as for `read_table`
     "participants": ({ID: ID_HEADINGS}, {}),
     "sessions": ({SESSION: SESSION_HEADINGS}, {ID: ID_HEADINGS}),
     "scans": ({"filename": []}, {}),

@@ -201,7 +201,7 @@ def _final(
     time_doubts: Sequence[str],
 ) -> Acquisition:
     """There are no `visits` for a person who has only one."""
-    since, is_exact = _since_first(own, scan.session, visits) if visits else (0.0, False)
+    since, is_exact = _since_first(own, scan.session, visits) if visits else (0.0, bool(own.date))
     ages = [_age_by(line, own, since) for line in lines]
     age, basis, doubts = _age(own, lines, ages, visits)
     doubts += _of_scan(own, lines, age)
@@ -249,9 +249,9 @@ def _of_scan(own: Acquisition, lines: Sequence[Line], age: float | None) -> Iter
     if len({line.says.tesla for line in lines} - {None}) > 1:
         yield f"The field is taken as {own.tesla:g} T, but another source disagrees. {WHOSE}"
     if age and age < ADULT_YEARS:
-        yield "This is a child, and the models were trained on adults. Check the mask."
+        yield CHILD
     if own.contrast_agent:
-        yield "A contrast agent was given, which can move the border. Check the mask."
+        yield AGENT
 
 
 def _age_by(line: Line, own: Acquisition, since_first: float | None) -> float | None:

@@ -24,7 +24,7 @@ def identify(scans: Sequence[Dossier], index: Index, seeks_visits: bool) -> dict
     With `seeks_visits`, names and DICOM headers count as evidence where the table gives none.
     """
     found = {scan: index.find(scan) for scan in scans}
-    unsettled = {}
+    unsettled: dict[Dossier, str] = {}
     for scan, rows in found.items():
         if rows.participant:
             rest = "" if rows.pinned else scan.participant.replace(rows.participant, "")
@@ -79,7 +79,9 @@ def _join_by_header(scans: Sequence[Dossier], everyone: Sequence[Dossier]) -> No
         ids = Counter(name_key(scan.participant) for scan in group)
         is_shared = any(users[who] > count for who, count in ids.items())
         is_crowded = any(patients_in[scan.path] > 1 for scan in group)
-        if len(ids) == 1 and not is_crowded and not (is_shared and _is_series_name(*ids)):
+        who = next(iter(ids))  # a series' name that begins with an id, as p7_mprage does, will do
+        is_no_id = _is_series_name(who) and (is_shared or _is_series_name(who.partition("_")[0]))
+        if len(ids) == 1 and not is_crowded and not is_no_id:
             continue
         home = Path(os.path.commonpath([scan.path for scan in group]))
         own = (stem(folder) for folder in (home, *home.parents) if within[folder] == len(group))

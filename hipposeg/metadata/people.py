@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-from hipposeg.core.acquisition import Acquisition, pseudonym, scanner_name
+from hipposeg.core.acquisition import OLDEST_YEARS, Acquisition, pseudonym, scanner_name
 from hipposeg.core.errors import HipposegError
 from hipposeg.io.tables import Table, heading_key, number, read_table
 from hipposeg.metadata import cells
@@ -92,7 +92,7 @@ class People:
             Line(participant, joined, Acquisition.from_json(says), scan, faults)
             for participant, joined, says, scan, faults in stored["lines"]
         ]
-        return cls(**stored | {"lines": lines})
+        return cls(stored["source"], stored["columns"], lines, stored["has_sessions"])
 
 
 def read_people(path: Path) -> People:
@@ -228,4 +228,4 @@ def _columns_of_facts(columns: tuple[str, ...]) -> list[tuple[str, str, re.Match
 def _is_too_old(column: Iterable[str]) -> bool:
     """Whether a column is likelier to be in months than to have a slip or two."""
     ages = [age for age in map(number, column) if age and age != CODE_FOR_MISSING]
-    return sum(age > cells.OLDEST_YEARS for age in ages) >= max(2, len(ages) / 4)
+    return sum(age > OLDEST_YEARS for age in ages) >= max(2, len(ages) / 4)

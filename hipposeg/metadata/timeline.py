@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from hipposeg.core.acquisition import DAYS_A_YEAR, Acquisition
+from hipposeg.io.cases import name_key
 
 LONGEST_YEARS = 60  # more than MRI has been in use: some of the dates were shifted, and some not
 AGE_SLACK_YEARS = 1.5  # ages are often rounded down, and noted some time before the scan
@@ -67,7 +68,7 @@ def label_order(label: str) -> tuple[bool, list[str | int]]:
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
     """What is compared of a visit's label: `ses-02`, `Visit 2` and `2.0` have one key."""
-    key = re.sub(r"[\W_]", "", label.casefold().removeprefix("ses-").removesuffix(".0"))
+    key = re.sub(r"[\W_]", "", name_key(label).removeprefix("ses-").removesuffix(".0"))
     key = re.sub(r"^(session|ses|visit|v|timepoint|tp|mr)(?=\d+$)", "", key)
     return SYNONYMS.get(key) or re.sub(r"(?<!\d)0+(?=\d)", "", key)
 

@@ -138,7 +138,7 @@ def test_dicom_gives_the_people_and_their_visits(scans, people):
     assert column(found, "participant")[:2] == people[:2] and len({*column(found, "person")}) == 2
     assert (column(found, "age_at_scan"), column(found, "years_from_first")) == (
         [62, 60, 70],
-        [1.999, 0, None],
+        [1.999, 0, 0],
     )
     assert found.notes == []
 
