@@ -6,9 +6,11 @@ The server reads and cuts every scan afresh, as it would in a real cohort, but f
 """
 
 import argparse
+import math
 import os
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -36,7 +38,15 @@ TIME_A_KEY = f"""async (key) => {{
   await frame();
   return performance.now() - start;
 }}"""
-KEYS = 20
+# For each move of the pointer: the milliseconds from its event to the end of the next frame.
+TIME_MOVES = """() => {
+  window.lags = [];
+  addEventListener("pointermove", ({ timeStamp }) => {
+    requestAnimationFrame(() => setTimeout(() => lags.push(performance.now() - timeStamp)));
+  });
+}"""
+MAY_DECIDE = "#accept[aria-disabled=false]"
+KEYS, MOVES = 20, 200
 
 
 def make_cohort(folder: Path, scan: Path, count: int, decided: int) -> Path:
@@ -64,8 +74,42 @@ def time_keys(page: Page, pause_seconds: float) -> str:
     times = []
     for _ in range(KEYS):
         time.sleep(pause_seconds)
+        page.wait_for_selector(MAY_DECIDE)
         times.append(page.evaluate(TIME_A_KEY, "a"))
-    return f"median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms of {KEYS}"
+    return summary(times)
+
+
+def time_stroke(page: Page) -> None:
+    """Circle over the left hippocampus with a wide brush, and save that."""
+    page.keyboard.type("4+++++")
+    box = page.locator(".large canvas").bounding_box()
+    x, y = box["x"] + 0.25 * box["width"], box["y"] + 0.5 * box["height"]
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.evaluate(TIME_MOVES)
+    for n in range(MOVES):
+        page.mouse.move(x + n / 6 * math.cos(n / 8), y + n / 6 * math.sin(n / 8))
+    page.mouse.up()
+    print(f"from a move of the brush to its frame: {summary(page.evaluate('lags'))}")
+    start = time.perf_counter()
+    page.keyboard.press("Control+s")
+    page.wait_for_selector("#strokes:text-is('Saved.')")
+    print(f"saving, checking and showing the mask: {time.perf_counter() - start:.2f} s")
+
+
+def time_alarm(page: Page, server: subprocess.Popen) -> None:
+    server.send_signal(signal.SIGSTOP)
+    start = time.perf_counter()
+    try:
+        page.wait_for_function("() => !document.querySelector('#alert').hidden")
+        print(f"from a suspended server to the alarm: {time.perf_counter() - start:.1f} s")
+    finally:
+        server.send_signal(signal.SIGCONT)
+
+
+def summary(times_ms: list[float]) -> str:
+    median, slowest = statistics.median(times_ms), max(times_ms)
+    return f"median {median:.0f} ms, slowest {slowest:.0f} ms of {len(times_ms)}"
 
 
 def main() -> None:
@@ -82,6 +126,7 @@ def main() -> None:
         print(f"report.html: {(output / 'report.html').stat().st_size / 1e6:.1f} MB")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.set_default_timeout(120_000)
         start = time.perf_counter()
         command = [*COMMAND, "review", output, "--no-browser"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
@@ -95,8 +140,15 @@ def main() -> None:
                 print(f"from the address to the first scan: {drawn - printed:.2f} s")
                 print(f"from the command to the first scan: {drawn - start:.2f} s")
                 print(f"the next scan, after a second's look: {time_keys(page, 1)}")
-                print(f"the next scan, with no pause at all: {time_keys(page, 0)}")
-                page.wait_for_selector("#saved:text-is('saved')", timeout=120_000)
+                print(f"the next scan, as fast as the page allows: {time_keys(page, 0)}")
+                start = time.perf_counter()
+                page.wait_for_selector("#last output:text-is('accepted, saved')")
+                print(
+                    f"until the last of those is on the disk: {time.perf_counter() - start:.2f} s"
+                )
+                time_stroke(page)
+                page.wait_for_selector("#alert", state="hidden")
+                time_alarm(page, server)
             finally:
                 server.terminate()
                 print(server.stdout.readlines()[-1], end="")

@@ -14,6 +14,7 @@ import typer
 from hipposeg.cli.common import complain, say
 
 if TYPE_CHECKING:
+    from hipposeg.review.scans import ReviewedScans
     from hipposeg.review.worker import BlockWorker
 
 REDIRECT = (
@@ -38,7 +39,7 @@ def review(
         bool, typer.Option("--no-browser", help="Only print the page's address.")
     ] = False,
 ) -> None:
-    """Accept or reject a cohort's masks in a browser."""
+    """Look at, correct, and accept or reject a cohort's masks in a browser."""
     from hipposeg.review.worker import BlockWorker
 
     with closing(BlockWorker()) as worker:  # first, so that it is ready when the page is
@@ -51,9 +52,8 @@ def _serve(folder: Path, worker: "BlockWorker", port: int, no_browser: bool) -> 
     from hipposeg.store.layout import DECISIONS
 
     reviewed = ReviewedScans(folder)
-    problems = reviewed.decisions()[1]
-    with listening(reviewed, worker, port) as (server, address), reviewed.table:
-        told = dict.fromkeys([*problems, *reviewed.table.notes])
+    with listening(reviewed, worker, port) as (server, address), reviewed.following():
+        told = dict.fromkeys([*reviewed.problems, *reviewed.table.notes])
         for note in told:
             complain("warning", note)
         _stop_as_with_ctrl_c()
@@ -70,10 +70,16 @@ def _serve(folder: Path, worker: "BlockWorker", port: int, no_browser: bool) -> 
     if reviewed.table.problem:
         complain("error", reviewed.table.problem)
         raise typer.Exit(1)
-    choices = [decision.in_force for decision in reviewed.decisions()[0].values()]
-    say(
+    say(f"{_tally(reviewed)}. The table and the report are up to date.")
+
+
+def _tally(reviewed: "ReviewedScans") -> str:
+    decisions = reviewed.decisions.values()
+    choices = [decision.in_force for decision in decisions]
+    mixed = sum(decision.left.in_force != decision.right.in_force for decision in decisions)
+    return (
         f"{choices.count('accept')} accepted and {choices.count('reject')} rejected, of "
-        f"{len(reviewed.entries)}. The table and the report are up to date."
+        f"{len(reviewed.entries)}" + (f"; {mixed} more decided side by side" if mixed else "")
     )
 
 

@@ -1,1 +1,1 @@
-"""The local web page on which a person accepts or rejects each mask of a cohort."""
+"""The local web page on which a person looks at, corrects and decides each mask of a cohort."""

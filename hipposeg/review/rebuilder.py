@@ -1,33 +1,29 @@
 """Keep a cohort's table and report in step with the decisions, without making the page wait."""
 
 import threading
+import time
 from pathlib import Path
 
-from hipposeg.cohort.run import Runner
 from hipposeg.core.errors import HipposegError
 
-LEAST_PAUSE_SECONDS = 1.0
-PAUSE_PER_SCAN_SECONDS = 0.005  # about ten times what a rebuild takes, so the page stays quick
+MOST_SCANS_AT_ONCE = 200  # a larger cohort's first rebuild is put off, so that the page opens first
+LEAST_PAUSE_SECONDS, PUT_OFF_SECONDS = 1.0, 5.0
+PAUSE_PER_REBUILD = 3  # so that rebuilding takes at most a quarter of the time
 
 
 class Rebuilder:
-    """A `with` block that rebuilds as it starts, soon after each `mark_outdated`, and as it ends.
-
-    For a large cohort the first rebuild is put off too, so that the page opens at once.
-    """
+    """A `with` block that rebuilds as it starts, soon after each `mark_outdated`, and at last."""
 
     def __init__(self, output: Path, scans: int) -> None:
-        self._output = output
-        self._pause = max(LEAST_PAUSE_SECONDS, PAUSE_PER_SCAN_SECONDS * scans)
-        self._outdated, self._closing = threading.Event(), threading.Event()
+        self._output, self._is_large = output, scans > MOST_SCANS_AT_ONCE
+        self._changes, self._changes_in_table = 1, 0
+        self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep, daemon=True)
         self.problem: str | None = None  # why the last rebuild failed
         self.notes: list[str] = []  # what the last one had to tell the user
 
     def __enter__(self) -> "Rebuilder":
-        if self._pause > LEAST_PAUSE_SECONDS:
-            self.mark_outdated()
-        else:
+        if not self._is_large:
             self._rebuild()
         self._thread.start()
         return self
@@ -37,20 +33,28 @@ class Rebuilder:
         self._thread.join()
         self._rebuild()
 
+    @property
+    def is_current(self) -> bool:
+        return self._changes_in_table == self._changes
+
     def mark_outdated(self) -> None:
-        self._outdated.set()
+        self._changes += 1
 
     def _rebuild(self) -> None:
         """A table that cannot be written, such as one open in Excel, does not stop the review."""
-        self._outdated.clear()
+        from hipposeg.cohort.run import Runner  # a large cohort's page opens without it
+
+        changes = self._changes
         try:
             self.notes = Runner(self._output).rebuild().notes
-            self.problem = None
+            self.problem, self._changes_in_table = None, changes
         except (HipposegError, OSError) as error:
             self.problem = f"The table is not up to date: {error}"
-            self._outdated.set()
 
     def _keep(self) -> None:
-        while not self._closing.wait(self._pause):
-            if self._outdated.is_set():
+        pause = PUT_OFF_SECONDS if self._is_large else LEAST_PAUSE_SECONDS
+        while not self._closing.wait(pause):
+            start = time.monotonic()
+            if not self.is_current:
                 self._rebuild()
+            pause = max(LEAST_PAUSE_SECONDS, PAUSE_PER_REBUILD * (time.monotonic() - start))

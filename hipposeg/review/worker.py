@@ -5,6 +5,7 @@ It imports SciPy while the first reads the cohort's records, and a slow scan del
 
 import gzip
 import threading
+from pathlib import Path
 from typing import Any
 
 from hipposeg.cohort.workers import Processes
@@ -21,9 +22,10 @@ class BlockWorker:
         self._process, self._turn = Processes(most=1, cores=1), threading.Lock()
         self._process.start(1)
 
-    def read(self, entry: Entry, whole_head: bool) -> Packed:
+    def read(self, output: Path, entry: Entry, part: str) -> Packed:
+        """As `read_block`."""
         with self._turn:
-            ((_, packed),) = self._process.share_out(_pack, [(entry, whole_head)])
+            ((_, packed),) = self._process.share_out(_pack, [(output, entry, part)])
         if packed is None:
             raise HipposegError(
                 "stopped its reader, perhaps for lack of memory.", entry.source.path
@@ -35,8 +37,8 @@ class BlockWorker:
             self._process.close()
 
 
-def _pack(job: tuple[Entry, bool]) -> Packed:
+def _pack(job: tuple[Path, Entry, str]) -> Packed:
     from hipposeg.review.reading import read_block
 
-    block = read_block(*job)
-    return block.layout(), gzip.compress(block.to_bytes(), 1)  # for the sake of tunnels
+    block, layout = read_block(*job)
+    return layout, gzip.compress(block.to_bytes(), 1)  # for the sake of tunnels

@@ -13,7 +13,7 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Volume, bounding_box, largest_gap_mm
 from hipposeg.core.measurement import Measurement, Row
 from hipposeg.core.structures import HIPPOCAMPUS, LABELS, SIDES
-from hipposeg.core.verdict import Cause, Finding
+from hipposeg.core.verdict import Cause, Finding, Place
 from hipposeg.io.files import digest_of
 from hipposeg.io.formats.nifti import encode, header_like
 from hipposeg.io.labels.sides import points_of
@@ -143,8 +143,8 @@ def measure_edited(
     network's `structures` are given, on the same grid, and the mask takes its voxels from them.
     """
     registration = fitted.registration if fitted else None
-    if why := impossibility(labels, registration):
-        return _refused(drawn, why)
+    if impossible := impossibility(labels, registration):
+        return _refused(drawn, *impossible)
     volumes = {key: mm3 for key, mm3 in drawn.volumes_mm3.items() if key[1] not in changed}
     findings: list[Finding] = []
     for side in changed:
@@ -186,10 +186,13 @@ def structures_now(record: Record, records: Records, earlier: Path) -> bytes:
     return encode(type(image)(structures.reshape(image.shape), image.affine, image.header))
 
 
-def _refused(drawn: Measurement, why: str) -> tuple[Measurement, list[str], bool]:
+def _refused(
+    drawn: Measurement, why: str, place_mm: Place | None = None
+) -> tuple[Measurement, list[str], bool]:
     reason = f"The edited mask {why}. It is not measured until then."
     empty = replace(drawn.with_volumes({}), message="", findings=(), signals={})
-    return empty.with_findings([Finding("failed", reason, cause=Cause.EDIT)]), [reason], True
+    finding = Finding("failed", reason, cause=Cause.EDIT, place_mm=place_mm)
+    return empty.with_findings([finding]), [reason], True
 
 
 def _scan(source: Source) -> Scan | None:

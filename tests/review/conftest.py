@@ -1,29 +1,45 @@
 import shutil
+import socket
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from typing import NamedTuple
 
+import nibabel as nib
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 from helpers import save
-from hipposeg.cli.app import app
-from hipposeg.review.scans import ReviewedScans
+from hipposeg import Cohort
+from hipposeg.core.geometry import rotation
+from hipposeg.review import rebuilder, scans
 from hipposeg.review.server import listening
 from hipposeg.review.worker import BlockWorker
+from review.pages import BROWSER, IS_FIREFOX, MARKUP
 
-MARKUP = "<img src=x onerror=alert(1)>&amp;"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+MARKER = 1000  # far brighter than any tissue
 
 
 @pytest.fixture(scope="session")
 def segmented(head, tmp_path_factory):
-    """A study of three heads, one with markup for a name, and a piece that gets no mask."""
+    """A study of three heads, and a piece that gets no mask.
+
+    `a` is the usual head. `b` is stored with its axes swapped and flipped, and the one with markup
+    for a name is oblique. Those two have a pair of MARKER voxels above the left hippocampus.
+    """
     study = tmp_path_factory.mktemp("study")
     save(study / "scans" / "piece.nii", head.data[30:42, 40:52, 30:42], head.grid)
-    for name in (MARKUP, "a", "b"):
-        shutil.copy(head.path, study / "scans" / f"{name}.nii.gz")
+    shutil.copy(head.path, study / "scans" / "a.nii.gz")
+    x, y, z = np.median(np.argwhere(head.mask == 17), axis=0).astype(int)
+    marked = head.data.copy()
+    marked[[x - 3, x + 2], y, z + 4] = MARKER
+    flipped = nib.Nifti1Image(marked, head.grid).as_reoriented([[2, -1], [0, -1], [1, -1]])
+    nib.save(flipped, study / "scans" / "b.nii.gz")
+    save(study / "scans" / f"{MARKUP}.nii.gz", marked, rotation(20, 8, -12) @ head.grid)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(study)
-        app(["predict", "scans", "-o", "out", "--jobs", "1"], standalone_mode=False)
+        Cohort("out").predict("scans", jobs=1)
     return study.rename(study.with_name("moved"))  # or a copy would fall back on these scans
 
 
@@ -39,31 +55,98 @@ def worker():
         yield started
 
 
+class Line:
+    """Stands between the page and the server, which it can suspend or cut off."""
+
+    def __init__(self, app):
+        self.app, self.is_running, self.is_cut = app, threading.Event(), False
+        self.is_running.set()
+
+    def __call__(self, environ, respond):
+        self.is_running.wait()
+        if self.is_cut:
+            with suppress(OSError):
+                environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
+            raise ConnectionError
+        return self.app(environ, respond)
+
+
+class Served(NamedTuple):
+    address: str
+    line: Line
+
+
 @pytest.fixture
-def serving(worker):
-    """Serve a cohort's page from this process, and give its address."""
+def serving(worker, monkeypatch):
+    """Serve a cohort's page from this process."""
+    monkeypatch.setattr("hipposeg.cohort.publish.write_report", lambda *_, **__: None)
+    monkeypatch.setattr(rebuilder, "LEAST_PAUSE_SECONDS", 0.2)
+    monkeypatch.setattr(scans, "LEAST_WATCH_SECONDS", 0.2)
 
     @contextmanager
-    def serve(folder):
-        reviewed = ReviewedScans(folder)
-        with listening(reviewed, worker, 0) as (server, address), reviewed.table:
-            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    def serve(folder, port=0):
+        reviewed = scans.ReviewedScans(folder)
+        with listening(reviewed, worker, port) as (server, address), reviewed.following():
+            server.app = line = Line(server.app)
+            threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
             try:
-                yield address
+                yield Served(address, line)
             finally:
+                line.is_cut = True
+                line.is_running.set()
                 server.shutdown()
 
     return serve
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright drives a stock Firefox through WebDriver BiDi."""
+    with sync_playwright() as playwright:
+        if IS_FIREFOX:
+            yield playwright.firefox.launch(executable_path=BROWSER, channel="moz-firefox")
+        else:
+            yield playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
+
+
+@pytest.fixture
+def open_tab(browser):
+    """Opens a tab, and in the end checks that it had no error and asked no other server."""
+    context, strays = browser.new_context(viewport={"width": 1366, "height": 650}), []
+    context.set_default_timeout(60_000)
+
+    def opened(address):
+        page = context.new_page()
+        page.asked_before_leaving = 0
+
+        def on_dialog(dialog):
+            page.asked_before_leaving += 1
+            strays.extend([dialog.message] * (dialog.type != "beforeunload"))
+            dialog.accept()
+
+        def on_request(request):
+            if not request.url.startswith(("data:", "http://127.0.0.1:")):
+                strays.append(request.url)
+
+        page.on("pageerror", lambda error: strays.append(error))
+        page.on("dialog", on_dialog)
+        page.on("request", on_request)
+        page.goto(address)
+        return page
+
+    yield opened
+    context.close()
+    assert strays == []
 
 
 @pytest.fixture
 def erase_left(head):
     """Correct a mask as in an editor, and give the left volume that remains."""
 
-    def erase(path):
+    def erase(path, voxels=50):
         mask = head.mask.copy()
-        mask[tuple(np.argwhere(mask == 17)[:50].T)] = 0
-        save(path, mask, head.grid)
+        mask[tuple(np.argwhere(mask == 17)[:voxels].T)] = 0
+        save(path.with_name(".saving.nii.gz"), mask, head.grid).replace(path)
         return 8 * int((mask == 17).sum())
 
     return erase

@@ -1,13 +1,14 @@
 """Checks of a mask that a person has changed: the slips that are easy to make in an editor."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from hipposeg.core.geometry import Array, Volume, bounding_box, dice, transform
 from hipposeg.core.structures import HIPPOCAMPUS_MM3, LABELS, SIDES
-from hipposeg.core.verdict import Cause, Finding
+from hipposeg.core.verdict import Cause, Finding, Place, place_of
 from hipposeg.io.labels.sides import points_of
 from hipposeg.pipeline.checks import course, damage, mask
 from hipposeg.pipeline.checks.place import thick_of
@@ -27,20 +28,31 @@ TOUCHING = np.ones((3, 3, 3))
 IF_MEANT = "Accept the side if that was meant."
 
 
-def impossibility(labels: Volume, registration: Registration | None) -> str | None:
+class Impossibility(NamedTuple):
+    why: str  # it follows "The edited mask"
+    place_mm: Place | None = None
+
+
+def impossibility(labels: Volume, registration: Registration | None) -> Impossibility | None:
     """Why `labels` cannot be a mask of two hippocampi, if there is a reason."""
     drawn = labels.part(bounding_box(labels.data != 0))
-    if others := [v for v in np.unique(drawn.data).tolist() if v not in (0, *LABELS.values())]:
+    known = (0, *LABELS.values())
+    if others := [value for value in np.unique(drawn.data).tolist() if value not in known]:
         shown = ", ".join(f"{value:g}" for value in others[:4]) + (", …" if others[4:] else "")
-        return f"holds other labels ({shown}). Use only 17 for the left and 53 for the right"
+        why = f"holds other labels ({shown}). Use only 17 for the left and 53 for the right"
+        return Impossibility(why, thick_of(_points(drawn, ~np.isin(drawn.data, known))))
     if not drawn.data.size:
-        return "is empty. To leave the scan out, reject it; to have it drawn again, delete the mask"
+        return Impossibility(
+            "is empty. To leave the scan out, reject it; to have it drawn again, delete the mask"
+        )
     for side, label in LABELS.items():
         mm3 = np.count_nonzero(drawn.data == label) * drawn.voxel_mm3
         if mm3 > HIPPOCAMPUS_MM3[1]:
-            return f"has {mm3:.0f} mm³ on the {side}, which no hippocampus does. Look for a leak"
+            why = f"has {mm3:.0f} mm³ on the {side}, which no hippocampus does. Look for a leak"
+            return Impossibility(why)
         if 0 < mm3 < HIPPOCAMPUS_MM3[0]:
-            return f"has only {mm3:.0f} mm³ on the {side}. Draw that side whole, or erase it"
+            why = f"has only {mm3:.0f} mm³ on the {side}. Draw that side whole, or erase it"
+            return Impossibility(why, thick_of(points_of(side_of(drawn, side))))
     points = {side: at for side in SIDES if len(at := points_of(side_of(drawn, side)))}
     return _wrong_side(points) or next(_out_of_place(points, registration), None)
 
@@ -138,23 +150,26 @@ def _specks(inside: Array) -> tuple[Array, int]:
     return islands | pinholes, many + more
 
 
-def _wrong_side(points: Mapping[str, Array]) -> str | None:
+def _wrong_side(points: Mapping[str, Array]) -> Impossibility | None:
     if len(points) < len(SIDES):
         return None
     middles = {side: np.median(at, axis=0) for side, at in points.items()}
     if middles["left"][0] > middles["right"][0]:
-        return "has its left label, 17, to the right of 53. Swap the sides"
+        return Impossibility("has its left label, 17, to the right of 53. Swap the sides")
     for side, other in (SIDES, SIDES[::-1]):
         own, across = (np.linalg.norm(points[side] - middles[s], axis=1) for s in (side, other))
-        if count := np.count_nonzero(across < np.minimum(own, LONGEST_MM / 2)):
-            return (
-                f"has {count} voxels with the {side} label, {LABELS[side]}, in the {other} "
-                "hippocampus. Check the sides"
+        if len(wrong := points[side][across < np.minimum(own, LONGEST_MM / 2)]):
+            return Impossibility(
+                f"has {len(wrong)} voxels with the {side} label, {LABELS[side]}, in the {other} "
+                "hippocampus. Check the sides",
+                thick_of(wrong),
             )
     return None
 
 
-def _out_of_place(points: Mapping[str, Array], registration: Registration | None) -> Iterator[str]:
+def _out_of_place(
+    points: Mapping[str, Array], registration: Registration | None
+) -> Iterator[Impossibility]:
     for side, at in points.items():
         farthest = at[np.linalg.norm(at - np.median(at, axis=0), axis=1).argmax()]
         is_stray = np.linalg.norm(at - farthest, axis=1).max() > LONGEST_MM
@@ -163,14 +178,15 @@ def _out_of_place(points: Mapping[str, Array], registration: Registration | None
             to_course = np.linalg.inv(course.left_to_world(side, fit.template_to_world))
             radii = course.distance(transform(to_course, at))
             if np.median(radii) > OFF_COURSE:
-                yield (
+                yield Impossibility(
                     f"has its {side} label, {LABELS[side]}, away from the {side} hippocampus. "
                     "Check the sides, and that the mask is this scan's"
                 )
             is_stray |= radii.max() > FAR_FROM_COURSE
         if is_stray:
             place = ", ".join(f"{mm:.0f}" for mm in farthest)
-            yield f"has {side} voxels far from that hippocampus, as at ({place}) mm RAS. Erase them"
+            why = f"has {side} voxels far from that hippocampus, as at ({place}) mm RAS. Erase them"
+            yield Impossibility(why, place_of(farthest))
 
 
 def _is_in_pieces(inside: Array, spacing_mm: Array) -> bool:

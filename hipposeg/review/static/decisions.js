@@ -1,50 +1,38 @@
-// The page's copy of review.csv. A change shows at once, and is taken back if it cannot be saved.
+// What a scan's decision amounts to, and the words for it.
 
-import { get, post } from "./server.js";
+import { wanted } from "./outbox.js";
+import { SIDES } from "./state.js";
 
-const NONE = { choice: "", note: "", stale: false };
+const DONE = { accept: "accepted", reject: "rejected", "": "withdrawn" };
 
-export class Decisions {
-  problems = [];
-  unsaved = 0;
-  #saved = {}; // by the scan's id, as the server last gave them
-  #changed = {}; // what this page has changed since
-  #queue = Promise.resolve(); // saves go one at a time, so they land in the order they were made
-  #changes = 0;
+export const measuredSides = (scan) => SIDES.filter((side) => scan.sides[side].mm3);
 
-  of(scan) {
-    return this.#changed[scan.id] ?? this.#saved[scan.id] ?? NONE;
-  }
+// A stale acceptance lapses, and a stale rejection stands.
+export const inForce = ({ choice, stale }) => (stale && choice === "accept" ? "" : choice);
 
-  // accept, reject, stale, or "" if there is no decision.
-  stateOf(scan) {
-    const { choice, stale } = this.of(scan);
-    return stale ? "stale" : choice;
-  }
+// The sides that still need a decision. One without a volume needs none, unless neither has a volume.
+export function openSides(scan, decision = wanted(scan)) {
+  const measured = measuredSides(scan);
+  return (measured.length ? measured : SIDES).filter((side) => !decision[side].choice || decision[side].stale);
+}
 
-  // Takes in what other tabs and spreadsheets have saved, unless that may be older than our own.
-  async load() {
-    if (this.unsaved) return;
-    const changes = this.#changes;
-    const { decisions, problems } = await get("decisions");
-    if (changes === this.#changes) [this.#saved, this.#changed, this.problems] = [decisions, {}, problems];
-  }
+export const isOpen = (scan) => openSides(scan).length > 0;
+export const isStale = (scan) => SIDES.some((side) => scan.decision[side].stale);
+export const hasSide = (scan, choice) => SIDES.some((side) => inForce(scan.decision[side]) === choice);
 
-  // `change` has a `choice`, a `note` or both; `maskDigest` names the mask that was on the screen.
-  async save(scan, maskDigest, change) {
-    const before = this.of(scan);
-    this.#changed[scan.id] = { ...before, ...change, stale: before.stale && !("choice" in change) };
-    this.#changes += 1;
-    this.unsaved += 1;
-    const saving = this.#queue.then(() => post(`scans/${scan.id}`, { ...change, mask_digest: maskDigest }));
-    this.#queue = saving.catch(() => {});
-    try {
-      await saving;
-    } catch (error) {
-      this.#changed[scan.id] = before;
-      throw error;
-    } finally {
-      this.unsaved -= 1;
-    }
-  }
+// `choices` has a choice for each side that it names: "rejected", or "left accepted, right rejected".
+export function inWords(choices) {
+  if (choices.left !== undefined && choices.left === choices.right) return DONE[choices.left];
+  const named = SIDES.filter((side) => side in choices);
+  return named.map((side) => `${side} ${DONE[choices[side]]}`).join(", ");
+}
+
+export function decisionInWords(decision) {
+  const made = SIDES.filter((side) => decision[side].choice).map((side) => [side, decision[side].choice]);
+  return changeInWords({ choice: Object.fromEntries(made), note: decision.note || undefined });
+}
+
+export function changeInWords({ choice, note }) {
+  const noted = note === undefined ? "" : note ? `note “${note}”` : "note removed";
+  return [inWords(choice), noted].filter(Boolean).join("; ");
 }

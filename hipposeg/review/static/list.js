@@ -1,66 +1,86 @@
-// The list of scans. Only the rows in sight exist, so its length does not matter.
+// The list of scans, and the progress above it. Only the rows in sight exist, so its length does not matter.
+
+import { hasSide, inForce, isStale, openSides } from "./decisions.js";
+import { $, count, element, fill } from "./dom.js";
+import { go } from "./navigation.js";
+import { waiting } from "./outbox.js";
+import { SIDES, state } from "./state.js";
 
 const ROW_PIXELS = 28;
 const USUAL_ENDING = /(_T1w)?\.nii(\.gz)?$/;
-const MARKS = { accept: "✓", reject: "✕", stale: "stale" };
+const MARKS = { accept: "✓", reject: "✕", "": "·" };
+const box = $("#list");
+let scrolledFor = [];
 
-// An element that holds `text` as text, whatever is in it.
-export function element(tag, className, ...text) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...text);
-  return made;
+export function startList() {
+  box.addEventListener("scroll", drawRows);
+  box.addEventListener("click", (event) => {
+    const row = event.target.closest(".row");
+    if (row) go(state.listed[row.dataset.place]);
+  });
+  new ResizeObserver(drawRows).observe(box);
 }
 
-export class List {
-  #box = document.getElementById("list");
-  #scans = [];
-  #current = null;
-  #stateOf;
-
-  // `stateOf(scan)` gives accept, reject, stale or "", and `onPick(scan)` answers a click.
-  constructor(stateOf, onPick) {
-    this.#stateOf = stateOf;
-    this.#box.addEventListener("scroll", () => this.draw());
-    this.#box.addEventListener("click", (event) => {
-      const row = event.target.closest(".row");
-      if (row) onPick(this.#scans[row.dataset.place]);
-    });
-    new ResizeObserver(() => this.draw()).observe(this.#box);
+export function drawList() {
+  const { listed, current } = state;
+  if (scrolledFor[0] !== listed || scrolledFor[1] !== current) {
+    scrolledFor = [listed, current];
+    box.firstChild.style.height = `${listed.length * ROW_PIXELS}px`;
+    const top = listed.indexOf(current) * ROW_PIXELS;
+    if (top >= 0) box.scrollTop = Math.min(Math.max(box.scrollTop, top + 4 * ROW_PIXELS - box.clientHeight), top);
   }
+  drawRows();
+  fill($("#progress"), state.revision, progress);
+  const { faults, problems, isTableCurrent } = state;
+  fill($("#faults"), faults, () => faults.map((text) => element("p", "", text)));
+  fill($("#problems ul"), problems, () => problems.map((text) => element("li", "", text)));
+  $("#problems").hidden = !problems.length;
+  $("#problems summary").textContent = `${problems.length} to look into`;
+  $("#table").hidden = faults.length > 0 || state.connection !== "open";
+  $("#table").textContent = isTableCurrent && !waiting.length ? "The table is up to date." : "The table follows shortly…";
+}
 
-  show(scans, current) {
-    this.#scans = scans;
-    this.#current = current;
-    this.#box.firstChild.style.height = `${scans.length * ROW_PIXELS}px`;
-    const top = scans.indexOf(current) * ROW_PIXELS;
-    const least = top + 4 * ROW_PIXELS - this.#box.clientHeight;
-    if (current) this.#box.scrollTop = Math.min(Math.max(this.#box.scrollTop, least), top);
-    this.draw();
-  }
+// It counts what is on the disk.
+function progress() {
+  const { scans } = state;
+  const decided = scans.filter((scan) => !openSides(scan, scan.decision).length);
+  const rejected = decided.filter((scan) => hasSide(scan, "reject")).length;
+  const stale = scans.filter(isStale).length;
+  $("#bar .accept").style.width = `${(100 * (decided.length - rejected)) / scans.length}%`;
+  $("#bar .reject").style.width = `${(100 * rejected) / scans.length}%`;
+  return [`${decided.length} of ${scans.length} decided`, rejected && ` · ${count(rejected, "rejection")}`, stale && ` · ${stale} stale`];
+}
 
-  // Rows are reused, since a click is lost if its row is replaced while the button is down.
-  draw() {
-    const first = Math.floor(this.#box.scrollTop / ROW_PIXELS);
-    const inSight = this.#scans.slice(first, first + 2 + this.#box.clientHeight / ROW_PIXELS);
-    const rows = this.#box.firstChild;
-    while (rows.children.length > inSight.length) rows.lastChild.remove();
-    inSight.forEach((scan, n) => {
-      const row = rows.children[n] ?? rows.appendChild(emptyRow());
-      const [verdict, name, mark] = row.children;
-      const state = this.#stateOf(scan);
-      Object.assign(row, { title: scan.scan, ariaCurrent: scan === this.#current });
-      Object.assign(verdict, { className: `verdict ${scan.status}`, textContent: scan.status });
-      Object.assign(mark, { className: `mark ${state}`, textContent: MARKS[state] ?? "" });
-      name.firstChild.textContent = scan.scan.replace(USUAL_ENDING, "");
-      row.style.top = `${(first + n) * ROW_PIXELS}px`;
-      row.dataset.place = first + n;
-    });
-  }
+// Rows are reused, since a click is lost if its row is replaced while the button is down.
+function drawRows() {
+  const first = Math.floor(box.scrollTop / ROW_PIXELS);
+  const inSight = state.listed.slice(first, first + 2 + box.clientHeight / ROW_PIXELS);
+  const rows = box.firstChild;
+  while (rows.children.length > inSight.length) rows.lastChild.remove();
+  inSight.forEach((scan, n) => {
+    const row = rows.children[n] ?? rows.appendChild(emptyRow());
+    const [verdict, name, marks] = row.children;
+    const isWaiting = waiting.some(({ id }) => id === scan.id);
+    Object.assign(verdict, { className: `verdict ${scan.status}`, textContent: scan.status });
+    name.firstChild.textContent = scan.scan.replace(USUAL_ENDING, "");
+    fill(marks, [scan.id, scan.revision, isWaiting], () => (isWaiting ? [element("span", "waiting", "unsaved")] : marksOf(scan)));
+    row.title = scan.scan;
+    row.setAttribute("aria-current", scan === state.current);
+    row.style.top = `${(first + n) * ROW_PIXELS}px`;
+    row.dataset.place = first + n;
+  });
+}
+
+// One mark if both sides are decided alike, or else the left's and the right's.
+function marksOf(scan) {
+  const [left, right] = SIDES.map((side) => inForce(scan.decision[side]));
+  const choices = left === right ? [left].filter(Boolean) : [left, right];
+  return [isStale(scan) && element("span", "stale", "stale"), ...choices.map((one) => element("b", one, MARKS[one]))];
 }
 
 function emptyRow() {
   const name = element("span", "name", element("bdi", ""));
-  const row = element("div", "row", element("span", ""), name, element("span", ""));
+  const row = element("div", "row", element("span", ""), name, element("span", "marks"));
   row.style.height = `${ROW_PIXELS}px`;
   return row;
 }

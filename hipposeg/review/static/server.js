@@ -1,39 +1,75 @@
-// Talks to review/server.py. Paths are relative, so each carries the page's token.
+// Talks to review/routes.py. Paths are relative, so each carries the page's token.
 
-const KEPT_BLOCKS = 12;
-const GONE = "hipposeg review does not answer. If it has stopped, start it again and open the new address.";
-const blocks = new Map(); // promises, with the most recently used last
+import { changed, state, takeIn } from "./state.js";
 
-async function ask(path, options) {
-  const response = await fetch(path, options).catch(() => null);
-  if (!response || response.status === 403) throw new Error(GONE);
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+const POLL_MS = 1000;
+const SILENT_AFTER_MS = 2500;
+const GIVE_UP_MS = { quick: 20_000, slow: 180_000 };
+
+// No answer came, so the same request may work later.
+export class Unanswered extends Error {
+  message = "hipposeg review does not answer.";
 }
 
-export async function get(path) {
-  return (await ask(path)).json();
+function setConnection(connection) {
+  if (state.connection === connection) return;
+  state.connection = connection;
+  changed();
 }
 
-// `keepalive` lets a save finish although its tab has just been closed.
-export async function post(path, content) {
+// Gives the response's `headers` and `bytes`. A refusal is thrown, in the server's words.
+export async function ask(path, { isSlow = false, ...options } = {}) {
+  let response, bytes;
+  try {
+    response = await fetch(path, { ...options, signal: AbortSignal.timeout(GIVE_UP_MS[isSlow ? "slow" : "quick"]) });
+    bytes = await response.arrayBuffer();
+  } catch (error) {
+    if (error.name !== "TimeoutError") setConnection("gone");
+    throw new Unanswered();
+  }
+  setConnection(response.status === 403 ? "moved" : "open");
+  if (response.status === 403) throw new Unanswered();
+  if (!response.ok) throw new Error(parsed(bytes).error);
+  return { headers: response.headers, bytes };
+}
+
+const parsed = (bytes) => JSON.parse(new TextDecoder().decode(bytes));
+
+export async function get(path, options) {
+  return parsed((await ask(path, options)).bytes);
+}
+
+// Sends a change of one scan. Gives false if nothing was written, since the disk held something unseen.
+export async function post(path, content, options) {
   const headers = { "Content-Type": "application/json" };
-  await ask(path, { method: "POST", headers, body: JSON.stringify(content), keepalive: true });
+  const { scan, conflict } = await get(path, { ...options, method: "POST", headers, body: JSON.stringify(content) });
+  takeIn(scan);
+  return !conflict;
 }
 
-export function blockOf(scan, wholeHead) {
-  const key = `${scan.id} ${scan.mask_digest} ${wholeHead}`;
-  const block = blocks.get(key) ?? fetchBlock(`scans/${scan.id}/${wholeHead ? "head" : "hippocampi"}`);
-  blocks.delete(key);
-  blocks.set(key, block);
-  block.catch(() => blocks.delete(key)); // a scan out of reach may come back
-  if (blocks.size > KEPT_BLOCKS) blocks.delete(blocks.keys().next().value);
-  return block;
+// Has the server look at a scan's mask at once, rather than on its next round.
+export function lookAgain(scan) {
+  get(`scans/${scan.id}`, { isSlow: true }).then(takeIn, () => {}); // `follow` reports a server that has gone
 }
 
-async function fetchBlock(path) {
-  const response = await ask(path);
-  const bytes = new Uint8Array(await response.arrayBuffer());
-  const [grey, mask] = [bytes.subarray(0, bytes.length / 2), bytes.subarray(bytes.length / 2)];
-  return { ...JSON.parse(response.headers.get("Block-Layout")), grey, mask };
+// Loads the cohort, and from then on takes in what editors, spreadsheets and other tabs do to it.
+export async function follow() {
+  const cohort = await get("scans", { isSlow: true });
+  Object.assign(state, { folder: cohort.folder, labels: cohort.labels, scans: cohort.scans });
+  let since = note(cohort);
+  async function poll() {
+    const alarm = setTimeout(() => state.connection === "open" && setConnection("silent"), SILENT_AFTER_MS);
+    const news = await get(`news/${since}`).catch(() => null);
+    clearTimeout(alarm);
+    if (news) since = note(news);
+    setTimeout(poll, POLL_MS);
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+function note(news) {
+  news.scans.forEach(takeIn);
+  Object.assign(state, { problems: news.problems, faults: news.faults, isTableCurrent: news.is_table_current });
+  changed();
+  return news.revision;
 }

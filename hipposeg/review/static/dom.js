@@ -1,0 +1,32 @@
+// Small helpers for the document. Users' text only ever enters it as text.
+
+export const $ = (selector) => document.querySelector(selector);
+export const $$ = (selector) => [...document.querySelectorAll(selector)];
+
+export function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children.filter((child) => child || child === 0));
+  return made;
+}
+
+export function button(label, act, className = "") {
+  return Object.assign(element("button", className, label), { type: "button", onclick: act });
+}
+
+export function press(node, isPressed) {
+  node.setAttribute("aria-pressed", Boolean(isPressed));
+}
+
+const drawnFrom = new WeakMap();
+
+// Fills a box afresh only when `key` changes, since a click is lost if its target is replaced under it.
+export function fill(box, key, children) {
+  const text = JSON.stringify(key);
+  if (drawnFrom.get(box) === text) return;
+  drawnFrom.set(box, text);
+  box.replaceChildren(...children().filter(Boolean));
+}
+
+export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
