@@ -95,7 +95,7 @@ def report(
     fitted = load_norms(norms) if norms else None
     if lookup := _lookup(folder, mask):
         now, before = lookup.listed(now), before and lookup.listed(before)
-        if folder and not now.entry:
+        if folder and not now.entry and scan.exists():
             raise HipposegError(
                 f"is not in {folder}, or has changed since. Run predict or bids on it.", scan
             )

@@ -149,7 +149,8 @@ class Cohort:
         check_outputs([path], [people])
         check_norms_name(path)
         table = Runner(self.folder).table(people)
-        notes = self._tell(table.notes, again=False)
+        of_rows = [note for note in table.notes if note not in table.scoring.notes]
+        notes = self._tell(of_rows, again=False)
         fitted = fit_cohort([entry.row for entry in table.entries], wanted, columns)
         save_norms(fitted.norms, path)
         notes += [tell(f"{some_of(s)}: {why}", "left out") for why, s in fitted.left_out.items()]

@@ -104,7 +104,7 @@ def open_offer(path: Path, jobs: Iterable[Job] | None = None) -> Offer:
 def score_entries(records: Records, entries: Sequence[Entry], offer: Offer | None) -> Scoring:
     """Each entry's row has its participant's columns. This writes nothing."""
     known, tied = _remembered(records, entries)
-    notes = []
+    notes: list[str] = []
     if offer:
         before = _cells(known, tied, entries)
         label = _label(offer.name, offer.norms)
@@ -228,7 +228,7 @@ def _of_offer(
         if new == label and not (old in former_labels or offer.is_for(entry) or is_vouched):
             unasked.append(entry.name)
     for old, count in lost.items():
-        yield f"The scores from {old} are gone from {count} of the rows, as {label} is given."
+        yield f"{label} takes the place of {old} in {count} of the rows."
     if unasked:
         yield (
             f"{label} also scores the scans that have no other norms: {some_of(unasked)}. If they "
@@ -255,6 +255,6 @@ def _of_mixtures(
         mixed = next((column for column in unknown if varies(rows, column)), None)
         if mixed and not (norms.by or norms.is_for_any_site):
             yield (
-                f"The rows that {label} scores differ in {PLACES[mixed]}, which these norms do not "
-                f"allow for. Fit them again, by {mixed}."
+                f"The rows that are scored by {label} differ in {PLACES[mixed]}, which those norms "
+                f"do not allow for. Fit them again, with --by {mixed}."
             )

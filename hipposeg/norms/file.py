@@ -55,7 +55,8 @@ def norms_from(fields: dict[str, Any]) -> Norms:
     """The reverse of `asdict`. Raises one of DAMAGE if a stored value is of no use."""
     ranges = {name: tuple(fields[name]) for name in ("ages", "head_sizes_mm3")}
     sites = [Site(**site | _sides(site)) for site in fields.get("sites", [])]
-    norms = Norms(**fields | ranges | _sides(fields) | {"sites": sites})
+    fields = fields | ranges | _sides(fields) | {"sites": sites}
+    norms = Norms(**fields)
     person = Person(norms.age_limits[0], "F", norms.typical_head_mm3)
     numbers, names = (
         [*norms.head_sizes_mm3, norms.typical_head_mm3],

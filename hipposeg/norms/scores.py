@@ -114,7 +114,11 @@ class Norms:
         """Whether the fit used this row's scan; None if the file does not say."""
         if not self.control_scans:
             return None
-        return scan_digest(row, self.adjusted_by) in self.control_scans
+        return scan_digest(row, self.adjusted_by) in self._control_scans
+
+    @cached_property
+    def _control_scans(self) -> frozenset[str]:
+        return frozenset(self.control_scans)
 
     def check(self, model: str, contrast: str | None = None) -> None:
         """Refuse the volumes of other weights (by their digest), or of another contrast."""

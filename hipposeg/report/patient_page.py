@@ -282,7 +282,7 @@ def _centiles(page: _Page, patient: Patient) -> None:
     page.y += 42
     if site:
         words = f"The curves' level and spread rest on the {own.controls} controls from {site}."
-        page.y += page.paragraph(words, ink=GREY)
+        page.y += 2 + page.paragraph(words, below=2, ink=GREY)
 
 
 def _change(page: _Page, change: Change) -> None:

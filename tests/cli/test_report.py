@@ -18,6 +18,17 @@ from hipposeg.pipeline.options import Options
 from hipposeg.report import patient
 
 
+@pytest.fixture(autouse=True)
+def segmented_once(head, intact, monkeypatch):
+    """The intact head needs no second run of the pipeline."""
+    segmented = patient.segmented
+    monkeypatch.setattr(
+        patient,
+        "segmented",
+        lambda path, how: intact if path == head.path else segmented(path, how),
+    )
+
+
 def words_in(svg):
     """Matplotlib puts each text of an SVG in a comment."""
     return " ".join(re.findall(r"<!-- (.*?) -->", Path(svg).read_text(encoding="utf-8")))
@@ -95,9 +106,8 @@ def test_a_page_has_its_cohorts_age_site_norms_and_decisions(cli, head):
     assert_refused(cli("report", head.path, "--cohort", "out", "-o", "p.pdf"), "is not in out")
 
 
-def test_norms_by_site_need_a_site_that_had_controls(head, intact, tmp_path, monkeypatch):
+def test_norms_by_site_need_a_site_that_had_controls(head, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(patient, "segmented", lambda *_: intact)
     norms = load_norms(Path(two_sites(8 * (head.mask == 53).sum())))
 
     def examine(site):

@@ -94,8 +94,8 @@ def test_a_new_scan_takes_the_cohorts_norms_only_if_there_is_no_choice(predict):
 
 def test_norms_for_all_the_scans_replace_the_earlier_ones_and_say_so(predict):
     predict("in", "a.json")
-    assert "gone from 3 of the rows" in predict("in", "b.json")
-    assert "gone" not in predict("in", "b.json")
+    assert "in 3 of the rows" in predict("in", "b.json")
+    assert "takes the place" not in predict("in", "b.json")
     assert scorers() == ["b.json"] * 3
     assert len(json.loads(Path("out/.hipposeg/study/scoring.json").read_text())["norms"]) == 1
 
