@@ -25,7 +25,7 @@ from hipposeg.store.entries import Entry
 from hipposeg.store.records import Records
 
 FORMAT_VERSION = 1
-FILE, LONE_FILE = "study/scoring.json", "study/norms.json"  # 0.2.0 and 0.3.0 kept the second
+FILE, LONE_FILE = "study/scoring.json", "study/norms.json"  # the second is an old format
 UNNAMED = "earlier norms"  # the lone file does not say what its original was called
 EXPECTED = "that expected for age, sex, head size and site"
 SCORE_COLUMNS = {

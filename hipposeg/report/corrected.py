@@ -43,7 +43,8 @@ def with_mask(result: Result, path: Path) -> Corrected:
         for finding in result.findings
     ]
     drawn = replace(result, options=replace(result.options, partial=True), findings=findings)
-    fitted = result.registration and Fitted(result.scan, result.scaled, result.registration)
+    registration = result.registration
+    fitted = Fitted(result.scan, result.scaled, registration) if registration else None
     measured, reasons, is_impossible = measure_edited(
         drawn.measurement(), labels, changed, fitted, structures
     )
