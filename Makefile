@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 TORCH := torch==2.13.0
 
-.PHONY: install demo test lint gpu-check
+.PHONY: install demo test lint gpu-check paper
 
 install: .venv/installed
 
@@ -27,6 +27,14 @@ demo: .venv/installed
 
 gpu-check: .venv/installed
 	$(BIN)/python tools/gpu_check.py
+
+# DATA holds mnist/ and decathlon/. Repeat the command to resume it.
+paper: .venv/installed
+	$(if $(DATA),,$(error Name the folder that holds mnist/ and decathlon/: make paper DATA=FOLDER))
+	$(BIN)/python examples/occlusion.py --data "$(DATA)/mnist"
+	$(BIN)/python examples/noisy_mnist.py --data "$(DATA)/mnist"
+	$(BIN)/python examples/hippocampus.py --data "$(DATA)/decathlon"
+	$(BIN)/python examples/capsnet_classifier.py --data "$(DATA)/mnist"
 
 test: .venv/tools
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal

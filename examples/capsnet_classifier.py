@@ -8,10 +8,27 @@ from torch.nn import functional as F
 
 from hipposeg.nn.capsules import ClassCapsules, PrimaryCapsules, length, margin_loss
 from hipposeg.report.figures import panels, save_figure
+from hipposeg.training.curves import draw_curves
 from support import digits, experiment
+from support.experiment import Budget
 
-BATCH, RATE = 48, 3e-3
+ON_CPU, ON_GPU = Budget(6000, 48), Budget(6000, 128)
+RATE, MOST_SHIFT = 3e-3, 2
 RECONSTRUCTION_WEIGHT = 0.0005
+
+
+def one_hot(labels: Tensor) -> Tensor:
+    return (labels[:, None] == torch.arange(10, device=labels.device)).float()
+
+
+def shifted(images: Tensor) -> Tensor:
+    """Each image moved by its own few pixels."""
+    count, device = len(images), images.device
+    starts = torch.randint(2 * MOST_SHIFT + 1, (2, count, 1, 1, 1), device=device)
+    across = torch.arange(28, device=device)
+    padded = F.pad(images, (MOST_SHIFT,) * 4)
+    rows = padded.take_along_dim(starts[0] + across[:, None], dim=2)
+    return rows.take_along_dim(starts[1] + across, dim=3)
 
 
 class CapsNet(nn.Module):
@@ -33,17 +50,14 @@ class CapsNet(nn.Module):
 
     def rebuild(self, capsules: Tensor, labels: Tensor) -> Tensor:
         """The image, from the one capsule that `labels` names."""
-        pixels: Tensor = self.decoder((capsules * F.one_hot(labels, 10)[..., None]).flatten(1))
+        pixels: Tensor = self.decoder((capsules * one_hot(labels)[..., None]).flatten(1))
         return pixels.view(-1, 1, 28, 28)
 
     def loss(self, batch: digits.Digits) -> Tensor:
-        images = torch.stack(
-            [one.roll(torch.randint(-1, 2, (2,)).tolist(), (1, 2)) for one in batch.images]
-        )
+        images = shifted(batch.images)
         capsules = self(images)
         error = (self.rebuild(capsules, batch.labels).float() - images).square().sum() / len(images)
-        present = F.one_hot(batch.labels, 10).float()
-        return margin_loss(length(capsules), present) + RECONSTRUCTION_WEIGHT * error
+        return margin_loss(length(capsules), one_hot(batch.labels)) + RECONSTRUCTION_WEIGHT * error
 
 
 @torch.no_grad()
@@ -60,27 +74,27 @@ def draw_dimensions(network: CapsNet, digit: digits.Digits, path: Path) -> None:
     save_figure(figure, path)
 
 
+def accuracy(network: CapsNet, data: digits.Digits) -> float:
+    found = torch.cat([length(network(part)).argmax(1) for part in digits.in_parts(data.images)])
+    return 100 * (found == data.labels).float().mean().item()
+
+
 def main() -> None:
-    args = experiment.parse(
-        experiment.options(__doc__, "capsnet_classifier", 900, digits.DATA_HELP)
-    )
-    train, test = (digits.load(args.data, part, args.device) for part in ("train", "t10k"))
+    parser = experiment.options(__doc__, "capsnet_classifier", digits.DATA_HELP)
+    args = experiment.parse(parser, ON_CPU, ON_GPU)
+    train, unseen = (digits.load(args.data, part, args.device) for part in ("train", "t10k"))
     torch.manual_seed(args.seed)
-    network = CapsNet()
-    minutes = digits.train(
-        network, train, network.loss, args.steps, 4 if args.quick else BATCH, RATE
-    )
-    with torch.no_grad():
-        found = torch.cat([length(network(part)).argmax(1) for part in test.images.split(50)])
-    row = {
-        "model": "CapsNet",
-        "parameters": sum(parameter.numel() for parameter in network.parameters()),
-        "steps": args.steps,
-        "cpu_minutes": minutes,
-        "test_accuracy": 100 * (found == test.labels).float().mean().item(),
-    }
+    network, few = CapsNet(), unseen.take(slice(digits.CURVE_DIGITS))
+
+    def test() -> dict[str, float]:
+        draw_dimensions(network, unseen.take(slice(1, 2)), args.output / "figure.png")
+        return {"test_accuracy": accuracy(network, unseen)}
+
+    task = digits.DigitTask(train, args.batch_size, network.loss, lambda: accuracy(network, few))
+    result = digits.result_of("capsnet", network, task, RATE, test, args, args.seed)
+    row = {"model": "CapsNet"} | {key: result[key] for key in ("parameters", "test_accuracy")}
     experiment.publish([row], args.output / "table.csv")
-    draw_dimensions(network, test.take(slice(1, 2)), args.output / "figure.png")
+    draw_curves({"CapsNet": result["history"]}, args.output / "curves.png", "Test accuracy (%)")
 
 
 if __name__ == "__main__":

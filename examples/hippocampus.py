@@ -21,15 +21,17 @@ from hipposeg.io.formats.nifti import image_like
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
 from hipposeg.models.architectures import RECIPES
-from hipposeg.models.devices import choose_device
 from hipposeg.models.torch_backend import TorchModel
 from hipposeg.models.weights import open_weights
 from hipposeg.report.figures import panels, save_figure
 from hipposeg.store.single import save_image
+from hipposeg.training.curves import draw_curves
 from hipposeg.training.dataset import gather
 from hipposeg.training.scoring import score_cases, slice_recognition
 from support import experiment
+from support.experiment import Budget
 
+ON_CPU, ON_GPU = Budget(8000, 2), Budget(1500, 32)
 FOLDS = 5
 DECATHLON_LICENCE = "CC BY-SA 4.0"
 MODELS = {arch: ["--arch", arch] for arch in RECIPES} | {
@@ -62,14 +64,14 @@ def by_person(rows: list[dict[str, Any]]) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = experiment.options(__doc__, "hippocampus", 600, "the Decathlon's Task04 folder")
+    parser = experiment.options(__doc__, "hippocampus", "the Decathlon's Task04 folder")
     parser.add_argument("--fold", type=int, default=0, choices=range(FOLDS))
     parser.add_argument("--models", nargs="+", choices=MODELS, metavar="NAME")
-    args = experiment.parse(parser)
+    args = experiment.parse(parser, ON_CPU, ON_GPU)
     data = args.data or made_up_data(args.output / "data")
     cache = args.output / "cache"
     cases = gather([data], None, cache).cases
-    table, dice = [], {}
+    table, dice, histories = [], {}, {}
     for name in args.models or (QUICK_MODELS if args.quick else MODELS):
         run, fold = args.output / name, args.output / name / f"fold-{args.fold}"
         if not (fold / "scores.json").exists():
@@ -77,20 +79,18 @@ def main() -> None:
                 shutil.copytree(cache, run / "cache", copy_function=os.link)
             command = [sys.executable, "-m", "hipposeg", "train", "--data", data, "-o", run]
             command += ["--folds", FOLDS, "--fold", args.fold, "--steps", args.steps]
+            command += ["--batch-size", args.batch_size]
             command += ["--seed", args.seed, "--device", args.device, *MODELS[name]]
             command += ["--licence", DECATHLON_LICENCE] if args.data else []
             subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
         rows = json.loads((fold / "scores.json").read_bytes())["rows"]
         dice[name] = by_person(rows)
-        model = TorchModel.load(
-            open_weights(fold / "model.safetensors"), choose_device(args.device)
-        )
+        model = TorchModel.load(open_weights(fold / "model.safetensors"), args.device)
+        histories[name] = json.loads((fold / "history.json").read_bytes())
         mean, sd = mean_and_sd(list(dice[name].values()))
         row = {
             "model": name,
             "parameters": sum(parameter.numel() for parameter in model.network.parameters()),
-            "steps": args.steps,
-            "cpu_minutes": json.loads((fold / "history.json").read_bytes())["seconds"] / 60,
             "people": len(dice[name]),
             "dice": mean,
             "sd": sd,
@@ -104,6 +104,7 @@ def main() -> None:
             row["dice_flat_traceback"] = float(np.mean(list(flat.values())))
         table.append(row)
     experiment.publish(table, args.output / f"table-fold-{args.fold}.csv")
+    draw_curves(histories, args.output / f"curves-fold-{args.fold}.png")
     figure, ((axis,),) = panels(1, 1, (8, 4.5))
     axis.boxplot(
         [list(own.values()) for own in dice.values()],

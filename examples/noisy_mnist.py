@@ -1,25 +1,47 @@
 """Segment noisy digits by class: Tr-CapsNet-7, -9 and -11 against U-Net-6."""
 
-import torch
+from typing import Any
 
+import numpy as np
+from torch import Tensor
+
+from hipposeg.nn.base import Network
+from hipposeg.training.curves import draw_curves
 from support import digit_segmentation as task
 from support import digits, experiment
+from support.digit_segmentation import Model
+from support.experiment import Budget
 
-MODELS = [(7, 1), (9, 2), (9, 1), (11, 1), (None, 0)]  # the primary grid, and λ1
+MODELS = [Model(7, 1), Model(9, 2), Model(9, 1), Model(11, 1), Model(None)]
+ON_CPU, ON_GPU = Budget(15000, 16), Budget(4000, 128)
 
 
 def main() -> None:
-    args = experiment.parse(experiment.options(__doc__, "noisy_mnist", 1200, digits.DATA_HELP))
-    train, test = (digits.load(args.data, part, args.device) for part in ("train", "t10k"))
-    torch.manual_seed(args.seed)
-    images, truth = task.noisy(test.images), task.truth_of(test).cpu().numpy()
-    rows, maps = [], {"truth": truth}
-    for grid, margin_weight in MODELS:
-        network, row = task.fitted(grid, margin_weight, train, args.steps, args.seed)
-        pred = maps[str(row["model"])] = task.predicted(network, images)
-        rows.append(row | task.scores(pred, truth))
+    parser = experiment.options(__doc__, "noisy_mnist", digits.DATA_HELP)
+    task.add_noise_option(parser)
+    args = experiment.parse(parser, ON_CPU, ON_GPU)
+    train, unseen = (digits.load(args.data, part, args.device) for part in ("train", "t10k"))
+    truth = task.truth_of(unseen).cpu().numpy()
+
+    def test(network: Network, images: Tensor) -> dict[str, Any]:
+        pred = task.predicted(network, images)
+        return {"scores": task.scores(pred, truth), "examples": pred[: task.EXAMPLES].tolist()}
+
+    rows = []
+    for noise in args.noise:
+        results = {
+            model.name: task.result_of(model, noise, args.seed, (train, unseen), test, args)
+            for model in MODELS
+        }
+        for name, result in results.items():
+            row = {"noise": noise, "model": name, "parameters": result["parameters"]}
+            rows.append(row | result["scores"])
+        histories = {name: result["history"] for name, result in results.items()}
+        draw_curves(histories, args.output / f"curves-noise-{noise}.png", "Test Dice (%)")
+        maps = {"truth": truth} | {name: np.array(r["examples"]) for name, r in results.items()}
+        images = task.noisy_for_test(unseen, noise)
+        task.draw_examples(images, maps, args.output / f"figure-noise-{noise}.png")
     experiment.publish(rows, args.output / "table.csv")
-    task.draw_examples(images, maps, args.output / "figure.png")
 
 
 if __name__ == "__main__":

@@ -22,23 +22,23 @@ def load(monkeypatch):
 
 
 @pytest.fixture
-def task(load, monkeypatch):
-    """The digit segmentation task, with batches small enough for a test."""
-    module = load("support.digit_segmentation")
-    monkeypatch.setattr(module, "BATCH", 4)
-    return module
+def task(load):
+    return load("support.digit_segmentation")
 
 
 @pytest.fixture
 def quick(monkeypatch, tmp_path):
-    """Call a script's `main` under `--quick`, check its figure, and return its table's rows."""
+    """Call a script's `main` under `--quick`, check its figures, and return its table's rows."""
 
-    def run(main, *arguments):
+    def run(main, *arguments, table="table"):
         given = ["script", "--quick", "--device", "cpu", "-o", tmp_path, *arguments]
         monkeypatch.setattr(sys, "argv", list(map(str, given)))
         main()
-        (figure,), (table,) = (tmp_path.glob(f"quick/{name}*") for name in ("figure", "table"))
-        assert np.asarray(Image.open(figure).convert("L")).std() > 10
+        (figure,), (curves,), (table,) = (
+            tmp_path.glob(f"quick/*/{name}*") for name in ("figure", "curves", table)
+        )
+        for picture in (figure, curves):
+            assert np.asarray(Image.open(picture).convert("L")).std() > 10
         return rows(table)
 
     return run
@@ -48,23 +48,24 @@ def quick(monkeypatch, tmp_path):
 def trained(load, monkeypatch):
     """The digit networks that get trained. Each must lower its loss and move every tensor."""
     digits, networks = load("support.digits"), []
-    train = digits.train
+    fit = digits.fit
 
-    def checked(network, data, loss, *settings):
+    def checked(task, optimiser, *rest):
         def measure():
             with torch.random.fork_rng(), torch.no_grad():
                 torch.manual_seed(0)
-                return loss(data.take(slice(4))).item(), [p.clone() for p in network.parameters()]
+                return task.loss_of(task.data).item(), [p.clone() for p in network.parameters()]
 
+        network = optimiser.network
         loss_before, before = measure()
-        minutes = train(network, data, loss, *settings)
+        history = fit(task, optimiser, *rest)
         loss_after, after = measure()
         assert loss_after < loss_before
         assert not any(map(torch.equal, before, after))
         networks.append(network)
-        return minutes
+        return history
 
-    monkeypatch.setattr(digits, "train", checked)
+    monkeypatch.setattr(digits, "fit", checked)
     return networks
 
 
@@ -81,7 +82,17 @@ def test_the_hippocampus_table_tells_good_weights_from_untrained_ones(load, quic
     for name, file in {"compact": "decathlon", "trcaps-4x20": "trcaps-4x20"}.items():
         start = ["--init", ROOT / "models" / f"{file}.safetensors", "--learning-rate", 1e-6]
         monkeypatch.setitem(hippocampus.MODELS, name, start)
-    table = quick(hippocampus.main, "--steps", 1, "--models", "compact", "trcaps-4x20", "unet-3x7")
+    table = quick(
+        hippocampus.main,
+        "--steps",
+        1,
+        "--batch-size",
+        1,
+        "--models",
+        "compact",
+        "trcaps-4x20",
+        "unet-3x7",
+    )
     assert sizes(table) == {"compact": 446_419, "trcaps-4x20": 3_021_058, "unet-3x7": 1_140_482}
     compact, paper, untrained = table
     assert [row["people"] for row in table] == ["1"] * 3
@@ -93,8 +104,10 @@ def test_the_hippocampus_table_tells_good_weights_from_untrained_ones(load, quic
     assert (float(untrained["dice"]) < 40, untrained["slices_right"]) == (True, "")
 
 
-def test_noisy_mnist_trains_its_five_models(quick, task, trained):
-    assert sizes(quick(script("noisy_mnist"))) == {
+def test_noisy_mnist_trains_its_five_models_once(quick, trained):
+    table = quick(script("noisy_mnist"), "--noise", 0.1)
+    assert quick(script("noisy_mnist"), "--noise", 0.1) == table
+    assert sizes(table) == {
         "Tr-CapsNet-7, λ1 = 1": 2_894_507,
         "Tr-CapsNet-9, λ1 = 2": 3_320_491,
         "Tr-CapsNet-9, λ1 = 1": 3_320_491,
@@ -106,33 +119,43 @@ def test_noisy_mnist_trains_its_five_models(quick, task, trained):
 
 def test_a_tr_capsnet_learns_to_segment_and_recognise(load, quick, task, trained, monkeypatch):
     occlusion = load("occlusion")
-    monkeypatch.setattr(occlusion, "MODELS", occlusion.MODELS[:1])
-    (row,) = quick(occlusion.main, "--steps", 80)
+    monkeypatch.setattr(occlusion, "PUBLISHED", {task.Model(9, 2): (0, 0)})
+    (row,) = quick(occlusion.main, "--steps", 80, "--noise", 0.2, "--repeats", 1)
     digits = occlusion.zeros_and_eights(load("support.digits").load(None, "t10k", "cpu"))
-    whole = task.predicted(trained[0], task.noisy(digits.images))
+    whole = task.predicted(trained[0], task.noisy_for_test(digits, 0.2))
     dice = task.scores(whole, task.truth_of(digits).numpy())["dice"]
     assert dice > max(90, float(row["dice"]))
     present = trained[0](digits.images).lengths > 0.5
     assert present.tolist() == [[True, True, False], [True, False, True]] * 2
 
 
-def test_occlusion_counts_the_hidden_ink(load, quick, task, monkeypatch):
+def test_each_reading_of_the_occlusion_test_is_scored_by_its_own_truth(
+    load, quick, task, monkeypatch
+):
     """A stand-in that marks exactly the ink it is shown must lose exactly the hidden ink."""
     digits = load("occlusion").zeros_and_eights(load("support.digits").load(None, "t10k", "cpu"))
-    monkeypatch.setattr(task, "NOISE_SD", 0)
     monkeypatch.setattr(
         task, "predicted", lambda _, images: task.truth_of(digits._replace(images=images)).numpy()
     )
-    table = quick(script("occlusion"), "--steps", 0)
-    assert list(sizes(table)) == ["Tr-CapsNet-9, λ1 = 2", "Tr-CapsNet-9, λ1 = 3", "U-Net-6"]
-    assert float(table[0]["dice_visible_rows"]) == 100
+    options = ("--steps", 1, "--batch-size", 1, "--noise", 0, "--repeats", 1)
+    table = quick(script("occlusion"), *options, table="readings")
+    assert [row["model"] for row in table[:3]] == [
+        "Tr-CapsNet-9, λ1 = 2",
+        "Tr-CapsNet-9, λ1 = 3",
+        "U-Net-6",
+    ]
+    assert len(table) == 3 * 6 * 2
+    assert sorted(table, key=lambda row: float(row["distance"])) == table
+    by_truth = {row["hidden_ink_counts"].lower(): row for row in table if row["hidden_rows"] == "4"}
+    assert float(by_truth["false"]["dice"]) == 100
     for digit, ink in zip("08", digits.images[:2, 0].numpy() > 0.5, strict=True):
         shown = ink.sum() - ink[12:16].sum()
-        assert float(table[0][f"dice_{digit}"]) == pytest.approx(200 * shown / (shown + ink.sum()))
+        dice = float(by_truth["true"][f"dice_{digit}"])
+        assert dice == pytest.approx(200 * shown / (shown + ink.sum()))
 
 
 def test_the_classifier_learns(quick, trained):
-    (row,) = quick(script("capsnet_classifier"), "--steps", 5)
+    (row,) = quick(script("capsnet_classifier"), "--steps", 5, "--batch-size", 8)
     assert int(row["parameters"]) == 8_215_568  # Sabour et al. give 8.2M
     assert float(row["test_accuracy"]) >= 30  # chance is 10
 
@@ -145,6 +168,7 @@ def test_digit_scores_worked_out_on_paper(task):
     assert task.scores(pred, truth) == pytest.approx(
         {
             "pixel_accuracy": 100 * 48 / 50,
+            "ink_accuracy": 100 * 11 / 12,
             "mean_class_accuracy": 100 * (37 / 38 + 8 / 9 + 1) / 3,
             "dice": 100 * (16 / 17 + 6 / 7) / 2,
         }

@@ -5,13 +5,17 @@ python tools/retrain.py DATA harvard --init harvard-1 --steps 3000 -o runs/NAME
 Unlike `hipposeg train`, this learns from label maps that have no scan, by painting them, and from
 scans that have no label in the protocol, by letting the first edition label them. It takes only the
 people whom the first editions were trained on, so that the same people stay held out.
+
+The crops are cut once, into `cache/` beside the stage's folder. With a copy of that, another
+machine needs no scans.
 """
 
 import argparse
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -34,23 +38,24 @@ from hipposeg.pipeline.registration import register
 from hipposeg.pipeline.segment import infer
 from hipposeg.training.dataset import gather
 from hipposeg.training.loop import fit
+from hipposeg.training.optimise import Optimiser
 from hipposeg.training.patches import (
     PATCH_SHAPE,
     PATCH_TO_FRAME,
     REFERENCE_MODEL,
-    Case,
     Patch,
     in_bytes,
     split_into_parts,
     windowed,
 )
 from hipposeg.training.settings import Settings
+from hipposeg.training.task import Segmentation
 from hipposeg.training.teacher import on_patch, views_of
 
 MISLABELLED_MAPS = ("07",)
 PAINTINGS = 6  # of each map
 TEACHERS_VIEWS = ((0, 0, 0), (6, 3, -3), (-6, -3, 3))
-MARGIN_WEIGHT, BATCH_SIZE = 0.5, 4
+MARGIN_WEIGHT = 0.5
 
 
 class Protocol(NamedTuple):
@@ -123,12 +128,36 @@ def _paint(path: Path, trim: float) -> Iterator[tuple[tuple[int, str], dict[str,
             yield (number, side), arrays | {"image": windowed(scan.on_grid(grid, PATCH_SHAPE))}
 
 
+def cut_crops(folder: Path, name: str, cache: Path) -> dict[str, Any]:
+    """Fill the cache for a protocol. Returns its patches, and what the weights say of the data."""
+    protocol, teacher = PROTOCOLS[name], open_weights(f"{name}-1")
+    allowed = {scan for run in teacher.description.training for scan in run["scans"]}
+    sources, data, scans = [], [], []
+    for own_folder in (*protocol.labelled, *protocol.taught):
+        cases = gather([folder / own_folder], None, cache).cases
+        cases = [case for case in cases if case.scan_digest in allowed]
+        own, is_taught = [p for case in cases for p in case.patches], own_folder in protocol.taught
+        sources.append([taught(patch, teacher, cache) for patch in own] if is_taught else own)
+        people = len({case.pair.subject for case in cases})
+        about = {"name": Path(own_folder).name, "cases": len(cases), "people": people}
+        data.append(about | ({"labelled_by": teacher.digest} if is_taught else {}))
+        scans += [case.scan_digest for case in cases]
+    maps = sorted((folder / "head_maps" / "labels").glob("*"))
+    maps = [path for path in maps if stem(path) not in (*HELD_OUT_HEAD_MAPS, *MISLABELLED_MAPS)]
+    sources.append([patch for path in maps for patch in painted(path, protocol.trim, cache)])
+    data.append({"name": "head_maps", "cases": len(maps), "people": len(maps)})
+    scans += [digest([path]) for path in maps]
+    patches = [(p.file.name, p.side, i, p.neighbours) for i, own in enumerate(sources) for p in own]
+    return {"patches": patches, "data": data, "scans": sorted(scans)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("protocol", choices=PROTOCOLS)
     parser.add_argument("--init", type=open_weights, required=True)
     parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--batch-size", type=int, default=4)
     parser.add_argument("--learning-rate", type=float, required=True)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="auto")
@@ -138,49 +167,34 @@ def main() -> None:
         return
     threads.reuse_freed_memory()
     protocol, cache = PROTOCOLS[args.protocol], args.output.parent / "cache"
-    teacher = open_weights(f"{args.protocol}-1")
-    allowed = {scan for run in teacher.description.training for scan in run["scans"]}
-
-    def cases_in(folder: str) -> list[Case]:
-        cases = gather([args.data / folder], None, cache).cases
-        return [case for case in cases if case.scan_digest in allowed]
-
-    sources, data, scans = [], [], []
-    for folder in (*protocol.labelled, *protocol.taught):
-        cases, is_taught = cases_in(folder), folder in protocol.taught
-        own = [patch for case in cases for patch in case.patches]
-        sources.append([taught(patch, teacher, cache) for patch in own] if is_taught else own)
-        people = len({case.pair.subject for case in cases})
-        about = {"name": Path(folder).name, "cases": len(cases), "people": people}
-        data.append(about | ({"labelled_by": teacher.digest} if is_taught else {}))
-        scans += [case.scan_digest for case in cases]
-    maps = sorted((args.data / "head_maps" / "labels").glob("*"))
-    maps = [path for path in maps if stem(path) not in (*HELD_OUT_HEAD_MAPS, *MISLABELLED_MAPS)]
-    sources.append([patch for path in maps for patch in painted(path, protocol.trim, cache)])
-    data.append({"name": "head_maps", "cases": len(maps), "people": len(maps)})
-    scans += [digest([path]) for path in maps]
+    if not (listing := cache / f"{args.protocol}.json").exists():
+        listing.write_text(json.dumps(cut_crops(args.data, args.protocol, cache)))
+    run = json.loads(listing.read_text())
+    patches = [
+        Patch(cache / file, side, True, source, tuple(neighbours))
+        for file, side, source, neighbours in run.pop("patches")
+    ]
 
     torch.manual_seed(args.seed)
     model = TorchModel.load(args.init, choose_device(args.device))
     model.draw_only((HIPPOCAMPUS, *NEIGHBOURS))
     settings = Settings("compact", args.steps, args.seed, MARGIN_WEIGHT, args.learning_rate)
-    settings = replace(settings, batch_size=BATCH_SIZE, contrast="any", borrow_parts=True)
+    settings = replace(settings, batch_size=args.batch_size, contrast="any", borrow_parts=True)
+    shares = [*protocol.labelled.values(), *protocol.taught.values(), protocol.painted_share]
     history = fit(
-        model.network,
-        [p._replace(source=i, has_parts=True) for i, own in enumerate(sources) for p in own],
-        [],
-        settings,
+        Segmentation(
+            model.network, patches, [], settings, source_shares=shares, frozen_norm_share=1
+        ),
+        Optimiser(model.network, args.learning_rate, args.steps),
+        args.seed,
         args.output / "checkpoint.safetensors",
-        lambda step: print(step, flush=True) if step % 100 == 0 else None,
-        Patch.load,
-        [*protocol.labelled.values(), *protocol.taught.values(), protocol.painted_share],
-        frozen_norm_share=1,
+        lambda step: print(step, flush=True) if step % 1000 == 0 else None,
     )
-    run = {"data": data, "settings": asdict(settings) | {"init": args.init.digest}}
-    training = [*model.description.training, run | {"scans": sorted(scans)}]
+    run["settings"] = asdict(settings) | {"init": args.init.digest}
+    training = [*model.description.training, run]
     model.description = replace(model.description, training=training, threshold=0.5)
     model.save(args.output / "model.safetensors")
-    print(f"{history.seconds:.0f} s; the loss ended at {np.mean(history.losses[-200:]):.4f}")
+    print(f"The loss ended at {np.mean(history.losses[-200:]):.4f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """The networks, the task and the scores of the two digit segmentation experiments."""
 
+import argparse
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,10 +17,26 @@ from hipposeg.report.figures import panels, save_figure
 from support import digits
 from support.digits import Digits
 
-# The paper states neither of these.
-NOISE_SD = 0.2
+# The paper states neither its noise nor what counts as ink.
+NOISE_SDS = (0.02, 0.2)
 INK = 0.5
-BATCH, RATE = 16, 4e-3
+RATE = 4e-3
+EXAMPLES = 12  # the first test digits, which the figure shows
+
+
+class Model(NamedTuple):
+    """A Tr-CapsNet, or the U-Net if it has no primary grid."""
+
+    grid: int | None
+    margin_weight: float = 0  # the paper's λ1
+
+    @property
+    def name(self) -> str:
+        return f"Tr-CapsNet-{self.grid}, λ1 = {self.margin_weight}" if self.grid else "U-Net-6"
+
+    @property
+    def file_name(self) -> str:
+        return f"trcaps-{self.grid}-margin-{self.margin_weight}" if self.grid else "unet-6"
 
 
 def _relu(*layers: nn.Module) -> nn.Sequential:
@@ -41,7 +60,7 @@ class DigitTrCapsNet(Network):
         self.last = nn.Sequential(_relu(nn.ConvTranspose2d(64, 32, 5)), nn.Conv2d(32, classes, 1))
 
     def forward(self, images: Tensor) -> Output:
-        first = self.first(images)
+        first = self.first(images).contiguous(memory_format=torch.channels_last)
         lengths, traceback = self.capsules(first)
         return Output(self.last(torch.cat([self.up(traceback), first], 1)), lengths, traceback)
 
@@ -64,7 +83,7 @@ class DigitUNet(Network):
     def forward(self, images: Tensor) -> Output:
         skips = [images]
         for layer in self.down:
-            skips.append(layer(skips[-1]))
+            skips.append(layer(skips[-1]).contiguous(memory_format=torch.channels_last))
         x = self.up[0](skips.pop())
         for layer in self.up[1:]:
             x = layer(torch.cat([x, skips.pop()], 1))
@@ -76,44 +95,68 @@ def truth_of(data: Digits) -> Tensor:
     return (data.images[:, 0] > INK) * (data.labels[:, None, None] + 1)
 
 
-def noisy(images: Tensor) -> Tensor:
-    return (images + NOISE_SD * torch.randn_like(images)).clamp(0, 1)
+def add_noise_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--noise",
+        type=float,
+        nargs="+",
+        default=NOISE_SDS,
+        metavar="SD",
+        help="of the Gaussian noise, where ink is 1; each is tried (%(default)s)",
+    )
 
 
-def fitted(
-    grid: int | None, margin_weight: float, data: Digits, steps: int, seed: int
-) -> tuple[Network, dict[str, object]]:
-    """A trained Tr-CapsNet, or the U-Net if there is no grid, with the start of its table row."""
+def noisy_for_test(test: Digits, sd: float) -> Tensor:
+    """The same noise for every model and on every device."""
+    noise = torch.randn(test.images.shape, generator=torch.Generator().manual_seed(0))
+    return (test.images + sd * noise.to(test.images.device)).clamp(0, 1)
+
+
+def result_of(
+    model: Model,
+    noise_sd: float,
+    seed: int,
+    data: tuple[Digits, Digits],
+    test: Callable[[Network, Tensor], dict[str, Any]],
+    args: argparse.Namespace,
+) -> dict[str, Any]:
+    """Train on the first digits of `data`, and `test` the network on the second, made noisy."""
+    train, unseen = data
     torch.manual_seed(seed)
-    classes = int(data.labels.max()) + 2
-    network = DigitTrCapsNet(grid, classes) if grid else DigitUNet(classes)
+    classes = int(train.labels.max()) + 2
+    network = DigitTrCapsNet(model.grid, classes) if model.grid else DigitUNet(classes)
+    images, few = noisy_for_test(unseen, noise_sd), slice(digits.CURVE_DIGITS)
 
     def loss(batch: Digits) -> Tensor:
-        output = network(noisy(batch.images))
+        output = network((batch.images + noise_sd * torch.randn_like(batch.images)).clamp(0, 1))
         total = F.cross_entropy(output.logits.float(), truth_of(batch))
         if output.lengths is None:
             return total
-        present = F.one_hot(batch.labels + 1, classes).float()
-        present[:, 0] = 1
-        return total + margin_weight * margin_loss(output.lengths, present)
+        numbers = torch.arange(classes, device=batch.labels.device)
+        present = (numbers == 0) | (numbers == batch.labels[:, None] + 1)
+        return total + model.margin_weight * margin_loss(output.lengths, present.float())
 
-    minutes = digits.train(network, data, loss, steps, BATCH, RATE)
-    return network, {
-        "model": f"Tr-CapsNet-{grid}, λ1 = {margin_weight}" if grid else "U-Net-6",
-        "parameters": sum(parameter.numel() for parameter in network.parameters()),
-        "steps": steps,
-        "cpu_minutes": minutes,
-    }
+    def dice() -> float:
+        truth = truth_of(unseen.take(few)).cpu().numpy()
+        return scores(predicted(network, images[few]), truth)["dice"]
+
+    name = f"{model.file_name}-noise-{noise_sd}-seed-{seed}"
+    task = digits.DigitTask(train, args.batch_size, loss, dice)
+    return digits.result_of(name, network, task, RATE, lambda: test(network, images), args, seed)
 
 
 @torch.no_grad()
 def predicted(network: Network, images: Tensor) -> np.ndarray:
     """The likeliest class of each pixel, (N, 28, 28), for images (N, 1, 28, 28)."""
-    return torch.cat([network(part).logits.argmax(1) for part in images.split(32)]).cpu().numpy()
+    parts = digits.in_parts(images)
+    return torch.cat([network(part).logits.argmax(1) for part in parts]).cpu().numpy()
 
 
 def scores(pred: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-    """In percent, from the pixels of all images pooled. Dice is the mean over the digits."""
+    """In percent, from the pixels of all images pooled. Dice is the mean over the digits.
+
+    `ink_accuracy` is the pixel accuracy without the background.
+    """
     classes = int(max(truth.max(), pred.max())) + 1
     confusion = np.bincount((truth * classes + pred).ravel(), minlength=classes**2)
     confusion = confusion.reshape(classes, classes)
@@ -121,6 +164,7 @@ def scores(pred: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     there = true > 0
     return {
         "pixel_accuracy": 100 * right.sum() / true.sum(),
+        "ink_accuracy": 100 * right[1:].sum() / true[1:].sum(),
         "mean_class_accuracy": 100 * (right[there] / true[there]).mean(),
         "dice": 200 * (right[there] / (true + found)[there])[1:].mean(),
     }
@@ -131,12 +175,12 @@ def count_holes(pred: np.ndarray, truth: np.ndarray) -> int:
     return sum(added_holes(p == t.max(), t > 0) for p, t in zip(pred, truth, strict=True))
 
 
-def draw_examples(images: Tensor, maps: dict[str, np.ndarray], path: Path, count: int = 12) -> None:
+def draw_examples(images: Tensor, maps: dict[str, np.ndarray], path: Path) -> None:
     """The first test images, unselected, above each model's classes."""
     figure, axes = panels(len(maps) + 1, 1, (10, 0.72 * (len(maps) + 1)))
-    axes[0, 0].imshow(np.hstack(images[:count, 0].cpu().numpy()), cmap="gray")
+    axes[0, 0].imshow(np.hstack(images[:EXAMPLES, 0].cpu().numpy()), cmap="gray")
     for (axis,), classes in zip(axes[1:], maps.values(), strict=True):
-        strip = np.ma.masked_equal(np.hstack(list(classes[:count])), 0)
+        strip = np.ma.masked_equal(np.hstack(list(classes[:EXAMPLES])), 0)
         axis.imshow(strip, cmap="tab10", vmin=0.5, vmax=10.5, interpolation="nearest")
     for (axis,), name in zip(axes, ["input", *maps], strict=True):
         axis.set(xticks=[], yticks=[])

@@ -1,20 +1,25 @@
-"""MNIST (LeCun, Cortes and Burges), and the training loop of the three digit experiments."""
+"""MNIST (LeCun, Cortes and Burges), and how the three digit experiments train on it."""
 
+import argparse
 import gzip
-import time
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from PIL import Image, ImageDraw
 from torch import Tensor, nn
 
-from hipposeg.models.devices import choose_device
-from hipposeg.training.optimise import Optimiser
+from hipposeg.io.files import read_json, write_json
+from hipposeg.training.loop import fit
+from hipposeg.training.optimise import Optimiser, training_precision
 
 DATA_HELP = "the folder with MNIST's four idx .gz files"
+RESULT_VERSION = 1
+CURVE_DIGITS = 1000  # of the test set, which draw the learning curve and choose nothing
 
 
 class Digits(NamedTuple):
@@ -33,9 +38,9 @@ def load(folder: Path | None, part: str, device: str) -> Digits:
     else:
         images = _idx(folder / f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28)
         labels = _idx(folder / f"{part}-labels-idx1-ubyte.gz", 8)
-    on = choose_device(device)
     return Digits(
-        torch.tensor(images, device=on)[:, None] / 255, torch.tensor(labels, device=on).long()
+        torch.tensor(images, device=device)[:, None] / 255,
+        torch.tensor(labels, device=device).long(),
     )
 
 
@@ -49,22 +54,47 @@ def _printed(digit: int) -> np.ndarray:
     return np.asarray(image)
 
 
-def train(
+@dataclass
+class DigitTask:
+    """A task for the product's training loop: random batches of `data`."""
+
+    data: Digits
+    batch_size: int
+    loss_of: Callable[[Digits], Tensor]
+    held_out_score: Callable[[], float]
+
+    def begin(self, step: int) -> None:
+        """Every step is alike."""
+
+    def loss(self, rng: Generator) -> Tensor:
+        device = self.data.labels.device
+        chosen = torch.randint(len(self.data.labels), (self.batch_size,), device=device)
+        with training_precision(device):
+            return self.loss_of(self.data.take(chosen))
+
+
+def result_of(
+    name: str,
     network: nn.Module,
-    data: Digits,
-    loss: Callable[[Digits], Tensor],
-    steps: int,
-    batch: int,
+    task: DigitTask,
     rate: float,
-) -> float:
-    """Train with the product's optimiser, and return the processor's minutes."""
-    started, device = time.process_time(), data.images.device
-    optimiser = Optimiser(network.to(device).train(), rate, steps)
-    epochs = 1 + steps * batch // len(data.labels)
-    order = torch.cat([torch.randperm(len(data.labels)) for _ in range(epochs)])
-    for step in range(steps):
-        with torch.autocast(device.type, torch.bfloat16, optimiser.dtype == torch.bfloat16):
-            value = loss(data.take(order[step * batch : (step + 1) * batch]))
-        optimiser.step(value, step)
-    network.eval()
-    return (time.process_time() - started) / 60
+    test: Callable[[], dict[str, Any]],
+    args: argparse.Namespace,
+    seed: int,
+) -> dict[str, Any]:
+    """Train and `test` the network, with its history. Work that was done before is not repeated."""
+    file, checkpoint = (args.output / "models" / f"{name}.{end}" for end in ("json", "checkpoint"))
+    if not file.exists():
+        print(f"training {name}", flush=True)
+        history = fit(task, Optimiser(network.to(args.device), rate, args.steps), seed, checkpoint)
+        with torch.no_grad():
+            result = test() | {"history": asdict(history)}
+        result["parameters"] = sum(parameter.numel() for parameter in network.parameters())
+        write_json(file, {"format_version": RESULT_VERSION, **result})
+        checkpoint.unlink(missing_ok=True)
+    return read_json(file, RESULT_VERSION)
+
+
+def in_parts(images: Tensor) -> tuple[Tensor, ...]:
+    """As many at a time as suits their device."""
+    return images.split(500 if images.is_cuda else 32)

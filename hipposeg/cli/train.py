@@ -15,19 +15,18 @@ from hipposeg.cli.common import (
     parse_labels,
     say,
 )
-from hipposeg.cli.train_output import show_dataset, show_scores
+from hipposeg.cli.train_output import Forecast, show_dataset, show_scores
 from hipposeg.cohort.progress import progress_bar
 from hipposeg.core import threads as cores
 from hipposeg.core.errors import HipposegError
 from hipposeg.models.architectures import DEFAULT_ARCH, RECIPES
 from hipposeg.models.devices import choose_device, require_torch
+from hipposeg.training.settings import CPU_PACE, FINE_TUNING_RATE, GPU_PACE, Pace, Settings, pace_of
 
 if TYPE_CHECKING:
     from hipposeg.training.dataset import Dataset
     from hipposeg.training.run import Run
 
-STEPS, FINE_TUNING_STEPS = 8000, 500
-FINE_TUNING_RATE = 0.4  # of the architecture's own
 Arch = StrEnum("Arch", {name: name for name in RECIPES})  # type: ignore[misc]
 
 
@@ -74,7 +73,7 @@ def train(
             min=1,
             metavar="N",
             help="Steps for each model.",
-            show_default=f"{STEPS}, or {FINE_TUNING_STEPS} with --init",
+            show_default=f"{CPU_PACE.steps}, or {GPU_PACE.steps} on a GPU; fewer with --init",
         ),
     ] = None,
     seed: Annotated[
@@ -105,8 +104,15 @@ def train(
         typer.Option(metavar="X", help="The peak rate, above 0.", show_default="by --arch"),
     ] = None,
     batch_size: Annotated[
-        int, typer.Option(min=1, max=1024, metavar="N", help="Crops in a step.")
-    ] = 2,
+        int | None,
+        typer.Option(
+            min=1,
+            max=1024,
+            metavar="N",
+            help="Crops in a step.",
+            show_default=f"{CPU_PACE.batch_size}, or {GPU_PACE.batch_size} on a GPU",
+        ),
+    ] = None,
     contrast: Annotated[
         Contrast | None,
         typer.Option(
@@ -147,10 +153,9 @@ def train(
     from hipposeg.training.dataset import gather
     from hipposeg.training.layouts.cohort import model_of_cohorts
     from hipposeg.training.run import Run, stored_settings
-    from hipposeg.training.settings import Settings
     from hipposeg.training.splits import as_begun
 
-    choose_device(device)
+    device = choose_device(device)
     if not (init or arch) and (init := model_of_cohorts(data)):
         say(f"Fine-tuning {init}, which drew the cohort's masks.")
     start = open_weights(init) if init else None
@@ -166,29 +171,36 @@ def train(
                 f"are newer weights: to start from those, give --init {newer} and another -o."
             )
     recipe = RECIPES[name]
-    settings = Settings(
-        name,
-        steps or (FINE_TUNING_STEPS if init else STEPS),
-        seed,
-        recipe.margin_weight if margin_weight is None else margin_weight,
-        learning_rate or recipe.learning_rate * (FINE_TUNING_RATE if init else 1),
-        folds,
-        numbering,
-        licence,
-        batch_size,
-        str(contrast or ("any" if start and "t2" in start.description.contrasts else "t1")),
-        borrow_parts,
-    )
-    run = Run(folder, settings, data, start, device)
+
+    def run_at(pace: Pace) -> Run:
+        settings = Settings(
+            name,
+            steps or (pace.fine_tuning_steps if init else pace.steps),
+            seed,
+            recipe.margin_weight if margin_weight is None else margin_weight,
+            learning_rate or recipe.learning_rate * pace.rate * (FINE_TUNING_RATE if init else 1),
+            folds,
+            numbering,
+            licence,
+            batch_size or pace.batch_size,
+            str(contrast or ("any" if start and "t2" in start.description.contrasts else "t1")),
+            borrow_parts,
+        )
+        return Run(folder, settings, data, start, device)
+
+    # A run keeps the defaults of the device that it began on.
+    runs = map(run_at, (pace_of(device), CPU_PACE, GPU_PACE))
+    run = min(runs, key=lambda run: len(run.changed_settings()))
     if not dry_run:
         run.check_folder()
     with progress_bar() as bar:
+        task = bar.add_task("checking pairs", total=None)
         dataset = gather(
             data,
             numbering,
             folder / "cache",
             keep=not dry_run,
-            watch=lambda pairs: bar.track(pairs, description="checking pairs"),
+            on_pair=lambda done, total: bar.update(task, completed=done, total=total),
         )
     if dataset.cases and not dry_run:
         dataset = as_begun(folder, dataset)
@@ -203,10 +215,12 @@ def train(
 
 def _carry_out(run: "Run", dataset: "Dataset", only: int | None) -> None:
     stages, steps = run.stages(only), run.settings.steps
+    forecast = Forecast(run, only)
     with progress_bar() as bar:
         task = bar.add_task("training", total=len(stages) * steps, start=False)
 
         def on_step(stage: str, step: int) -> None:
+            forecast.on_step(step)
             done = stages.index(stage) * steps + step
             if not bar.tasks[task].started:  # steps resumed from a checkpoint took no time
                 bar.reset(task, completed=done)

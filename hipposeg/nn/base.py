@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from hipposeg.nn.standardise import standardise
 
-SLICES_AT_ONCE = 16  # the votes of convolutional capsules take 7 MB a slice
+SLICES_AT_ONCE, SLICES_AT_ONCE_ON_GPU = 16, 256  # convolutional capsules take 7 MB a slice
 
 
 class Output(NamedTuple):
@@ -53,7 +53,8 @@ class Network(nn.Module):
         if not self.planar:
             output: Output = self(crops)
             return output
-        outputs = [self(some) for some in crops.movedim(-1, 1).flatten(0, 1).split(SLICES_AT_ONCE)]
+        at_once = SLICES_AT_ONCE_ON_GPU if crops.is_cuda else SLICES_AT_ONCE
+        outputs = [self(some) for some in crops.movedim(-1, 1).flatten(0, 1).split(at_once)]
         columns = (column for column in zip(*outputs, strict=True) if column[0] is not None)
         return Output(*(restack(torch.cat(column), len(crops)) for column in columns))
 

@@ -8,7 +8,9 @@ import numpy as np
 from hipposeg.report.figures import panels, save_figure
 
 
-def draw_curves(histories: dict[str, dict[str, Any]], path: Path) -> None:
+def draw_curves(
+    histories: dict[str, dict[str, Any]], path: Path, score: str = "Dice on a few held-out crops"
+) -> None:
     figure, ((loss, held_out),) = panels(1, 2, (10, 4))
     for name, history in histories.items():
         window = max(1, len(history["losses"]) // 40)
@@ -17,6 +19,6 @@ def draw_curves(histories: dict[str, dict[str, Any]], path: Path) -> None:
         if history["held_out"]:
             held_out.plot(*np.transpose(history["held_out"]), ".-", color=line.get_color())
     loss.set(title="Training loss", xlabel="step", yscale="log")
-    held_out.set(title="Dice on a few held-out crops", xlabel="step")
+    held_out.set(title=score, xlabel="step")
     loss.legend(ncols=2, fontsize="small")
     save_figure(figure, path)

@@ -1,12 +1,16 @@
 """From `--data` options to checked cases, and from cases to folds."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from hipposeg.cohort.workers import Hardware
+from hipposeg.core import threads
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import LABELS, Numbering
 from hipposeg.io.cohort_folder import cohort_around
@@ -17,7 +21,13 @@ from hipposeg.training.layouts.labelled_scan import LabelledScan
 from hipposeg.training.patches import CacheError, Case, prepare_case
 
 HELD_OUT_SHARE = 0.15  # without --folds
-Numbered = list[tuple[int, LabelledScan]]  # each pair, after the number of its source
+PAIRS_A_WORKER = 3  # at least, or it is not worth starting
+
+
+class _Job(NamedTuple):
+    place: int  # among all the pairs
+    source: int  # counts the `--data` options from 0
+    pair: LabelledScan
 
 
 @dataclass(frozen=True)
@@ -39,10 +49,10 @@ def gather(
     numbering: Numbering | None,
     cache: Path,
     keep: bool = True,
-    watch: Callable[[Numbered], Iterable[tuple[int, LabelledScan]]] = iter,
+    on_pair: Callable[[int, int], None] = lambda *_: None,
 ) -> Dataset:
-    """Find, check and cut every pair. `watch` wraps the slow loop, for a progress bar."""
-    pairs: Numbered = []
+    """Find, check and cut every pair. `on_pair` is told how many are done, and of how many."""
+    pairs: list[_Job] = []
     skipped: list[Skipped] = []
     for number, source in enumerate(sources):
         found, unused = discover(source)
@@ -53,17 +63,40 @@ def gather(
                 "one name each, or list them in a CSV manifest.",
                 source,
             )
-        pairs += [(number, pair) for pair in found]
+        pairs += [_Job(place, number, pair) for place, pair in enumerate(found, len(pairs))]
         skipped += unused
-    sound = []
-    for number, pair in watch(pairs):
-        try:
-            sound.append(prepare_case(pair, number, numbering, cache, keep))
-        except CacheError:
-            raise
-        except HipposegError as error:
-            skipped.append(Skipped(Path(error.path or pair.scan), error.cause))
-    return _sorted_into_people(sound, skipped)
+    outcomes: dict[int, Case | Skipped] = {}
+    work = partial(_prepared, numbering=numbering, cache=cache, keep=keep)
+    on_pair(0, len(pairs))
+    for job, outcome in _on_all_cores(work, pairs):
+        if not outcome:  # skipping it would make the data set depend on the machine's memory
+            cause = "killed its worker, perhaps for lack of memory. Give fewer --threads."
+            raise HipposegError(cause, job.pair.scan)
+        outcomes[job.place] = outcome
+        on_pair(len(outcomes), len(pairs))
+    in_order = [outcomes[job.place] for job in pairs]
+    skipped += [outcome for outcome in in_order if isinstance(outcome, Skipped)]
+    return _sorted_into_people([one for one in in_order if isinstance(one, Case)], skipped)
+
+
+def _prepared(job: _Job, numbering: Numbering | None, cache: Path, keep: bool) -> Case | Skipped:
+    try:
+        return prepare_case(job.pair, job.source, numbering, cache, keep)
+    except CacheError:
+        raise
+    except HipposegError as error:
+        return Skipped(Path(error.path or job.pair.scan), error.cause)
+
+
+def _on_all_cores(
+    work: Callable[[_Job], Case | Skipped], jobs: list[_Job]
+) -> Iterator[tuple[_Job, Case | Skipped | None]]:
+    cores = threads.available()
+    if (count := min(cores, len(jobs) // PAIRS_A_WORKER)) < 2:
+        yield from ((job, work(job)) for job in jobs)
+        return
+    with Hardware(threads=cores, jobs=count).workers() as workers:
+        yield from workers.share_out(work, jobs)
 
 
 def _sorted_into_people(sound: list[Case], skipped: list[Skipped]) -> Dataset:

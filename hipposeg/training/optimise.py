@@ -2,6 +2,7 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -12,11 +13,21 @@ MOMENTUM = 0.9
 KERNEL_DECAY = 0.05
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Only with hardware support: emulated, it makes training over ten times slower."""
+@cache
+def training_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 only with hardware support: emulated, it makes training over ten times slower."""
     if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and _cpu_has_bfloat16()
+        with torch.cuda.device(device):
+            is_fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_fast = device.type == "cpu" and _cpu_has_bfloat16()
+    return torch.bfloat16 if is_fast else torch.float32
+
+
+def training_precision(device: torch.device) -> AbstractContextManager[object]:
+    """The context to run a network in while it learns."""
+    dtype = training_dtype(device)
+    return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
 
 
 def _cpu_has_bfloat16() -> bool:
@@ -32,7 +43,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     x: Tensor = matrix / (matrix.norm() + 1e-7)
     for _ in range(5):
         gram = x @ x.T
-        x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
+        x = x.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
 
 
@@ -51,31 +62,33 @@ class Optimiser:
             if isinstance(layer, CONVOLUTIONS) and min(layer.weight.shape[:2]) >= 8
         }
         rest = [p for p in network.parameters() if p not in self.momenta]
-        self.adam = torch.optim.AdamW(rest, rate, fused=not rest[0].is_meta)
-        self.dtype = torch.bfloat16 if has_fast_bfloat16(rest[0].device) else torch.float32
+        self.device = rest[0].device
+        # A recorded step reads the rate from the GPU's memory, so that each replay has its own.
+        is_recorded = self.device.type == "cuda"
+        self._rate_now = torch.tensor(rate, device=self.device if is_recorded else "cpu")
+        self.adam = torch.optim.AdamW(rest, rate, fused=not rest[0].is_meta, capturable=is_recorded)
 
-    def precision(self) -> AbstractContextManager[object]:
-        """The context to run the network in."""
-        if self.dtype == torch.float32:
-            return nullcontext()
-        return torch.autocast(next(self.network.parameters()).device.type, self.dtype)
+    def schedule(self, step: int) -> None:
+        """Set the rate of step number `step`, counted from 0."""
+        warm = min(1.0, (step + 1) / min(100, 1 + self.steps // 20))
+        rate = self.rate * warm * (1 + math.cos(math.pi * step / self.steps)) / 2
+        self._rate_now.fill_(rate)
+        self.adam.param_groups[0]["lr"] = self._rate_now if self._rate_now.is_cuda else rate
 
-    def step(self, loss: Tensor, step: int) -> None:
-        """Back-propagate `loss` and take step number `step`, counted from 0."""
+    def step(self, loss: Tensor) -> None:
+        """Back-propagate `loss`, and take one step at the scheduled rate."""
         self.network.zero_grad()
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
-        warm = min(1.0, (step + 1) / min(100, 1 + self.steps // 20))
-        rate = self.rate * warm * (1 + math.cos(math.pi * step / self.steps)) / 2
-        self.adam.param_groups[0]["lr"] = rate
         self.adam.step()
+        dtype, decay = training_dtype(self.device), 1 - self._rate_now * KERNEL_DECAY
         for kernel, momentum in self.momenta.items():
             assert kernel.grad is not None
             momentum.lerp_(kernel.grad, 1 - MOMENTUM)
-            update = orthogonalise(kernel.grad.lerp(momentum, MOMENTUM).flatten(1).to(self.dtype))
+            update = orthogonalise(kernel.grad.lerp(momentum, MOMENTUM).flatten(1).to(dtype))
             size = 0.2 * math.sqrt(max(update.shape))  # as large as an AdamW update
-            kernel.detach().mul_(1 - rate * KERNEL_DECAY)
-            kernel.detach().sub_(update.reshape(kernel.shape), alpha=rate * size)
+            update = update.reshape(kernel.shape).float() * self._rate_now
+            kernel.detach().mul_(decay).sub_(update, alpha=size)
 
     def state(self) -> dict[str, Tensor]:
         state = {f"muon.{i}": momentum for i, momentum in enumerate(self.momenta.values())}

@@ -217,11 +217,12 @@ def in_bytes(share: Array) -> Array:
 def split_into_parts(whole: Array, view: View) -> Array:
     """Share a label without parts between both channels, where `view` divides its own mask.
 
-    The loss sees only the channels' sum unless the run borrows these parts.
+    The view lies in the label's own frame. The loss sees only the channels' sum unless the patch
+    is said to have parts.
     """
     anterior, posterior = view.parts
     side_of_border = Volume(ndimage.gaussian_filter(anterior - posterior, 2), crop.CROP_TO_FRAME)
-    is_anterior = side_of_border.on_grid(PATCH_TO_FRAME, PATCH_SHAPE) > 0
+    is_anterior = side_of_border.on_grid(centred_grid(whole.shape, 1), whole.shape) > 0
     return np.stack([whole * is_anterior, whole * ~is_anterior])
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +17,31 @@ from hipposeg.evaluation.metrics import METRICS
 from hipposeg.io.files import UNFINISHED, exclusive, read_json, write_json
 from hipposeg.models.architectures import RECIPES
 from hipposeg.models.backends import shared_model
-from hipposeg.models.devices import choose_device
 from hipposeg.models.torch_backend import TorchModel, gpu_memory_guard
 from hipposeg.models.weights import EVERY_CONTRAST, T1_ONLY, Weights, open_weights
 from hipposeg.store.owned import write_output, write_table
 from hipposeg.training import splits
+from hipposeg.training.augment.stock import Stock
 from hipposeg.training.curves import draw_curves
 from hipposeg.training.dataset import Dataset, split
 from hipposeg.training.loop import fit
-from hipposeg.training.patches import Case, Patch, Voxels
-from hipposeg.training.scoring import NEIGHBOUR_COLUMNS, score_cases
+from hipposeg.training.optimise import Optimiser
+from hipposeg.training.patches import Case, Patch
+from hipposeg.training.scoring import NEIGHBOUR_COLUMNS, START_COLUMN, score_cases
 from hipposeg.training.settings import Settings
-from hipposeg.training.teacher import with_neighbours
+from hipposeg.training.task import RESIDENT_PATCHES, Segmentation
+from hipposeg.training.teacher import completed
 
 FORMAT_VERSION = 1
-CV_COLUMNS = ("case", "subject", "fold", "side", *METRICS, *NEIGHBOUR_COLUMNS.values())
+CV_COLUMNS = (
+    "case",
+    "subject",
+    "fold",
+    "side",
+    *METRICS,
+    *NEIGHBOUR_COLUMNS.values(),
+    START_COLUMN,
+)
 WEIGHTS = "model.safetensors"
 # What a new run's folder may hold: our own cache, and what file managers and servers leave behind.
 HARMLESS = re.compile(
@@ -51,18 +62,21 @@ class Run:
     settings: Settings
     sources: list[Path]
     init: Weights | None = None
-    device: str = "auto"
+    device: str = "cpu"  # a name from `choose_device`
 
     @property
     def weights(self) -> Path:
         return self.folder / WEIGHTS
 
+    def changed_settings(self) -> list[str]:
+        """The names of those that differ from what the run in the folder began with, if any."""
+        stored = stored_settings(self.folder)
+        return [name for name, own in self._record().items() if stored and stored.get(name) != own]
+
     def check_folder(self) -> None:
         """Refuse a folder that holds anything but this same run."""
-        if stored := stored_settings(self.folder):
-            if changed := [
-                name for name, value in self._record().items() if stored.get(name) != value
-            ]:
+        if stored_settings(self.folder):
+            if changed := self.changed_settings():
                 raise HipposegError(
                     f"holds a run with other settings ({', '.join(changed)}). "
                     "Choose another -o, or repeat its settings to resume it.",
@@ -123,6 +137,9 @@ class Run:
         has_final = bool(self.settings.folds) and only_fold is None
         return [f"fold-{fold}" for fold in self._folds(only_fold)] + ["final"] * has_final
 
+    def is_trained(self, stage: str) -> bool:
+        return (self.folder / stage / WEIGHTS).exists()
+
     def _folds(self, only_fold: int | None) -> list[int]:
         return list(range(self.settings.folds or 1)) if only_fold is None else [only_fold]
 
@@ -136,10 +153,10 @@ class Run:
             self._train(
                 folder, [c for c in cases if c.pair.subject not in people], held_out, on_step
             )
-            model = TorchModel.load(open_weights(folder / WEIGHTS), choose_device(self.device))
-            rows = [
-                row | {"fold": fold} for row in score_cases(model, held_out, self.settings.labels)
-            ]
+            model = TorchModel.load(open_weights(folder / WEIGHTS), self.device)
+            start = TorchModel.load(self.init, self.device) if self.init else None
+            scores = score_cases(model, held_out, self.settings.labels, start)
+            rows = [row | {"fold": fold} for row in scores]
             write_json(folder / "scores.json", {"format_version": FORMAT_VERSION, "rows": rows})
 
     def finish(self, cases: list[Case], on_step: OnStep) -> None:
@@ -175,33 +192,29 @@ class Run:
         self, folder: Path, cases: list[Case], validation: list[Case], on_step: OnStep
     ) -> None:
         checkpoint = folder / "checkpoint.safetensors"
-        if not (folder / WEIGHTS).exists():
+        if not self.is_trained(folder.name):
             torch.manual_seed(self.settings.seed)
-            device = choose_device(self.device)
             model = (
-                TorchModel.load(self.init, device)
+                TorchModel.load(self.init, self.device)
                 if self.init
-                else TorchModel.untrained(self.settings.arch, device)
+                else TorchModel.untrained(self.settings.arch, self.device)
             )
             model.draw_only((HIPPOCAMPUS, *self.neighbours(cases)))
-            patches, unseen = ([p for c in some for p in c.patches] for some in (cases, validation))
-            if self.settings.borrow_parts:
-                patches = [p._replace(has_parts=p.has_parts or p.side != CROP) for p in patches]
+            patches, unseen = self._patches(cases), self._patches(validation)
             history = fit(
-                model.network,
-                patches,
-                unseen,
-                self.settings,
+                Segmentation(model.network, patches, unseen, self.settings, self._load),
+                Optimiser(model.network, self.settings.learning_rate, self.settings.steps),
+                self.settings.seed,
                 checkpoint,
                 lambda step: on_step(folder.name, step),
-                self._load,
             )
             write_json(
                 folder / "history.json", {"format_version": FORMAT_VERSION, **asdict(history)}
             )
+            has_parts = model.description.has_parts or any(patch.has_parts for patch in patches)
             model.description = replace(
                 model.description,
-                has_parts=not model.network.planar and any(patch.has_parts for patch in patches),
+                has_parts=has_parts and not model.network.planar,
                 contrasts=EVERY_CONTRAST if self.settings.contrast == "any" else T1_ONLY,
                 licence=self.settings.licence or model.description.licence,
                 training=[*model.description.training, self._provenance(cases)],
@@ -210,11 +223,24 @@ class Run:
         for leftover in (checkpoint, *folder.glob(UNFINISHED)):
             leftover.unlink(missing_ok=True)
 
-    def _load(self, patch: Patch) -> Voxels:
-        """The starting weights label the neighbours that a patch lacks, so that they are kept."""
-        if not (self.init and self.init.description.neighbours):
-            return patch.load()
-        return with_neighbours(patch.load(), shared_model(self.init.path))
+    def _patches(self, cases: list[Case]) -> list[Patch]:
+        patches = [patch for case in cases for patch in case.patches]
+        if self.settings.borrow_parts:
+            return [p._replace(has_parts=p.has_parts or p.side != CROP) for p in patches]
+        return patches
+
+    @cached_property
+    def _load(self) -> Callable[[Patch], Stock]:
+        """Every fold shares this. The starting weights label what a patch lacks, and so keep it."""
+
+        @lru_cache(RESIDENT_PATCHES)
+        def load(patch: Patch) -> Stock:
+            voxels = patch.load()
+            return Stock.of(
+                completed(voxels, shared_model(self.init.path)) if self.init else voxels
+            )
+
+        return load
 
     def _provenance(self, cases: list[Case]) -> dict[str, Any]:
         """What travels with the weights. Scans are named by digest, so no subject id does."""

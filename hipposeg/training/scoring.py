@@ -20,12 +20,16 @@ from hipposeg.training.patches import PATCH_SHAPE, PATCH_TO_FRAME, Case
 from hipposeg.training.truth import Truth, read_label_images, truths_of
 
 NEIGHBOUR_COLUMNS = {name: f"{name}_dice" for name in NEIGHBOURS}
+START_COLUMN = "start_dice"
 
 
 def score_cases(
-    model: Model, cases: Iterable[Case], numbering: Numbering | None
+    model: Model, cases: Iterable[Case], numbering: Numbering | None, start: Model | None = None
 ) -> Iterator[dict[str, Any]]:
-    """A row for each labelled side. Voxels under an ignore label count for nothing."""
+    """A row for each labelled side. Voxels under an ignore label count for nothing.
+
+    `start` is the model that `model` was fine-tuned from. Its Dice goes into the same row.
+    """
     for case in cases:
         pair = case.pair
         scaled = prepare(pair.source.read(), pair.scan)
@@ -34,21 +38,29 @@ def score_cases(
         if case.reorientation:
             labels = [label.moved(case.reorientation.world_to_world) for label in labels]
         truths = truths_of(labels, case.frames, pair.sides_left_out)
-        found = segment(scaled, {side: case.frames[side] for side in truths}, model, grid)
+        frames = {side: case.frames[side] for side in truths}
+        found = segment(scaled, frames, model, grid)
+        before = segment(scaled, frames, start, grid) if start else {}
         for side, truth in truths.items():
-            pred = np.zeros(grid.data.shape, bool)
-            box, mask = found[side].box, found[side].mask
-            ignored = truth.ignored_on_grid(grid.part(box).voxel_to_world, mask.shape)
-            pred[box] = mask & (ignored <= 0.5)
             extent = grid.box_around(corners(truth.image.voxel_to_world, truth.image.data.shape))
             part = grid.part(extent)
-            reference = np.zeros_like(pred)
+            reference = np.zeros(grid.data.shape, bool)
             reference[extent] = (
                 truth.on_grid(part.voxel_to_world, part.data.shape).sum(axis=0) > 0.5
             )
-            names = {"case": pair.case, "subject": pair.subject, "side": side}
-            row = names | score(pred, reference, grid.voxel_to_world)
-            yield row | _neighbours_dice(found[side], truth, side, grid, case.frames[side])
+            row: dict[str, Any] = {"case": pair.case, "subject": pair.subject, "side": side}
+            row |= score(_counted(found[side], truth, grid), reference, grid.voxel_to_world)
+            if before:
+                row[START_COLUMN] = dice(_counted(before[side], truth, grid), reference)
+            yield row | _neighbours_dice(found[side], truth, side, grid, frames[side])
+
+
+def _counted(found: Hippocampus, truth: Truth, grid: Volume) -> Array:
+    """The mask on the whole grid, less what the label ignores."""
+    mask = np.zeros(grid.data.shape, bool)
+    ignored = truth.ignored_on_grid(grid.part(found.box).voxel_to_world, found.mask.shape)
+    mask[found.box] = found.mask & (ignored <= 0.5)
+    return mask
 
 
 def _neighbours_dice(
@@ -72,7 +84,7 @@ def slice_recognition(model: TorchModel, cases: Iterable[Case]) -> float:
     """The share of axial slices whose class capsules rightly say if they hold hippocampus."""
     right = []
     for patch in (patch for case in cases for patch in case.patches):
-        batch = centred(Stock.of([patch.load()], model.device))
+        batch = centred(Stock.joined([Stock.of(patch.load())], model.device))
         with torch.no_grad():
             lengths = model.network.eval().on_crops(batch.crops).lengths
         assert lengths is not None, "a U-Net has no capsules"

@@ -1,9 +1,27 @@
 """The choices that define a training run."""
 
 from dataclasses import MISSING, dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from hipposeg.core.structures import Numbering
+
+
+class Pace(NamedTuple):
+    """The default batch size, steps and rate for one kind of device."""
+
+    batch_size: int
+    steps: int
+    fine_tuning_steps: int
+    rate: float  # times the architecture's own
+
+
+# A CPU learns fastest from many small steps. A GPU takes a large step in the time of a small one.
+CPU_PACE, GPU_PACE = Pace(2, 8000, 500, 1), Pace(32, 1500, 250, 1)
+FINE_TUNING_RATE = 0.4  # times the rate from scratch
+
+
+def pace_of(device: str) -> Pace:
+    return GPU_PACE if device.startswith("cuda") else CPU_PACE
 
 
 @dataclass(frozen=True)
@@ -18,7 +36,7 @@ class Settings:
     folds: int | None = None
     labels: Numbering | None = None
     licence: str = ""
-    batch_size: int = 2  # crops in a step; small batches and many steps learn fastest on a CPU
+    batch_size: int = 2  # crops in a step
     contrast: str = "t1"  # a key of `augment.recipe.AUGMENTATIONS`
     borrow_parts: bool = False
 

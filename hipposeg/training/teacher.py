@@ -1,4 +1,4 @@
-"""Let a model label the neighbours in patches whose own labels lack them."""
+"""Let a model label the parts and the neighbours in patches whose own labels lack them."""
 
 import numpy as np
 
@@ -7,23 +7,26 @@ from hipposeg.models.model import Model
 from hipposeg.pipeline.crop import CROP_TO_FRAME
 from hipposeg.pipeline.intensity import ScaledScan
 from hipposeg.pipeline.segment import View, infer
-from hipposeg.training.patches import Voxels, in_bytes
+from hipposeg.training.patches import Voxels, in_bytes, split_into_parts
 
 SHIFTS_MM = ((0, 0, 0), (-3, 4, 0))  # the second view reaches further into the horn and amygdala
 
 
-def with_neighbours(voxels: Voxels, teacher: Model) -> Voxels:
-    """The patch, with the teacher's probabilities for each neighbour that it has no label of."""
+def completed(voxels: Voxels, teacher: Model) -> Voxels:
+    """The patch, with whatever the teacher draws and its labels lack. Its outline is kept."""
     missing = [name for name in teacher.description.neighbours if name not in voxels.neighbours]
-    if not missing:
+    lacks_parts = teacher.description.has_parts and not voxels.has_parts
+    if not (missing or lacks_parts):
         return voxels
     views = views_of(voxels.image, [translation(shift) for shift in SHIFTS_MM], teacher)
-    room = 1 - voxels.parts.sum(axis=0) / 255
+    whole = voxels.parts.sum(axis=0).clip(max=255).astype(np.uint8)
     borrowed = {}
     for name in missing:
-        seen = np.array([on_patch(v.neighbours[name], v, room.shape, np.nan) for v in views])
+        seen = np.array([on_patch(v.neighbours[name], v, whole.shape, np.nan) for v in views])
         mean = np.nansum(seen, axis=0) / np.isfinite(seen).sum(axis=0).clip(min=1)
-        borrowed[name] = in_bytes(np.minimum(mean, room).clip(min=0))
+        borrowed[name] = in_bytes(np.minimum(mean, 1 - whole / 255))
+    if lacks_parts:
+        voxels = voxels._replace(parts=split_into_parts(whole, views[0]), has_parts=True)
     return voxels._replace(neighbours=voxels.neighbours | borrowed)
 
 

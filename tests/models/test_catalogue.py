@@ -85,3 +85,9 @@ def test_the_models_command_describes_each(cli):
             assert fact in ran.out
     assert ran.out.count("t1, t2, flair") == 2
     assert "earlier    harvard-1 (eb2336dba368c184)" in ran.out
+
+
+def test_a_model_without_parts_refuses_to_give_them(cli, head):
+    model = ROOT / "models" / "miccai2012.safetensors"
+    ran = cli("predict", head.path, "-o", "m.nii", "--parts", "p.nii", "--model", model)
+    assert_refused(ran, "no parts")

@@ -16,8 +16,9 @@ from hipposeg.training.augment.filters import places_mm
 from hipposeg.training.augment.recipe import AUGMENTATIONS, LOOKS
 from hipposeg.training.augment.stock import Stock
 from hipposeg.training.optimise import Optimiser
-from hipposeg.training.patches import Voxels
+from hipposeg.training.patches import Patch, Voxels
 from hipposeg.training.settings import Settings
+from hipposeg.training.task import Segmentation
 
 FLUID, GREY, WHITE = 0.1, 0.5, 1.0
 LEVELS = torch.tensor([FLUID, GREY, WHITE]).view(1, 3, 1, 1, 1)
@@ -36,7 +37,7 @@ def stock():
     image = np.select([inside | amygdala, horn], [GREY, FLUID], WHITE).astype(np.float16)
     front, back, *others = 255 * np.uint8([inside & (y >= 0), inside & (y < 0), amygdala, horn])
     neighbours = dict(zip(("amygdala", "horn"), others, strict=True))
-    return Stock.of([Voxels(image, np.stack([front, back]), True, neighbours)], torch.device("cpu"))
+    return Stock.of(Voxels(image, np.stack([front, back]), True, neighbours))
 
 
 @pytest.fixture(autouse=True)
@@ -224,8 +225,11 @@ def test_a_whole_step_never_waits_for_its_device(stock, arch, contrast, monkeypa
     """`meta` tensors hold no values. Reading one raises, and so does a stray one on the CPU."""
     monkeypatch.setitem(AUGMENTATIONS, "any", EVERYTHING)
     network = build(Description(arch, structures=("hippocampus", "horn"))).to("meta")
-    stock, odds = Stock(*(part.to("meta") for part in stock)), torch.ones(1, device="meta")
     settings = Settings(arch, 10, 0, 1, 0.01, batch_size=4, contrast=contrast)
-    loss = loop.take_step(network, Optimiser(network, 0.01, 10), stock, odds, settings, 0)
+    task = Segmentation(network, [Patch(None, "left", True, 0)], [], settings, lambda _: stock)
+    optimiser = Optimiser(network, 0.01, 10)
+    task.begin(0)
+    optimiser.schedule(0)
+    loss = loop.take_step(task, optimiser, (0,))
     assert loss.is_meta
     assert all(parameter.grad.is_meta for parameter in network.parameters())

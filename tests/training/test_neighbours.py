@@ -53,9 +53,9 @@ def test_a_model_draws_the_neighbours_that_its_labels_have(cli, head):
 
 
 def test_the_starting_weights_label_the_neighbours_that_the_labels_lack(cli, head, monkeypatch):
-    loaded, real = [], run.with_neighbours
-    monkeypatch.setattr(run, "with_neighbours", lambda *a: loaded.append(real(*a)) or loaded[-1])
+    loaded, real = [], run.completed
+    monkeypatch.setattr(run, "completed", lambda *a: loaded.append(real(*a)) or loaded[-1])
     write_heads(head, head.mask)
     assert cli(*TRAIN, "--init", "harvard").code == 0
     assert open_weights("run/model.safetensors").description.neighbours == ("amygdala", "horn")
-    assert [900 < patch.neighbours["amygdala"].sum() / 255 < 2500 for patch in loaded] == [True] * 2
+    assert [900 < patch.neighbours["amygdala"].sum() / 255 < 2500 for patch in loaded] == [True] * 4

@@ -12,7 +12,7 @@ import hipposeg
 from helpers import assert_refused, rows, save, save_minc, wait_for, write_crops
 from hipposeg.core.geometry import translation
 from hipposeg.models.weights import open_weights
-from hipposeg.training import loop
+from hipposeg.training import loop, task
 from hipposeg.training.dataset import gather
 
 NAMES = [f"hippocampus_00{n}" for n in range(1, 7)]
@@ -100,16 +100,16 @@ def test_a_killed_run_resumes_to_the_very_same_weights(crops, tmp_path):
 
 
 def test_resuming_repeats_no_step(cli, crops, monkeypatch):
-    steps, real = [], loop.Optimiser.step
+    steps, real = [], loop.Optimiser.schedule
 
-    def step(self, loss, number):
+    def schedule(self, number):
         steps.append(number)
         if steps == [0, 1, 2]:
             raise KeyboardInterrupt
-        real(self, loss, number)
+        real(self, number)
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop.Optimiser, "step", step)
+    monkeypatch.setattr(loop.Optimiser, "schedule", schedule)
     codes = [
         cli("train", "--data", crops, "--steps", 4, "--arch", "trcaps-2x6").code for _ in range(2)
     ]
@@ -135,7 +135,7 @@ def test_clear_errors(cli, crops, head, tmp_path, monkeypatch):
     assert "Leave out --arch" in fails("--data", crops, "--init", "decathlon", "--arch", "unet-3d")
     assert cli("train", "--data", crops, "--folds", 3, "--fold", 3).code == 2
     monkeypatch.setattr(
-        loop, "segmentation_loss", lambda output, *_: output.logits.sum() * torch.nan
+        task, "segmentation_loss", lambda output, *_: output.logits.sum() * torch.nan
     )
     assert "NaN" in fails("--data", crops, "-o", "run")
     assert not Path("run/model.safetensors").exists()
@@ -197,18 +197,7 @@ def test_a_harp_download_trains_with_its_float_labels_on_their_own_grids(cli, he
     assert [row["side"] for row in table] == ["left", "right"] * 2
     assert float(table[1]["gt_mm3"]) == pytest.approx(8 * (head.mask == 53).sum())
     assert min(float(row["dice"]) for row in table) > 0.8
-    ran = cli(
-        "predict",
-        head.path,
-        "-o",
-        "m.nii",
-        "--parts",
-        "p.nii",
-        "--force",
-        "--model",
-        "run/model.safetensors",
-    )
-    assert_refused(ran, "no parts")
+    assert open_weights("run/model.safetensors").description.has_parts  # as it had at the start
 
 
 def test_a_subject_in_another_letter_case_is_the_same_person(crops, tmp_path):

@@ -30,10 +30,23 @@ class Stock(NamedTuple):
     is_whole: Tensor  # (N,): whether there is no ignore label, so that the outline is known
 
     @classmethod
-    def of(cls, patches: Iterable[Voxels], device: torch.device) -> "Stock":
-        rows = list(map(_row, patches))
-        used = max(map(_channels_used, rows))
-        columns = zip(*(row._replace(labels=row.labels[:, :used]) for row in rows), strict=True)
+    def of(cls, voxels: Voxels) -> "Stock":
+        """One patch, on the CPU."""
+        row = _row(voxels)
+        return row._replace(labels=row.labels[:, : _channels_used(row)].clone())
+
+    @classmethod
+    def joined(cls, stocks: Iterable["Stock"], device: torch.device) -> "Stock":
+        parts = list(stocks)
+        used = max(part.labels.shape[1] for part in parts)
+
+        def padded(part: Stock) -> Stock:
+            missing = used - part.labels.shape[1]
+            return (
+                part._replace(labels=F.pad(part.labels, (0,) * 7 + (missing,))) if missing else part
+            )
+
+        columns = zip(*map(padded, parts), strict=True)
         return cls(*(torch.cat(column).to(device) for column in columns))
 
     def chosen(self, numbers: Tensor) -> "Stock":

@@ -12,7 +12,7 @@ from hipposeg.training.heads.anatomy import paint
 from hipposeg.training.heads.fields import Chance
 from hipposeg.training.heads.maps import HalfHeads
 from hipposeg.training.heads.scanning import scan
-from hipposeg.training.optimise import Optimiser
+from hipposeg.training.optimise import Optimiser, training_precision
 
 BATCH_SIZE, LEARNING_RATE = 3, 8e-3
 # Painting a crop costs as much as learning from it, so each pool of crops is gone through twice.
@@ -32,10 +32,11 @@ def learn(network: Network, source: HalfHeads, steps: int) -> Iterator[float]:
     optimiser = Optimiser(network, LEARNING_RATE, steps)
     for step, (crops, truth) in zip(range(steps), _batches(source), strict=False):
         network.train(step < (1 - FROZEN_NORM_SHARE) * steps)
-        with torch.autocast(crops.device.type, torch.bfloat16, optimiser.dtype == torch.bfloat16):
+        with training_precision(crops.device):
             output = network.on_crops(standardise(crops))
         loss = _loss(output, truth)
-        optimiser.step(loss, step)
+        optimiser.schedule(step)
+        optimiser.step(loss)
         yield loss.item()
 
 
