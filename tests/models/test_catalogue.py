@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import hipposeg
+from helpers import ROOT, assert_refused
 from hipposeg.core.geometry import dice, transform
 from hipposeg.models import catalogue
 from hipposeg.models.backends import shared_model
