@@ -1,6 +1,9 @@
 """Writers and checks that several test files use."""
 
+import base64
 import csv
+import io
+import re
 import sys
 import time
 from pathlib import Path
@@ -9,6 +12,7 @@ from typing import NamedTuple
 import nibabel as nib
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.io import netcdf_file
 
 from hipposeg.core.geometry import Volume, dice
@@ -88,3 +92,9 @@ def write_crops(folder, head, names, images="images", labels="labels"):
         save(folder / images / f"{name}.nii.gz", head.data[box] + noise, np.diag([2, 2, 2, 1]))
         save(folder / labels / f"{name}.nii.gz", parts[box], np.diag([2, 2, 2, 1]))
     return folder
+
+
+def slices_in(picture):
+    """The grey pixels of a cohort's SVG picture."""
+    encoded = re.search(rb'base64,([^"]*)', picture)[1]
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(encoded))), int)

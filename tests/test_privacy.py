@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import webbrowser
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
@@ -13,12 +14,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import save, wait_for
+from helpers import save, slices_in, wait_for
 from hipposeg.cli.review import _open_browser
 from hipposeg.core.geometry import Volume, rotation
 from hipposeg.pipeline import run as pipeline
 from hipposeg.pipeline.options import Options
 from hipposeg.report.overlay import draw
+from hipposeg.report.picture import picture_of
 from hipposeg.review.blocks import cut_block
 from hipposeg.store.entries import read_entries
 from release.support import STORED
@@ -68,12 +70,22 @@ POSES = pytest.mark.parametrize("pose", [rotation(pitch) for pitch in (0, 180, 9
 
 @POSES
 def test_a_failed_scans_picture_shows_no_face(head, tmp_path, pose):
-    pictures, options = [], Options(force=True)
+    pictures, kept, options = [], [], Options(force=True)
     for data in with_and_without_face(head):
         path = save(tmp_path / "s.nii", data, np.diag([0.45] * 3 + [1]) @ pose @ head.grid)
         result = pipeline.read(path, options)
         pictures.append(np.asarray(Image.open(io.BytesIO(draw(result, 100, "PNG"))), int))
-    assert np.abs(pictures[0] - pictures[1]).max() < 20 < pictures[0].std()
+        kept.append(slices_in(picture_of(result)))
+    for one, other in (pictures, kept):
+        assert np.abs(one - other).max() < 20 < one.std()
+
+
+def test_a_cohorts_close_views_show_no_face(head, intact):
+    one, other = (
+        picture_of(replace(intact, scaled=replace(intact.scaled, stored=Volume(data, head.grid))))
+        for data in with_and_without_face(head)
+    )
+    assert one == other
 
 
 @POSES
@@ -97,4 +109,4 @@ def test_the_review_page_shows_a_face_only_when_asked(head, pose):
 
 def test_whole_heads_that_a_release_drew_are_not_shown():
     entries = read_entries(STORED / "cohort")
-    assert [bool(e.picture) for e in entries] == [e.row["status"] == "ok" for e in entries]
+    assert [bool(e.read_picture()) for e in entries] == [e.row["status"] == "ok" for e in entries]

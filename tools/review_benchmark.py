@@ -23,7 +23,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from hipposeg.cohort.cohort import Cohort
 from hipposeg.store.owned import write_table
-from hipposeg.store.records import Records
+from hipposeg.store.records import PICTURE, Records
 from hipposeg.store.sidecar import sidecar_of
 
 COMMAND = [sys.executable, "-m", "hipposeg"]
@@ -62,7 +62,7 @@ def make_cohort(folder: Path, scan: Path, count: int, decided: int) -> Path:
         link.symlink_to(scan.resolve())
         os.link(output / first.mask, output / mask)
         os.link(sidecar_of(output / first.mask), sidecar_of(output / mask))
-        os.link(records.file(first.mask, ".jpg"), records.file(mask, ".jpg"))
+        os.link(records.file(first.mask, PICTURE), records.file(mask, PICTURE))
         ids = first.ids | {"participant_id": f"s{n:05}"}
         records.save(replace(first, mask=mask, source=str(link), name=str(link), ids=ids))
     rows = [{"scan": scans / f"s{n:05}{suffix}", "decision": "accept"} for n in range(decided)]

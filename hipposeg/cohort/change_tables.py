@@ -23,6 +23,7 @@ SESSION_COLUMNS = (
     *("scan", "format_version"),
 )
 OF_SCAN = ("age_at_scan", "sex", "site", "scanner", "field_strength")
+BY_SIDE = ("sessions", "years", "percent", "margin", "statuses", "methods")  # of a course
 STALE = (
     "A scan, a mask, a decision or the order of visits is new since the change was measured. Run "
     "--longitudinal."
@@ -34,7 +35,8 @@ class ChangeTables:
     """`courses` has one for each person, for the report.
 
     A course has `participant`, `status` and `message`; and by side, for each that was measured, its
-    `sessions`, their `years` (or None), the `percent` at each, and the `margin` of the last.
+    `sessions`, their `years` (or None), the `percent` at each, the `margin` of the last, and its
+    cells of the table in `statuses` and `methods`.
     """
 
     carried: dict[str, str]  # the name here of each column that comes from the cohort's table
@@ -51,7 +53,7 @@ class ChangeTables:
         }
 
     def add(self, person: Person, measured: Row) -> None:
-        course: Row = {name: {} for name in ("sessions", "years", "percent", "margin")}
+        course: Row = {name: {} for name in BY_SIDE}
         statuses, reasons = [], list[str]()
         for side, followed in person.courses.items():
             found = measured.get(side, {})
@@ -64,6 +66,7 @@ class ChangeTables:
                 self._add_sessions(followed, side, row, found["percent"])
                 course["sessions"][side], course["years"][side] = followed.sessions, followed.years
                 course["percent"][side], course["margin"][side] = found["percent"], found["margin"]
+                course["statuses"][side], course["methods"][side] = row["status"], row["method"]
         message = " ".join(dict.fromkeys(reasons))
         self.courses.append(
             course | {"participant": person.name, "status": verdict(statuses), "message": message}

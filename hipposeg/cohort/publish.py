@@ -1,10 +1,14 @@
 """Write a cohort's tables and its report, from the masks as they are now."""
 
+from collections.abc import Sequence
+
 from hipposeg.cohort.change_tables import publish_change
 from hipposeg.cohort.study import Study
 from hipposeg.cohort.table import CohortTable, table_of
-from hipposeg.report.cohort_page import write_report
+from hipposeg.io.files import write_atomic
+from hipposeg.report.cohort.page import write_report
 from hipposeg.store.colours import write_colour_tables
+from hipposeg.store.entries import Entry
 from hipposeg.store.layout import REPORT
 from hipposeg.store.masks import MaskWriter
 from hipposeg.store.moves import finish_moves
@@ -25,11 +29,17 @@ def publish(records: Records, study: Study) -> CohortTable:
             writer.update(entry.record)
         write_volumes(output, table.columns, (entry.row for entry in entries))
         write_colour_tables(output)
-        write_report(
-            output / REPORT,
-            [entry.row | {"tta": entry.record.options.tta} for entry in entries],
-            [entry.picture for entry in entries],
-            table.scoring.in_use,
-            publish_change(output, table),
-        )
+        courses = publish_change(output, table)
+        _draw_edits(entries)
+        write_report(output / REPORT, entries, table.decisions, table.scoring.in_use, courses)
     return table
+
+
+def _draw_edits(entries: Sequence[Entry]) -> None:
+    """Each edit is drawn once. Until it can be, its scan has no picture."""
+    for entry in entries:
+        if entry.edited and entry.picture and not entry.read_picture():
+            from hipposeg.report.picture import picture_of_edit  # it brings NumPy and SciPy
+
+            if picture := picture_of_edit(entry):
+                write_atomic(entry.picture, picture)

@@ -21,8 +21,6 @@ from hipposeg.store.records import Record
 if TYPE_CHECKING:
     from hipposeg.models.model import Model
 
-THUMBNAIL_PIXELS = 190
-
 
 def segment_jobs(
     jobs: Sequence[Job], model: CohortModel, device: str, workers: Workers
@@ -43,7 +41,7 @@ def process(job: Job, model: CohortModel, load_model: Callable[[], "Model"]) -> 
     """
     from hipposeg.models.weights import open_weights
     from hipposeg.pipeline import run as pipeline
-    from hipposeg.report.overlay import draw
+    from hipposeg.report.picture import picture_of
 
     options, weights = replace(job.options, model=model.choice), open_weights(model.choice)
     if weights.digest != model.digest:
@@ -53,7 +51,7 @@ def process(job: Job, model: CohortModel, load_model: Callable[[], "Model"]) -> 
     try:
         content = job.source.digest()
         result = pipeline.run(pipeline.read(job.scan, options), lambda: loaded)
-        picture = draw(result, THUMBNAIL_PIXELS, "JPEG")
+        picture = picture_of(result)
         return outcome_of(result, job.scan, content, [*filter(weights.gives, job.extras)], picture)
     except DeviceError:
         raise

@@ -13,7 +13,7 @@ from hipposeg.core.wording import some_of
 from hipposeg.io.cases import name_key
 from hipposeg.io.tables import heading_key
 from hipposeg.metadata.cells import sex_in
-from hipposeg.report.exclusions import exclusion_bias
+from hipposeg.report.cautions import cautions
 from hipposeg.store.columns import ACQUISITION, COLUMNS, MESSAGE, Column
 from hipposeg.store.decision import Decision
 from hipposeg.store.decisions import ReviewFile
@@ -66,7 +66,7 @@ def table_of(records: Records, study: Study) -> CohortTable:
         *account.notes,
         *scoring.notes,
     ]
-    notes += filter(None, [exclusion_bias(entry.row for entry in full)])
+    notes += cautions([entry.row for entry in full])
     return CohortTable(
         full,
         columns | {name: JOINED for name in headings.values() if name not in columns} | MESSAGE,
@@ -125,20 +125,3 @@ def _notes(
             f"({', '.join(map(str, older))}). This checks them again, and changes no mask: "
             f"hipposeg recheck {shlex.quote(str(records.output))}"
         )
-    rows = [entry.row for entry in entries if entry.mask]
-    models = Counter(f"{row['model_name'] or 'own weights'} {row['model']}" for row in rows)
-    if len({row["model"] for row in rows}) > 1:
-        yield (
-            f"This cohort mixes models ({_counted(models)}), whose volumes are not comparable. "
-            "Run all its scans with one --model."
-        )
-    contrasts = Counter(row["contrast"] for row in rows if row["contrast"])
-    if len(contrasts) > 1:
-        yield (
-            f"This cohort mixes contrasts ({_counted(contrasts)}), whose volumes differ. "
-            "Compare scans of one contrast only."
-        )
-
-
-def _counted(counts: Counter[str]) -> str:
-    return ", ".join(f"{name}: {count}" for name, count in counts.most_common())

@@ -12,3 +12,8 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
 def printable(text: object) -> str:
     """File names may hold line breaks and terminal escapes; show them as text."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def counted(count: int, noun: str) -> str:
+    """As in `1 scan` and `1,200 scans`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

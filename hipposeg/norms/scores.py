@@ -94,22 +94,6 @@ class Norms:
             min(self.ages[1] + AGE_MARGIN_YEARS, COVERED_YEARS[1]),
         )
 
-    def in_words(self, label: str | None = None) -> str:
-        """For a paper's methods. `label` singles these norms out where a study has several."""
-        which = f"For the scans scored by {label}, volumes" if label else "Volumes"
-        start = ", starting from curves fitted on IXI" if self.used_reference else ""
-        words = (
-            f"{which} were expressed as z scores, from a log-linear regression on age, sex and "
-            f"{self.head_measure} in {self.controls} controls aged {self.ages[0]:.0f} to "
-            f"{self.ages[1]:.0f}{start}."
-        )
-        if self.sites:
-            words += (
-                f" Each {self.site_in_words} ({len(self.sites)} in all) had its own level and "
-                "spread, partly pooled with the others', and z included the level's uncertainty."
-            )
-        return words
-
     def was_control(self, row: Row) -> bool | None:
         """Whether the fit used this row's scan; None if the file does not say."""
         if not self.control_scans:

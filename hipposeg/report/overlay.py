@@ -55,9 +55,11 @@ def draw(result: Result, height: int, kind: str) -> bytes:
     slices of the scan's middle. None shows a face.
     """
     planes = _close_planes(result, height) if result.is_located else _middle_planes(result, height)
-    greys = [_grey(result.scaled, plane) for plane in planes]
+    greys = [grey_on(result.scaled, plane) for plane in planes]
     white = max(1.1 * np.percentile(np.hstack(greys[: len(PANELS)])[::2, ::2], 97), 1e-6)
-    masks = {side: _mask(result, side) for side, found in result.sides.items() if found.mask.any()}
+    masks = {
+        side: mask_of(result, side) for side, found in result.sides.items() if found.mask.any()
+    }
     panels = []
     for plane, grey in zip(planes, greys, strict=True):
         panel = Image.fromarray((255 * np.clip(grey / white, 0, 1)).astype(np.uint8)).convert("RGB")
@@ -83,10 +85,10 @@ def _close_planes(result: Result, height: int) -> list[Plane]:
     for side, across, up, width, marks in PANELS:
         centre = centres[side] if side else np.mean(list(centres.values()), axis=0)
         shape = (height, round(height * width), 1)
-        planes.append(_plane(centre, axes @ across, axes @ up, shape, CLOSE_VIEW_MM, marks))
+        planes.append(plane_at(centre, axes @ across, axes @ up, shape, CLOSE_VIEW_MM, marks))
     centre, marks = half_heads.frame(result.registration)[:3, 3], ("L", "cranium", "R")
     shape = (height, height, 1)
-    return [*planes, _plane(centre, axes @ X, axes @ Z, shape, CRANIUM_VIEW_MM, marks)]
+    return [*planes, plane_at(centre, axes @ X, axes @ Z, shape, CRANIUM_VIEW_MM, marks)]
 
 
 def _middle_planes(result: Result, height: int) -> list[Plane]:
@@ -97,11 +99,13 @@ def _middle_planes(result: Result, height: int) -> list[Plane]:
     for side, across, up, width, marks in PANELS:
         at = centre + X * size_mm[0] * {"left": -0.25, None: 0, "right": 0.25}[side]
         height_mm = float(min(size_mm @ up, size_mm @ across / width))
-        planes.append(_plane(at, across, up, (height, round(height * width), 1), height_mm, marks))
+        planes.append(
+            plane_at(at, across, up, (height, round(height * width), 1), height_mm, marks)
+        )
     return planes
 
 
-def _plane(
+def plane_at(
     centre: Array,
     across: Array,
     up: Array,
@@ -116,20 +120,20 @@ def _plane(
 def _centre(result: Result, side: str) -> Array:
     """The middle of a side's mask in the world; without one, where registration expects it."""
     if side in result.sides and result.sides[side].mask.any():
-        mask = _mask(result, side)
+        mask = mask_of(result, side)
         return transform(mask.voxel_to_world, np.argwhere(mask.data).mean(axis=0))
     assert result.registration
     return transform(result.registration.sides[side].template_to_world, HIPPOCAMPUS_MM[side])
 
 
-def _mask(result: Result, side: str) -> Volume:
+def mask_of(result: Result, side: str) -> Volume:
     """A side's mask, cut down to its voxels and a border of one."""
     found = result.sides[side]
     mask = Volume(found.mask.view(np.uint8), result.scaled.stored.part(found.box).voxel_to_world)
     return mask.part(bounding_box(mask.data, margin=1))
 
 
-def _grey(scan: ScaledScan, plane: Plane) -> Array:
+def grey_on(scan: ScaledScan, plane: Plane) -> Array:
     """The scan on a plane. It is sampled little finer than its voxels and enlarged, for speed."""
     rows, columns, _ = plane.shape
     pixel_mm = np.linalg.norm(plane.pixel_to_world[:3, 0])

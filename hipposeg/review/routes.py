@@ -86,11 +86,9 @@ def routes_of(reviewed: ReviewedScans, worker: BlockWorker) -> Blueprint:
 
     @routes.get(f"{scan}/picture")
     def picture(number: int) -> Response:
-        entry = reviewed.entries[number]
-        # An edited mask's picture would show it as it was before.
-        if entry.edited or not (entry.picture and entry.picture.is_file()):
+        if not (found := reviewed.entries[number].read_picture()):
             abort(404, "There is no picture of this mask.")
-        return Response(entry.picture.read_bytes(), mimetype="image/jpeg")
+        return Response(found.content, mimetype=found.media_type)
 
     return routes
 

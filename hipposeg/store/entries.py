@@ -16,12 +16,14 @@ from hipposeg.io.source import Source, name_with_series
 from hipposeg.store.columns import TABLE_VERSION
 from hipposeg.store.layout import extra_name
 from hipposeg.store.owned import Authorship, authorship_of
-from hipposeg.store.records import PICTURE, Edit, Record, Records, open_records
+from hipposeg.store.pictures import Picture, picture_as_drawn, picture_as_edited
+from hipposeg.store.records import EDIT_PICTURE, PICTURE, Edit, Record, Records, open_records
 from hipposeg.store.sidecar import drawn_digest
 from hipposeg.store.strays import find_strays
 
 OUT_OF_REACH = "The scan is out of reach, so its earlier result is kept."
 SCAN_CHANGED = "The scan has changed since its mask was edited. Check that the two still fit."
+NONE_IN_ANAT = "scan in an anat folder"  # in the message on a BIDS subject that has none
 OTHER_CHECKS = "Checked by hipposeg {}, not by this version. Run hipposeg recheck on the folder."
 
 
@@ -33,11 +35,16 @@ class Entry:
     source: Source  # it may be out of reach
     record: Record
     mask: Path | None
-    picture: Path | None  # a JPEG of the mask as hipposeg drew it; the file may be absent
+    picture: Path | None  # where that of its mask belongs; see `read_picture`
     row: Row
     notes: tuple[str, ...]  # what has happened since it was segmented; also in the row's message
     strays: Sequence[str] = ()  # the images beside its mask that may be corrections of it
     acquisition: Acquisition = field(default_factory=Acquisition)  # only in the full table
+
+    @property
+    def is_scan(self) -> bool:
+        """False for the row that stands for a BIDS subject without a scan."""
+        return bool(self.record.content) or NONE_IN_ANAT not in self.record.measurement.message
 
     @property
     def edited(self) -> bool:
@@ -68,6 +75,12 @@ class Entry:
         for note in self.notes[len(edit.reasons) if edit else 0 :]:
             found.append(Finding("warn" if note == SCAN_CHANGED else "ok", note))
         return worst_first(found)
+
+    def read_picture(self) -> Picture | None:
+        """The picture of its mask as that is now, if there is one."""
+        if self.picture and self.edited:
+            return picture_as_edited(self.picture, self.mask_digest)
+        return picture_as_drawn(self.picture) if self.picture else None
 
     @property
     def problem(self) -> str | None:
@@ -175,11 +188,17 @@ def _entry(
         source,
         record,
         records.output / record.mask if has_mask else None,
-        None if record.is_located is None else records.file(record.mask, PICTURE),
+        _picture(records, record),
         row,
         (*(edit.reasons if edit else ()), *notes),
         strays,
     )
+
+
+def _picture(records: Records, record: Record) -> Path | None:
+    if edit := record.real_edit:
+        return None if edit.is_impossible else records.file(record.mask, EDIT_PICTURE)
+    return None if record.is_located is None else records.file(record.mask, PICTURE)
 
 
 def _may_look_into(folder: Path) -> bool:

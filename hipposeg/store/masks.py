@@ -1,7 +1,7 @@
 """Write and remove one scan's files in a cohort's folder. The caller holds its lock."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,15 @@ from hipposeg.store.entries import MaskState, check_mask
 from hipposeg.store.layout import TABLE, extra_name
 from hipposeg.store.outcome import Outcome
 from hipposeg.store.owned import Authorship, authorship_of, remove_output, write_output
-from hipposeg.store.records import COMPANIONS, PICTURE, Record, Records, version_of
+from hipposeg.store.records import (
+    COMPANIONS,
+    DRAWN_VOXELS,
+    EARLIER_PICTURE,
+    PICTURE,
+    Record,
+    Records,
+    version_of,
+)
 from hipposeg.store.sidecar import drawn_digest, remove_sidecar, write_sidecar
 from hipposeg.store.tables import mark_unfinished
 
@@ -59,7 +67,8 @@ class MaskWriter:
         elif os.path.lexists(mask):  # of the scan or the options that were here before
             remove_output(mask, written)
             remove_sidecar(mask, earlier)
-        self._write_companions(record.mask, [outcome.picture, outcome.voxels])
+        new = {PICTURE: outcome.picture, DRAWN_VOXELS: outcome.voxels}
+        self._write_companions(record.mask, dict.fromkeys(COMPANIONS) | new)
         records.save(record)
         return True
 
@@ -80,8 +89,10 @@ class MaskWriter:
         """Take a newer version's verdict and measures of a scan. Its mask and volumes stay."""
         new, old = outcome.record, record.measurement
         measurement = replace(new.measurement, volumes_mm3=old.volumes_mm3, asymmetry=old.asymmetry)
-        if outcome.picture:
-            write_atomic(self._records.file(record.mask, PICTURE), outcome.picture)
+        if outcome.picture and new.sides == record.sides:  # else it is of another mask
+            self._write_companions(record.mask, {PICTURE: outcome.picture, EARLIER_PICTURE: None})
+        elif record.is_located is None:
+            self._write_companions(record.mask, {EARLIER_PICTURE: None})
         edit = record.edit and replace(record.edit, is_final=False)
         checked = replace(record, measurement=measurement, checked_by=new.checked_by, edit=edit)
         self.update(replace(checked, is_located=new.is_located, header=new.header, grid=new.grid))
@@ -98,8 +109,8 @@ class MaskWriter:
             remove_output(path, [*ours, *copied])
         self._records.remove(record)
 
-    def _write_companions(self, mask: str, contents: Sequence[bytes | None]) -> None:
-        for suffix, content in zip(COMPANIONS, contents, strict=True):
+    def _write_companions(self, mask: str, contents: Mapping[str, bytes | None]) -> None:
+        for suffix, content in contents.items():
             if content:
                 write_atomic(self._records.file(mask, suffix), content)
             else:

@@ -19,7 +19,7 @@ class Outcome:
 
     record: Record
     mask: bytes | None = None  # a .nii.gz file
-    picture: bytes | None = None  # a JPEG file
+    picture: bytes | None = None  # an SVG file
     extras: Mapping[str, bytes] = field(default_factory=dict)  # .nii.gz files, by their kind
     voxels: bytes | None = None  # see `voxels.pack`
 

@@ -20,7 +20,13 @@ from hipposeg.pipeline.options import Options
 from hipposeg.store import findings, migrations
 
 FORMAT_VERSION = 3
-COMPANIONS = PICTURE, DRAWN_VOXELS = ".jpg", ".npz"  # the files beside a record
+# The files beside a record
+COMPANIONS = PICTURE, DRAWN_VOXELS, EDIT_PICTURE, EARLIER_PICTURE = (
+    ".svg",
+    ".npz",
+    ".edit.svg",
+    ".jpg",
+)
 RECORD_NAME = re.compile(r"[0-9a-f]{20}\.json")
 
 

@@ -179,5 +179,5 @@ def test_leaving_out_the_smaller_hippocampi_is_warned_of(cli, inline, head, reje
     Path("out/review.csv").write_text(f"scan,decision\n{rejected},reject\n{accepted},accept\n")
     said = cli(*RUN).err, Path("out/report.html").read_text(encoding="utf-8")
     small, usual = (float(row["total_mm3"]) for row in table().values())
-    words = f"{1 - small / usual:.0%} smaller than the rest" if rejected == "small" else "smaller"
+    words = f"{1 - small / usual:.0%} smaller than the rest" if rejected == "small" else "% smaller"
     assert [words in text for text in said] == [rejected == "small"] * 2

@@ -126,7 +126,7 @@ def test_a_mask_is_never_drawn_on_a_scan_that_is_gone_or_has_changed(client_of, 
     save(out.parent / "scans" / "b.nii.gz", head.data[::-1], head.grid)
     for name, words in (("a.nii.gz", "out of reach"), ("b.nii.gz", "has changed since")):
         assert words in client.get(f"{paths[name]}/hippocampi").json["error"]
-        assert client.get(f"{paths[name]}/picture").mimetype == "image/jpeg"
+        assert client.get(f"{paths[name]}/picture").mimetype == "image/svg+xml"
 
 
 def test_a_decision_about_the_mask_on_screen_is_stale_if_the_file_has_moved_on(

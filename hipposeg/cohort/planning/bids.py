@@ -14,6 +14,7 @@ from hipposeg.io.cases import NOT_MAGNITUDE
 from hipposeg.io.files import absolute
 from hipposeg.io.recognise import NO_SCAN, is_image, stem
 from hipposeg.io.walk import Skipped, why_unreachable
+from hipposeg.store.entries import NONE_IN_ANAT
 from hipposeg.store.layout import SUFFIX
 from hipposeg.store.records import Records
 
@@ -77,7 +78,7 @@ def _add_subject(
     if visits and not sessions:
         planned.left_out.append(Skipped(subject, "has none of the sessions asked for"))
         return
-    lacking = f"has no {' or '.join(SUFFIXES[contrast])} scan in an anat folder"
+    lacking = f"has no {' or '.join(SUFFIXES[contrast])} {NONE_IN_ANAT}"
     for folder in sessions if visits else [subject, *sessions]:
         count = len(planned.jobs)
         anat = [p for p in (inside if folder == subject else listing(folder)) if p.name == "anat"]

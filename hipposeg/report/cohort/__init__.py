@@ -1,0 +1,1 @@
+"""A cohort's `report.html`, for those who use its numbers."""
