@@ -197,7 +197,7 @@ def _slices(scan: ScaledScan, panels: list[Panel]) -> str:
     image = np.zeros((HEIGHT, WIDTH), np.float32)
     for left, top, plane in panels:
         image[top:, left:][: plane.shape[0], : plane.shape[1]] = grey_on(scan, plane)
-    white = max(1.1 * np.percentile(image[::2, :SPLIT:2], 97), 1e-6)
+    white = max(1.1 * float(np.percentile(image[::2, :SPLIT:2], 97)), 1e-6)
     buffer = io.BytesIO()
     grey = Image.fromarray((255 * np.clip(image / white, 0, 1) ** GAMMA).astype(np.uint8))
     grey.save(buffer, "JPEG", quality=JPEG_QUALITY, optimize=True)
@@ -216,7 +216,7 @@ def _outline(
         if near.data.size and min(near.data.shape[:2]) > 1:
             inside = mask.on_grid(near.voxel_to_world, near.data.shape)[..., 0]
             corner = left + box[1].start + 0.5, top + box[0].start + 0.5
-            lines += [np.add(line, corner) for line in contour_generator(z=inside).lines(0.5)]
+            lines += [np.asarray(line) + corner for line in contour_generator(z=inside).lines(0.5)]
     path = ""
     for line in lines:
         points = np.rint(UNITS * line).astype(int)

@@ -25,6 +25,7 @@ from hipposeg.store.decision import Decision, SideDecision
 from hipposeg.store.decision_merge import (
     COLUMNS,
     Cells,
+    Digests,
     Merge,
     ScanIndex,
     TiedRow,
@@ -157,7 +158,7 @@ class ReviewFile:
         """Dates are consulted for edited masks alone, since copying a study changes them all."""
         if entry.edited and entry.mask and entry.mask.stat().st_mtime > self.path.stat().st_mtime:
             as_drawn = (s for s in SIDES if entry.side_digest(s) == entry.record.mask_digest)
-            digests = dict.fromkeys(as_drawn, entry.record.mask_digest)
+            digests: Digests = dict.fromkeys(as_drawn, entry.record.mask_digest)
             return TiedRow(cells, EARLIER_MASK, side_digests=digests)
         return TiedRow(cells, entry.mask_digest)
 
@@ -171,8 +172,8 @@ class ReviewFile:
         for entry in self._entries:
             if rows := rows_of.get(entry.name):
                 decisions[entry.name] = decision = _decision(rows, entry)
-                rejected = {side for side, own in decision.sides.items() if own.choice == "reject"}
-                if any(row.choice == "accept" and rejected >= {*row.sides} for row in rows):
+                lost = {side for side, own in decision.sides.items() if own.choice == "reject"}
+                if any(row.choice == "accept" and lost >= {*row.sides} for row in rows):
                     faults["rows disagree, so reject holds, for"].append(entry.name)
                 if stale := [side for side, own in decision.sides.items() if own.stale]:
                     name = entry.name if stale[1:] else f"{entry.name} ({stale[0]})"

@@ -6,9 +6,10 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from hipposeg import __version__
 from hipposeg.core.measurement import Row
@@ -50,15 +51,7 @@ def write_report(
     volumes = plots.left_against_right(scans)
     centiles = {label: plots.on_centile_curves(scans, label, fit) for label, fit in norms.items()}
     script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
-    pages = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=StrictUndefined,
-    )
-    pages.filters |= {"counted": counted, "json": as_json, "n": "{:,g}".format}
-    page = pages.get_template("report.html").render(
+    page = _template().render(
         title=_title(path.parent),
         today=datetime.date.today(),
         version=__version__,
@@ -83,6 +76,19 @@ def write_report(
     )
     room = MAX_BYTES - len(page.encode(errors="replace"))
     write_output(path, page.replace(PICTURES, _figures(scans[: len(listing.scans)], room)))
+
+
+@cache
+def _template() -> Template:
+    pages = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=StrictUndefined,
+    )
+    pages.filters |= {"counted": counted, "json": as_json, "n": "{:,g}".format}
+    return pages.get_template("report.html")
 
 
 def _title(folder: Path) -> str:
