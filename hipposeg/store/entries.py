@@ -9,7 +9,7 @@ from pathlib import Path
 from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.measurement import Row
 from hipposeg.core.structures import SIDES
-from hipposeg.core.verdict import Finding, verdict, worst_first
+from hipposeg.core.verdict import Cause, Finding, verdict, worst_first
 from hipposeg.core.wording import some_of
 from hipposeg.io.files import digest
 from hipposeg.io.source import Source, name_with_series
@@ -73,7 +73,10 @@ class Entry:
         edit = self.record.real_edit
         found = [*(edit or self.record).measurement.findings]
         for note in self.notes[len(edit.reasons) if edit else 0 :]:
-            found.append(Finding("warn" if note == SCAN_CHANGED else "ok", note))
+            is_doubt = note == SCAN_CHANGED
+            found.append(
+                Finding("warn", note, cause=Cause.EDIT) if is_doubt else Finding("ok", note)
+            )
         return worst_first(found)
 
     def read_picture(self) -> Picture | None:

@@ -252,12 +252,13 @@ function findings(scan) {
   return scan.findings.length > 0 && element("ul", "findings", ...scan.findings.map(item));
 }
 
-// An SVG is shown as its two halves, which a narrow screen puts one above the other.
+// A picture is shown as its two halves. An SVG's are side by side where there is room, and those of
+// an earlier version's long strip are always one above the other.
 function picture(scan) {
   const image = figures.get(scan)?.querySelector("svg, img");
   if (!image) return [element("p", "caution", "This file has no picture of this scan. Run hipposeg review to see any scan that can be read.")];
   const legend = "The patient's left is on the left.";
-  if (!image.dataset.split) return [element("div", "picture", image.cloneNode()), element("p", "muted", `${legend} An earlier version drew this picture; hipposeg recheck draws a larger one.`)];
+  if (!image.dataset.split) return [element("div", "picture strip", image.cloneNode(), image.cloneNode()), element("p", "muted", `${legend} An earlier version of hipposeg drew this picture.`)];
   const [, , width, height] = image.getAttribute("viewBox").split(" ").map(Number);
   const split = Number(image.dataset.split);
   const halves = [[0, split], [split, width - split]].map(([left, wide]) => {
