@@ -52,7 +52,7 @@ def test_it_counts_what_was_done_and_gives_the_reason_for_each_exclusion():
         "3 left and 3 right hippocampi, from 4 scans of 3 participants.",
         "1 of 4 included scans were expressed as z scores against 30 controls aged 30 to 70.",
         "natural cubic spline of age",
-        "No z score could be given for the other 3 scans.",
+        "No z score could be given for 3 other scans.",
     ):
         assert words in text
     assert not re.search("Intracranial|amygdala|views|visits", text)

@@ -211,7 +211,7 @@ class Methods:
                 yield from self._regression(fit)
                 yield _controls_among(own, fit)
         if scored and (rest := len(used) - len(scored)):
-            yield f"No z score could be given for the other {counted(rest, 'scan')}."
+            yield f"No z score could be given for {counted(rest, 'other scan')}."
 
     def _regression(self, fit: Norms) -> Iterator[str]:
         knots = _listed(f"{knot:g}" for knot in AGE_KNOTS)
