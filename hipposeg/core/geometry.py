@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from nibabel import affines, eulerangles, orientations
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 from hipposeg.core.interpolation import trilinear_grid
 
@@ -79,6 +78,8 @@ class Volume:
             near = self.data[tuple(map(slice, start, end + 1))]
             values = trilinear_grid(near, translation(-start) @ grid_to_voxel, shape)
         else:
+            from scipy import ndimage  # slow to import, and not needed to segment a scan
+
             values = ndimage.affine_transform(
                 self.data, grid_to_voxel, 0, tuple(shape), np.float32, order, mode="nearest"
             )

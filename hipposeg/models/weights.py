@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from hipposeg.core import crop_grid
 from hipposeg.core.errors import HipposegError
-from hipposeg.core.geometry import Array
 from hipposeg.core.structures import HIPPOCAMPUS, NEIGHBOURS
 from hipposeg.io.files import digest, write_atomic
 from hipposeg.models.architectures import RECIPES
@@ -64,7 +64,7 @@ class Weights:
     path: Path
     digest: str  # of the file; it identifies the model in tables
     description: Description
-    tensors: dict[str, Array]
+    tensors: dict[str, NDArray[Any]]
 
     @property
     def name(self) -> str:
@@ -133,7 +133,7 @@ def _read(path: Path, _version_on_disk: tuple[int, ...]) -> Weights:
     return Weights(path, file_digest, description, tensors)
 
 
-def save_weights(description: Description, tensors: dict[str, Array], path: Path) -> None:
+def save_weights(description: Description, tensors: dict[str, NDArray[Any]], path: Path) -> None:
     """Write atomically. Equal weights give equal bytes, and so equal digests."""
     metadata = {
         "format": "hipposeg-weights",

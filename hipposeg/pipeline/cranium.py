@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from hipposeg.core.filters import dilated_by_cube
 from hipposeg.core.geometry import Array, Volume, bounding_box, corners
+from hipposeg.core.pieces import largest_piece, pieces_of
 from hipposeg.models.intracranial import intracranial_model
 from hipposeg.pipeline import half_heads
 from hipposeg.pipeline.registration import Registration
@@ -88,9 +88,7 @@ def measure_cranium(registration: Registration) -> Cranium:
 
 def _largest_piece(probability: Array) -> Array:
     """The probability within a voxel of the largest piece above a half, and 0 elsewhere."""
-    pieces, count = ndimage.label(probability > 0.5)
-    largest = pieces == np.bincount(pieces[pieces > 0]).argmax() if count else pieces > 0
-    return np.asarray(probability * dilated_by_cube(largest))
+    return np.asarray(probability * dilated_by_cube(largest_piece(probability > 0.5)))
 
 
 def _fault(drawn: Volume, scalp: Array, missing_share: float) -> str | None:
@@ -114,6 +112,6 @@ def _outside(head: Array, cavity: Array) -> Array:
     """
     air = dilated_by_cube(~dilated_by_cube(head >= DARK, AIR_VOXELS // 2), AIR_VOXELS // 2)
     is_empty = (head < BLANK) | air
-    pieces, _ = ndimage.label(is_empty)
+    pieces = pieces_of(is_empty)
     is_mostly_outside = np.bincount(pieces.ravel(), 0.5 - cavity.ravel()) > 0
     return np.asarray(is_empty & is_mostly_outside[pieces])

@@ -5,7 +5,6 @@ from functools import reduce
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array, Box, Volume, affine
@@ -133,6 +132,8 @@ def _range_without_padding(levels: Array) -> tuple[float, float]:
 
 def _patched(data: Array, low: float, high: float) -> Array:
     """Give each NaN or infinite voxel the mean of its finite neighbours, or else `low`."""
+    from scipy import ndimage  # slow to import, and few scans need it
+
     known = np.isfinite(data)
     values = np.where(known, np.clip(data - low, 0, BRIGHTEST * (high - low)), 0)
     share = ndimage.uniform_filter(known, 3, np.float32)

@@ -10,8 +10,8 @@ noise has none at all. The air is never a witness, so stripped and defaced scans
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
+from hipposeg.core.fourier import fast_size, image_of, spectrum_of
 from hipposeg.core.geometry import Array, Volume, transform
 from hipposeg.pipeline import template
 from hipposeg.pipeline.registration import Registration
@@ -51,10 +51,10 @@ def measure_motion(registration: Registration) -> Motion | None:
     # A ghost shows best where the brain is plain, and comes from wherever the edges are strong.
     weights = brain / (variance + QUIET * usual)
     targets, sources = detail * weights, detail / np.sqrt(1 + variance / (LOUD * usual))
-    shape = [fft.next_fast_len(n, real=True) for n in detail.shape]
-    spectrum = fft.rfftn(targets, shape).conj()
-    spectrum *= fft.rfftn(sources, shape)
-    correlation = fft.irfftn(spectrum, shape, overwrite_x=True)
+    shape = [fast_size(n) for n in detail.shape]
+    spectrum = spectrum_of(targets, shape).conj()
+    spectrum *= spectrum_of(sources, shape)
+    correlation = image_of(spectrum, shape)
     targets *= targets
     sources *= sources
     found = []
@@ -120,9 +120,9 @@ def _whitened_tube(correlation: Array) -> Array:
     across = _lags(2 * HALF_WIDTH)
     tube = correlation[np.ix_(across, across)]
     x, y, z = np.ix_(*map(_lags, tube.shape))
-    power = np.abs(fft.rfftn(tube * np.exp(-(x**2 + y**2 + z**2) / (2 * CORE_SD**2))).real)
+    power = np.abs(spectrum_of(tube * np.exp(-(x**2 + y**2 + z**2) / (2 * CORE_SD**2))).real)
     gain = 1 / (power / (power.mean() + 1e-12) + 0.1)
-    return np.asarray(fft.irfftn(fft.rfftn(tube) * gain, tube.shape))
+    return image_of(spectrum_of(tube) * gain, tube.shape)
 
 
 def _spread_mm(ghosts: Array, error: float, spacing_mm: Array) -> Array:
@@ -145,4 +145,4 @@ def _spread_mm(ghosts: Array, error: float, spacing_mm: Array) -> Array:
 
 
 def _lags(size: int) -> Array:
-    return np.asarray(fft.ifftshift(np.arange(size) - size // 2))
+    return np.asarray(np.fft.ifftshift(np.arange(size) - size // 2))

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from hipposeg.core import crop_grid
 from hipposeg.core.filters import dilated, eroded
@@ -21,6 +20,7 @@ from hipposeg.core.geometry import (
     translation,
     voxels_of,
 )
+from hipposeg.core.pieces import largest_piece
 from hipposeg.core.structures import AMYGDALA, NEIGHBOURS
 from hipposeg.models.model import CropOutput, Model
 from hipposeg.pipeline import crop
@@ -146,8 +146,7 @@ def _largest_piece(parts: Array) -> Array:
     kept, is_likely = np.zeros_like(parts), parts.sum(axis=0) > PIECE_LEVEL
     if is_likely.any():
         box = bounding_box(is_likely, margin=1)
-        pieces, _ = ndimage.label(is_likely[box], np.ones((3, 3, 3)))
-        largest = pieces == np.bincount(pieces[is_likely[box]]).argmax()
+        largest = largest_piece(is_likely[box], through_corners=True)
         kept[:, *box] = parts[:, *box] * dilated(largest)
     return kept
 
@@ -155,7 +154,9 @@ def _largest_piece(parts: Array) -> Array:
 def _recentred(view: View) -> Array:
     if not view.mask.any():
         return view.frame
-    centroid = transform(crop.CROP_TO_FRAME, ndimage.center_of_mass(view.parts.sum(axis=0)))
+    probability = view.parts.sum(axis=0)
+    voxels = voxels_of(probability > 0)
+    centroid = transform(crop.CROP_TO_FRAME, np.average(voxels, 0, probability[*voxels.T]))
     shift = np.clip(centroid - CENTROID_MM, -MAX_RECENTRING_MM, MAX_RECENTRING_MM)
     return np.asarray(view.frame @ translation(shift))
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from scipy import ndimage
 
 from hipposeg.core.filters import blurred, eroded
 from hipposeg.core.geometry import Array, Volume, transform, voxels_of
+from hipposeg.core.pieces import pieces_of
 
 TEMPLATE_FILE = Path(__file__).parent.parent / "data" / "template.nii.gz"
 SPACING_MM = 2
@@ -64,7 +64,7 @@ def brain() -> Volume:
 @cache
 def brain_mask() -> Array:
     """All but the dark space that reaches the grid's corner, so the ventricles are in it."""
-    dark, _ = ndimage.label(brain().data <= BRAIN_LEVEL)
+    dark = pieces_of(brain().data <= BRAIN_LEVEL)
     return np.asarray(dark != dark[0, 0, 0])
 
 

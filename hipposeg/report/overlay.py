@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from scipy import ndimage
 
+from hipposeg.core.filters import dilated, eroded
 from hipposeg.core.geometry import (
     Array,
     Volume,
@@ -65,7 +65,7 @@ def draw(result: Result, height: int, kind: str) -> bytes:
         panel = Image.fromarray((255 * np.clip(grey / white, 0, 1)).astype(np.uint8)).convert("RGB")
         if plane is planes[-1]:
             cavity = result.cranium.mask_on(plane.pixel_to_world, plane.shape)[..., 0]
-            line = cavity & ~ndimage.binary_erosion(cavity)
+            line = cavity & ~eroded(cavity)
             panel.paste(CRANIUM_COLOUR, mask=Image.fromarray(np.ascontiguousarray(line)))
         for side, mask in masks.items():
             _outline(panel, plane, mask, COLOURS[side])
@@ -153,7 +153,7 @@ def _outline(panel: Image.Image, plane: Plane, mask: Volume, colour: tuple[int, 
     near = pixels.part(box)
     if near.data.size:
         inside = mask.on_grid(near.voxel_to_world, near.data.shape)[..., 0] > 0.5
-        line = ndimage.binary_dilation(inside, iterations=OUTLINE_PIXELS) & ~inside
+        line = dilated(inside, OUTLINE_PIXELS) & ~inside
         panel.paste(colour, (box[1].start, box[0].start), Image.fromarray(line))
 
 

@@ -1,10 +1,10 @@
-"""The quick filters and interpolation give what SciPy's give."""
+"""The quick filters, transforms and interpolation give what SciPy's give."""
 
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import fft, ndimage
 
-from hipposeg.core import filters, interpolation
+from hipposeg.core import filters, fourier, interpolation, pieces
 from hipposeg.core.geometry import Volume, rotation, translation, voxels_of
 
 RANDOM = np.random.default_rng(0)
@@ -40,6 +40,27 @@ def test_interpolation_is_scipys_within_the_image_and_beyond_it(shape, shift, mo
     is_outside = ((voxels.T < -0.5) | (np.subtract(shape, 0.5) < voxels.T)).any(axis=-1).T
     found = Volume(data, np.eye(4)).on_grid(grid, size, outside=-1)
     np.testing.assert_allclose(found, np.where(is_outside, -1, expected), atol=1e-3)
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.3, 0.6, 1])
+@pytest.mark.parametrize("through_corners", [False, True])
+def test_pieces_are_numbered_as_scipy_numbers_them(share, through_corners):
+    for shape in SHAPES:
+        mask = (RANDOM.random(shape) < share).T
+        expected, _ = ndimage.label(mask, np.ones((3, 3, 3)) if through_corners else None)
+        assert (pieces.pieces_of(mask, through_corners) == expected).all()
+        largest = np.bincount(expected[mask], minlength=1).max()
+        assert pieces.largest_piece(mask, through_corners).sum() == largest
+
+
+def test_transforms_are_scipys_and_stay_in_float32():
+    data, shape = RANDOM.random(SHAPES[0], np.float32), (18, 15, 9)
+    spectrum = fourier.spectrum_of(data, shape)
+    np.testing.assert_allclose(spectrum, fft.rfftn(data, shape), atol=1e-3)
+    back = fourier.image_of(spectrum, shape)[:17, :12]
+    np.testing.assert_allclose(back, data, atol=1e-5, strict=True)
+    sizes = range(1, 300)
+    assert [*map(fourier.fast_size, sizes)] == [fft.next_fast_len(n, real=True) for n in sizes]
 
 
 def test_a_volume_with_more_voxels_than_float32_counts_is_read_at_the_right_one():

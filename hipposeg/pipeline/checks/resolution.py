@@ -8,9 +8,9 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import fft
 
 from hipposeg.core.filters import blurred
+from hipposeg.core.fourier import spectrum_of
 from hipposeg.core.geometry import Array, Volume, transform
 from hipposeg.core.verdict import Cause, Finding
 from hipposeg.pipeline.checks.scan import THICK_MM, TOO_THICK
@@ -91,7 +91,7 @@ def kink_strength(image: Volume) -> float:
     found = 0.0
     for axis in range(3):
         bends = np.sqrt(np.abs(np.diff(image.data, 2, axis)))  # the root tames strong edges
-        waves = np.abs(fft.rfftn(bends))
+        waves = np.abs(spectrum_of(bends))
         per_mm = np.sqrt(sum(f**2 for f in _frequencies(bends.shape, image.spacing_mm)))
         is_slices = (per_mm > 1 / 7) & (per_mm < 1 / THICK_MM)
         found = max(found, waves[is_slices].max() / (waves[0, 0, 0] + 1e-9))
@@ -103,7 +103,7 @@ def detail_deficit(image: Volume) -> float:
     data = image.data - image.data.mean()
     for window in np.ix_(*(np.hanning(n + 2)[1:-1] ** 0.5 for n in data.shape)):
         data *= window
-    power = np.abs(fft.rfftn(data)) ** 2 + 1e-20
+    power = np.abs(spectrum_of(data)) ** 2 + 1e-20
     frequencies = _frequencies(data.shape, image.spacing_mm)
     squared = sum(f**2 for f in frequencies)
     tubes = [squared - along**2 < TUBE_PER_MM**2 for along in frequencies]
@@ -122,5 +122,5 @@ def detail_deficit(image: Volume) -> float:
 
 def _frequencies(shape: tuple[int, ...], spacing_mm: Array) -> tuple[Array, ...]:
     """Cycles per mm along each axis of `rfftn`'s result, shaped to broadcast."""
-    kinds = (fft.fftfreq, fft.fftfreq, fft.rfftfreq)
+    kinds = (np.fft.fftfreq, np.fft.fftfreq, np.fft.rfftfreq)
     return np.ix_(*(f(n, mm) for f, n, mm in zip(kinds, shape, spacing_mm, strict=True)))

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy import fft
 
+from hipposeg.core.fourier import fast_size, image_of, spectrum_of
 from hipposeg.core.geometry import (
     Array,
     Volume,
@@ -37,19 +37,19 @@ def search(image: Volume, model: RoughModel, poses: Iterable[Pose]) -> list[Arra
     edge = corners(image.voxel_to_world, image.data.shape)
     inner = np.ceil(np.ptp(edge, axis=0) / SEARCH_MM).astype(int)
     # The brain may hang out of the field of view, but must not wrap round to the far side.
-    shape = tuple(fft.next_fast_len(max(int(n) + 8, 26, *model.box), real=True) for n in inner)
+    shape = tuple(fast_size(max(int(n) + 8, 26, *model.box)) for n in inner)
     grid = translation(edge.mean(axis=0)) @ centred_grid(shape, SEARCH_MM)
     values = image.on_grid(grid, shape, outside=np.nan)
     in_view = np.isfinite(values).astype(np.float32)
     values = np.nan_to_num(values)
-    view, scan, scan_squared = (fft.rfftn(part) for part in (in_view, values, values**2))
+    view, scan, scan_squared = (spectrum_of(part) for part in (in_view, values, values**2))
     found = []
     for pose in poses:
         template_to_posed, _, _ = posed(model, pose)
         window, brain, brain_squared = _spectra(model, pose, shape)
         # Each sum runs over the part of the brain that is in view at that shift (Padfield 2012).
         n, sx, sxx, sy, syy, sxy = (
-            fft.irfftn(one * other, shape, overwrite_x=True)
+            image_of(one * other, shape)
             for one, other in (
                 *((view, window), (scan, window), (scan_squared, window)),
                 *((view, brain), (view, brain_squared), (scan, brain)),
@@ -68,7 +68,7 @@ def search(image: Volume, model: RoughModel, poses: Iterable[Pose]) -> list[Arra
 def _spectra(model: RoughModel, pose: Pose, shape: tuple[int, ...]) -> list[Array]:
     """The conjugate spectra of a posed model's mask, its intensities, and their squares."""
     _, mask, pattern = posed(model, pose)
-    return [fft.rfftn(part, shape).conj() for part in (mask, pattern, pattern**2)]
+    return [spectrum_of(part, shape).conj() for part in (mask, pattern, pattern**2)]
 
 
 @cache

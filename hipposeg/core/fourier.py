@@ -1,0 +1,30 @@
+"""Fourier transforms of real 3D arrays, in their own precision."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from hipposeg.core.geometry import Array
+
+AXES = (0, 1, 2)
+
+
+def spectrum_of(data: Array, shape: Sequence[int] | None = None) -> Array:
+    """As `rfftn`, of `data` padded with zeros to `shape`."""
+    shape = shape or data.shape
+    # Unless it is asked to scale, NumPy works in float64, which takes up to five times as long.
+    spectrum = np.fft.rfftn(data, shape, AXES, norm="forward")
+    spectrum *= math.prod(shape)
+    return spectrum
+
+
+def image_of(spectrum: Array, shape: Sequence[int]) -> Array:
+    """The inverse of `spectrum_of`."""
+    return np.fft.irfftn(spectrum, shape, AXES)
+
+
+def fast_size(least: int) -> int:
+    """The first size from `least` on that has no prime factor over 5."""
+    return next(size for size in itertools.count(max(least, 1)) if not pow(2 * 3 * 5, size, size))
