@@ -25,8 +25,8 @@ from hipposeg.metadata.places import find_sites, tell_namesakes_apart
 from hipposeg.metadata.timeline import label_key
 
 UNCLEAR_OWNER = (
-    "Scans in other folders have this id too, and {} does not say whose its row is. Give it a "
-    "column `site` with the folders' names, or `scan` with the paths."
+    "The row of {} with this id may be of someone in another folder, so it is not joined. Give the "
+    "table a column `site` with the folders' names, or `scan` with the paths."
 )
 
 

@@ -1,5 +1,6 @@
 """One person's scans together: which are one visit, when each was, and how old the person was."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from hipposeg.metadata.people import Line
 from hipposeg.metadata.timeline import AGE_SLACK_YEARS, STATED, label_key, label_order
 
 VISIT_HOURS = 4  # scans that are further apart on one day are two visits
+DAYS_IN_LABEL = re.compile(r"ses-d(\d{4})")  # as OASIS-3 counts them, from the person's entry
 DATE_SLACK_DAYS = 31
 CHILD = "This is a child, and the models were trained on adults. Check the mask."
 AGENT = "A contrast agent was given, which can move the border. Check the mask."
@@ -62,6 +64,8 @@ def _statements(scan: Dossier, is_only_visit: bool = False) -> list[Line]:
     ]
     date, time = moment_of(scan) or (None, None)
     own = scan.own if date == scan.own.date else replace(scan.own, date=date, time=time)
+    if days := DAYS_IN_LABEL.fullmatch(scan.session):
+        own = replace(own, elapsed_years=int(days[1]) / DAYS_A_YEAR)
     return [*lines, Line("", {}, own)]
 
 

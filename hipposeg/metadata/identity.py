@@ -9,7 +9,7 @@ from pathlib import Path
 from hipposeg.core.acquisition import Acquisition
 from hipposeg.io import cases
 from hipposeg.io.cases import name_key
-from hipposeg.io.recognise import stem
+from hipposeg.io.recognise import is_image, stem
 from hipposeg.metadata.dossier import Dossier, grouped
 from hipposeg.metadata.matching import Found, Index
 from hipposeg.metadata.timeline import ages_fit_dates
@@ -28,12 +28,14 @@ def identify(scans: Sequence[Dossier], index: Index, seeks_visits: bool) -> dict
     for scan, rows in found.items():
         if rows.participant:
             rest = "" if rows.pinned else scan.participant.replace(rows.participant, "")
-            scan.participant, scan.session = rows.participant, scan.session or cases.visit_in(rest)
+            visit = rows.session or cases.visit_in(rest)
+            scan.participant, scan.session = rows.participant, scan.session or visit
         elif seeks_visits and len(rows.lines) < 2 and not rows.is_by_path:
             unsettled |= (
                 {} if cases.is_person_stated(scan.participant) else {scan: scan.participant}
             )
     _join_by_name([*unsettled])
+    _join_by_folder([scan for scan in unsettled if not (found[scan].lines or scan.own.patient)])
     _join_by_header([scan for scan in unsettled if not found[scan].lines], scans)
     for scan, earlier_id in unsettled.items():
         if scan.participant != earlier_id:  # a row under that id is about this visit alone
@@ -63,6 +65,24 @@ def _without_visit(name: str) -> str:
     return name if is_doubtful or cases.says_only_kind(rest) else cases.ROLE.sub("", rest)
 
 
+def _join_by_folder(scans: Sequence[Dossier]) -> None:
+    """In `p7/20200301/T1.nii` and `p7/20220301/T1_MPRAGE_4/`, the person is p7."""
+
+    def owner(scan: Dossier) -> Path | None:
+        is_series = not is_image(scan.path) and _is_series_name(scan.participant)
+        if not (is_series or cases.VISIT_NAME.fullmatch(scan.participant)):
+            return None
+        return next((folder for folder in scan.path.parents if _may_be_id(folder.name)), None)
+
+    for group in grouped(scans, owner):
+        if not (folder := owner(group[0])) or not may_be_one_person([scan.own for scan in group]):
+            continue
+        visits = [cases.visit_in(str(scan.path.relative_to(folder))) for scan in group]
+        if all(visits) and len(set(visits)) > 1:
+            for scan, visit in zip(group, visits, strict=True):
+                scan.participant, scan.session = folder.name, scan.session or visit
+
+
 def _join_by_header(scans: Sequence[Dossier], everyone: Sequence[Dossier]) -> None:
     """Scans with one DICOM patient id are one person's, who is named after their own folder.
 
@@ -74,6 +94,7 @@ def _join_by_header(scans: Sequence[Dossier], everyone: Sequence[Dossier]) -> No
         return
     within = Counter(folder for scan in everyone for folder in (scan.path, *scan.path.parents))
     users = Counter(name_key(scan.participant) for scan in everyone)
+    first_words = Counter(map(_first_word, everyone))
     patients_in = Counter(path for group in groups for path in {scan.path for scan in group})
     for group in groups:
         ids = Counter(name_key(scan.participant) for scan in group)
@@ -84,12 +105,19 @@ def _join_by_header(scans: Sequence[Dossier], everyone: Sequence[Dossier]) -> No
         if len(ids) == 1 and not is_crowded and not is_no_id:
             continue
         home = Path(os.path.commonpath([scan.path for scan in group]))
-        own = (stem(folder) for folder in (home, *home.parents) if within[folder] == len(group))
+        own = [stem(folder) for folder in (home, *home.parents) if within[folder] == len(group)]
+        if len(ids) > 1 and len(starts := {_first_word(scan) for scan in group}) == 1:
+            own[:0] = [word for word in starts if first_words[word] == len(group)]
         first = min(group, key=lambda scan: scan.name)
         made_up = f"{first.participant}-{str(first.own.patient)[:6]}"
         who = next(filter(_may_be_id, own), made_up if is_shared else first.participant)
         for scan in group:
             scan.participant = who
+
+
+def _first_word(scan: Dossier) -> str:
+    """p7, of `p7_a.zip` and `p7_b.zip`."""
+    return scan.participant.partition("_")[0]
 
 
 def _is_one_patient(scans: list[Dossier]) -> bool:

@@ -34,6 +34,7 @@ class Found(NamedTuple):
     pinned: list[Line]  # those that name this very scan
     participant: str | None = None  # the table's id, where it says more than the scan's path
     is_by_path: bool = False  # whether a column of scans pinned them, and not the column of ids
+    session: str = ""  # where what passed for an id is a visit
 
 
 class Index:
@@ -72,6 +73,8 @@ class Index:
         for name in (stem(scan.path), scan.path.name, scan.name):
             if (key := id_key(name)) in self._exact and key != id_key(scan.participant):
                 return Found(self._exact[key], self._exact[key])
+        if lines := self._by_outer_folder(scan):
+            return Found(lines, [], lines[0].participant, session=scan.participant)
         if lines := self._exact.get(id_key(scan.participant)):
             return Found(lines, [])
         if self._spellings[key := _loose(scan.participant)] == 1 and key in self._loose:
@@ -113,6 +116,17 @@ class Index:
             ):
                 return lines
         return []
+
+    def _by_outer_folder(self, scan: Dossier) -> list[Line]:
+        """In `7/2/T1.nii`, 2 is a visit of person 7 if the table has that, and no site 7."""
+        names = [stem(scan.path), *_folders(scan)] if scan.participant.isdecimal() else []
+        if scan.participant not in names[:-1]:
+            return []
+        outer = _loose(names[names.index(scan.participant) + 1])
+        lines, own = self._loose.get(outer, []), self._loose.get(_loose(scan.participant), [])
+        is_visit = any(label_key(x.says.session) == label_key(scan.participant) for x in lines)
+        is_site = any(_loose(line.says.site or "") == outer for line in own)
+        return lines if is_visit and not is_site else []
 
     def _by_other_ids(self, scan: Dossier) -> Iterator[list[Line]]:
         """`p7_2021.nii`, `p7/series_0004/`, or DICOM whose patient id is p7."""

@@ -35,16 +35,36 @@ def tell_namesakes_apart(scans: Sequence[Dossier], found: dict[Dossier, Found]) 
 
     Returns the scans that lose their rows because those could be a namesake's.
     """
-    unclear = set()
+    listed = {line.says.site for rows in found.values() for line in rows.lines}
+    unclear, with_folders = set(), listed & {scan.site for scan in scans} - {None}
     for group in grouped(scans, lambda scan: name_key(scan.participant)):
         places = _places(group, found) if len(group) > 1 else None
-        for scan, place in zip(group, places or (), strict=False):
-            scan.place, rows = place or ".", found[scan]
+        for n, scan in enumerate(group):
+            rows = found[scan]
+            is_comparable = bool(with_folders - {scan.site})
+            if not (places or _has_others_rows(scan, rows, is_comparable)):
+                continue
+            scan.place = (places[n] or ".") if places else ""
             found[scan] = _own_rows(scan, rows)
             is_elsewhere = scan.site and all(line.says.site for line in rows.lines)
-            if rows.lines and not found[scan].lines and not is_elsewhere:
+            if rows.lines and not found[scan].lines and not (places and is_elsewhere):
                 unclear.add(scan)
     return unclear
+
+
+def _has_others_rows(scan: Dossier, rows: Found, is_comparable: bool) -> bool:
+    """Whether the table has the scan's id for someone at another site than its folder names.
+
+    The two names are comparable if another of the table's sites has a folder of its name.
+    """
+    said = [line.says for line in rows.lines]
+    sites = [one.site for one in said if one.site]
+    if not scan.site or rows.is_by_path or not sites or len(sites) < len(said):
+        return False
+    if _site_key(scan.site) in map(_site_key, sites):
+        return _overlap(sites, [label_key(one.session) or one.date for one in said])
+    # A folder `site1` may well be the table's Leeds, but it is not its site2.
+    return is_comparable or all(map(SITE_FOLDER.fullmatch, [scan.site, *sites]))
 
 
 def _own_rows(scan: Dossier, rows: Found) -> Found:

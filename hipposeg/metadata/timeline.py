@@ -12,7 +12,7 @@ LONGEST_YEARS = 60  # more than MRI has been in use: some of the dates were shif
 AGE_SLACK_YEARS = 1.5  # ages are often rounded down, and noted some time before the scan
 STATED = ("exact", "whole")  # the bases of an age that was given for its own visit
 FIRST_WORDS = re.compile(r"(ses-)?(scr|sc\b|base|bl\b|pre|init|before)", re.IGNORECASE)
-SYNONYMS = {"bl": "baseline", "base": "baseline", "fu": "followup", "sc": "screening"}
+SYNONYMS = {"fu": "followup", "sc": "screening", **dict.fromkeys(("bl", "base", "m0"), "baseline")}
 
 
 def years_between(visits: Sequence[Acquisition]) -> list[float] | None:
@@ -69,8 +69,9 @@ def label_order(label: str) -> tuple[bool, list[str | int]]:
 def label_key(label: str) -> str:
     """What is compared of a visit's label: `ses-02`, `Visit 2` and `2.0` have one key."""
     key = re.sub(r"[\W_]", "", name_key(label).removeprefix("ses-").removesuffix(".0"))
-    key = re.sub(r"^(session|ses|visit|v|timepoint|tp|mr)(?=\d+$)", "", key)
-    return SYNONYMS.get(key) or re.sub(r"(?<!\d)0+(?=\d)", "", key)
+    key = re.sub(r"^(session|ses|visit|v|timepoint|time|tp|wave|scan|mr)(?=\d+$)", "", key)
+    key = re.sub(r"(?<!\d)0+(?=\d)", "", key)
+    return SYNONYMS.get(key, key)
 
 
 def _clock(visits: Sequence[Acquisition]) -> list[float] | None:

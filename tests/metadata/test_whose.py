@@ -107,6 +107,40 @@ def test_one_id_at_two_sites_is_two_people(rows, ages):
     assert all(column(found, "site")) and "sub-001" in " ".join(found.notes)
 
 
+def test_a_scan_gets_no_row_of_another_site_even_without_a_namesake():
+    assert column(
+        account(["leeds/1.nii"], "id|site|age", "1|York|30", "1|Leeds|60"), "age_at_scan"
+    ) == [60]
+    for scans, rows in (
+        (["siteB/1.nii"], ["1|siteA|60"]),
+        (["york/1.nii", "leeds/2.nii"], ["1|Leeds|60", "2|Leeds|30", "3|York|40"]),
+    ):
+        found = account(scans, "id|site|age", *rows)
+        assert column(found, "age_at_scan")[0] is None and "another folder" in found.notes[-1]
+    # These folders name no other site, and one person may move.
+    assert column(account(["site1/1.nii"], "id|site|age", "1|Leeds|60"), "age_at_scan") == [60]
+    found = account(
+        ["siteA/p1_v1.nii", "siteB/p1_v2.nii"], "id|visit|site|age", "p1|1|A|60", "p1|2|B|62"
+    )
+    assert (column(found, "age_at_scan"), column(found, "person")) == ([60, 62], ["p1"] * 2)
+
+
+def test_a_numbered_visit_is_not_taken_for_the_person_of_that_number():
+    rows = ("1|1|60", "1|2|62", "2|1|70", "2|2|72")
+    found = account([f"{who}/{n}/T1.nii" for who in "12" for n in "12"], "id|visit|age", *rows)
+    assert (column(found, "age_at_scan"), found.notes) == ([60, 62, 70, 72], [])
+
+
+def test_oasis_gives_the_days_in_its_sessions_and_in_its_table():
+    found = account([f"sub-OAS30001_ses-d{days}_T1w.nii" for days in ("0129", "2430")])
+    assert column(found, "years_from_first") == [0, 6.3]
+    rows = "OAS2_0001|OAS2_0001_MR1|0", "OAS2_0001|OAS2_0001_MR2|457"
+    found = account(
+        [f"OAS2_0001_MR{n}/RAW/mpr-1.hdr" for n in "12"], "Subject ID|MRI ID|MR Delay", *rows
+    )
+    assert column(found, "years_from_first") == [0, 1.251]
+
+
 def test_one_id_in_two_folders_is_named_unless_they_are_visits_or_contrasts():
     table = ("id|age", "p1|60")
     found = account(["leeds/p1.nii", "york/p1.nii"], *table)
@@ -129,6 +163,8 @@ def test_names_show_visits_only_when_change_is_asked_for():
     [
         (["in/p1/a/se4", "in/p1/b/se5", "in/p2/a/se4"], ["p1", "p1", "se4"]),
         (["in/p1/v1/T1", "in/p1/v2/T1", "in/p2/v1/T1"], ["p1", "p1", "p2"]),
+        (["in/p1_b.zip", "in/p1_a.zip", "in/p2_a.zip"], ["p1", "p1", "p2_a"]),
+        (["in/p1/b/T1_MPRAGE_5", "in/p1/a/T1_MPRAGE_5", "in/p2/T1_MPRAGE_5"], ["p1", "p1", "p2"]),
         (["in/0001.zip", "in/0002.zip", "in/0003.zip"], ["0001", "0001", "0003"]),
     ],
 )
@@ -155,6 +191,14 @@ def test_scans_of_one_day_are_one_visit_unless_hours_apart():
         for name, hour in (("t1", 20), ("mprage", 8), ("flair", 9))
     }
     assert column(account(scans), "session") == ["visit-2", "visit-1", "visit-1"]
+
+
+@pytest.mark.parametrize("scan", ["T1.nii", "T1_MPRAGE_0005"])
+def test_dated_folders_are_visits_of_the_folder_above(scan):
+    scans = [f"in/{who}/{date}/{scan}" for who in ("p1", "p2") for date in (20200301, 20220301)]
+    found = account(scans, seeks_visits=True)
+    assert column(found, "person") == ["p1", "p1", "p2", "p2"]
+    assert column(found, "years_from_first") == [0, 1.999] * 2
 
 
 def test_a_patient_id_that_everyone_has_joins_nobody():
