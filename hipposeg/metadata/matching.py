@@ -73,8 +73,8 @@ class Index:
         for name in (stem(scan.path), scan.path.name, scan.name):
             if (key := id_key(name)) in self._exact and key != id_key(scan.participant):
                 return Found(self._exact[key], self._exact[key])
-        if lines := self._by_outer_folder(scan):
-            return Found(lines, [], lines[0].participant, session=scan.participant)
+        if outer := self._by_outer_folder(scan):
+            return Found(outer, [], outer[0].participant, session=scan.participant)
         if lines := self._exact.get(id_key(scan.participant)):
             return Found(lines, [])
         if self._spellings[key := _loose(scan.participant)] == 1 and key in self._loose:
