@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import nibabel as nib
 
-from hipposeg.cohort.sessions import side_status
+from hipposeg.cohort.sessions import warnings_of
 from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.faults import unforeseen
@@ -30,8 +30,7 @@ class Session:
     source: Source
     contrast: str
     mask: bytes  # a .nii.gz file; a cluster's workers may not see the output folder
-    statuses: dict[str, str]  # of each side that is to be measured
-    findings: list[Finding]
+    warnings: dict[str, list[Finding]]  # of each side that is to be measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +42,9 @@ class ChangeJob:
 
 def session_of(entry: Entry, sides: Sequence[str]) -> Session:
     assert entry.mask
-    statuses = {side: side_status(entry, side) for side in sides}
+    warnings = {side: warnings_of(entry, side) for side in sides}
     label, contrast = entry.row["session"], entry.row["contrast"] or "t1"
-    return Session(label, entry.source, contrast, entry.mask.read_bytes(), statuses, entry.findings)
+    return Session(label, entry.source, contrast, entry.mask.read_bytes(), warnings)
 
 
 def measure_person(job: ChangeJob) -> Change | str:
@@ -67,15 +66,13 @@ def _visit(session: Session) -> Visit:
     if labels is None:
         raise HipposegError("is not on its mask's grid. Segment it again.", session.source.path)
     masks, findings = {}, []
-    for side, status in session.statuses.items():
+    for side, warnings in session.warnings.items():
         inside = Volume(labels.data == LABELS[side], labels.voxel_to_world)
         if not inside.data.any():
             findings.append(Finding("failed", f"The {side} side has no usable mask.", side))
         else:
             masks[side] = inside.part(bounding_box(inside.data, margin=1))
-        if status != "ok":
-            own = (f for f in session.findings if f.status != "ok" and f.side in (None, side))
-            findings += [finding._replace(status="warn", side=side) for finding in own]
+        findings += [finding._replace(status="warn", side=side) for finding in warnings]
     scaled = prepare(scan, session.source.path)
     registration = register(scaled, session.contrast)
     unknown = Acquisition()  # dates and scanners are allowed for when the tables are made

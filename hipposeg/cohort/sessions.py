@@ -6,10 +6,13 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from hipposeg.core.structures import SIDES
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.io.cases import ADNI_SUBJECT
 from hipposeg.metadata import timeline
 from hipposeg.metadata.timeline import label_key, label_order
 from hipposeg.store.entries import Entry
+
+OF_THE_MASK = Cause.EDIT, Cause.UNSURE
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,19 @@ def side_status(entry: Entry, side: str) -> str:
         return "failed"
     is_vouched = decision == "accept" or (edit and side in edit.changed_sides)
     status: str = row[f"{side}_status"]
+    if status == "warn" and decision == "accept":
+        return "warn" if warnings_of(entry, side) else "ok"
     return "warn" if status == "failed" and is_vouched else status
+
+
+def warnings_of(entry: Entry, side: str) -> list[Finding]:
+    """What was found against a side. An acceptance answers doubts of the mask, not of the scan."""
+    answered = OF_THE_MASK if entry.row[f"{side}_decision"] == "accept" else ()
+    return [
+        finding
+        for finding in entry.findings
+        if finding.status != "ok" and finding.side in (None, side) and finding.cause not in answered
+    ]
 
 
 def _person(name: str, sessions: dict[str, list[Entry]]) -> Person:

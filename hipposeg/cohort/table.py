@@ -61,7 +61,7 @@ def table_of(records: Records, study: Study) -> CohortTable:
     full = [replace(entry, row=entry.row | scoring.cells.get(entry.name, {})) for entry in full]
     columns = COLUMNS | (SCORE_COLUMNS if scoring.norms else {})
     notes = [
-        *_notes(records, entries, strays.get(NOBODYS)),
+        *_notes(records, full, strays.get(NOBODYS)),
         *remarks,
         *account.notes,
         *scoring.notes,
@@ -109,7 +109,13 @@ def _notes(
     for path in records.damaged:
         yield f"{path} is damaged, so its scan has no row until it is segmented again."
     for entry in entries:
-        for note in entry.notes:
+        edit = entry.record.real_edit
+        is_accepted = (
+            edit
+            and not edit.is_impossible
+            and all(entry.row[f"{side}_decision"] == "accept" for side in edit.changed_sides)
+        )
+        for note in entry.notes[len(edit.reasons) if edit and is_accepted else 0 :]:
             if note != OUT_OF_REACH:
                 yield f"{records.output / entry.record.mask}: {note}"
     if away := [entry.name for entry in entries if OUT_OF_REACH in entry.notes]:

@@ -130,6 +130,12 @@ def pseudonym(identifier: str) -> str | None:
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:12]
 
 
+def institution_code(name: str) -> str | None:
+    """What stands for an institution that only a header names. A converter may put _ for spaces."""
+    digest = pseudonym(" ".join(name.replace("_", " ").split()))
+    return digest and f"institution-{digest[:6]}"
+
+
 def names_agent(text: str) -> bool:
     """Whether a field for the contrast agent holds more than a way of saying none."""
     return not NO_AGENT.match(text.strip().casefold())

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hipposeg.core.acquisition import Acquisition
+from hipposeg.core.acquisition import Acquisition, institution_code
 from hipposeg.core.wording import some_of
 from hipposeg.io import cases
 from hipposeg.io.cases import name_key
@@ -75,14 +75,17 @@ def account_of(
     known: dict[Dossier, Acquisition] = {}
     for person in people:
         known |= dict(zip(person, acquisitions_of(person), strict=True))
+    # A sidecar names the institution of which a DICOM header leaves only a code.
+    named = {institution_code(name): name for name in {scan.own.site for scan in scans} if name}
     for scan in scans:
         site = _site(scan, bool(sites))
+        site = site and named.get(site, site)
         own = known[scan]
         account.acquisitions[scan.name] = own if site == own.site else replace(own, site=site)
         lines = (match.line for match in reversed(scan.matches))
         account.cells[scan.name] = {c: v for line in lines for c, v in line.cells.items() if v}
     account.columns = list(dict.fromkeys(column for table in tables for column in table.columns))
-    account.notes += [*_of_people(people, seeks_visits), *_summary(account.acquisitions)]
+    account.notes += [*_of_people(people, seeks_visits), *doubts_in_brief(account.acquisitions)]
     return account
 
 
@@ -165,11 +168,13 @@ def _of_people(people: Sequence[list[Dossier]], seeks_visits: bool) -> Iterator[
         )
 
 
-def _summary(acquisitions: Mapping[str, Acquisition]) -> Iterator[str]:
+def doubts_in_brief(acquisitions: Mapping[str, Acquisition]) -> Iterator[str]:
     """A line for each kind of doubt, in the words of its first case."""
     kinds: dict[str, tuple[str, list[str]]] = {}
     for name, known in acquisitions.items():
         for doubt in (*known.doubts, *known.time_doubts):
-            kinds.setdefault(re.sub(r"'.*'|[\d.,/-]+", "", doubt), (doubt, []))[1].append(name)
+            kinds.setdefault(re.sub(r"['\"].*['\"]|[\d.,/-]+", "", doubt), (doubt, []))[1].append(
+                name
+            )
     for doubt, (first, *rest) in kinds.values():
         yield f"{first}: {doubt}" + (f" Likewise {some_of(rest, 2)}." if rest else "")

@@ -8,6 +8,8 @@ from follow_up import MOVE, later
 from helpers import assert_refused, rows, save
 from hipposeg import Cohort
 from hipposeg.cohort import change_job
+from hipposeg.cohort.run import Runner
+from hipposeg.cohort.sessions import people_of, warnings_of
 
 COMMAND = ("bids", "raw", "out", "participant", "--longitudinal")
 
@@ -50,8 +52,15 @@ def test_change_is_measured_once_and_follows_review(cli, head, inline, monkeypat
     assert float(edited["first_mm3"]) == 8 * (labels == 17).sum() < float(left["first_mm3"])
     assert (right["status"], right["percent"]) == ("failed", "")
 
-    scan = rows("out/volumes.csv")[0]["scan"]
-    Path("out/review.csv").write_text(f"scan,decision\n{scan},reject\n")
+    assert "The edited left mask" in edited["message"]
+    scan, corrected = (row["scan"] for row in rows("out/volumes.csv"))
+    Path("out/review.csv").write_text(f"scan,decision,side\n{corrected},accept,left\n")
+    (person,) = people_of(Runner(Path("out")).table().entries)
+    assert warnings_of(person.courses["left"].entries[0], "left") == []
+
+    Path("out/review.csv").write_text(
+        f"scan,decision,side\n{corrected},accept,left\n{scan},reject,\n"
+    )
     assert "ses-a is left out, as its scan was rejected" in cli(*COMMAND).err
     assert [row["percent"] for row in rows("out/change.csv")] == ["", ""]
 

@@ -4,8 +4,8 @@ import datetime
 
 import pytest
 
-from hipposeg.core.acquisition import Acquisition, pseudonym
-from metadata.studies import account, column
+from hipposeg.core.acquisition import Acquisition, institution_code, pseudonym
+from metadata.studies import account, column, write
 
 VISITS = ("subject|visit|date|age", "p1|bl|2020-03-01|60", "p1|m24|2022-03-01|62", "p2|bl||70")
 
@@ -229,6 +229,13 @@ def test_a_row_for_the_person_hides_no_change_of_scanner():
 def test_time_since_baseline_moves_its_age_on():
     found = account(["p1_m24.nii"], "id|visit|age_bl|years_bl", "p1|m24|60|2,1")
     assert column(found, "age_at_scan") == [62.1]
+
+
+def test_one_hospital_is_one_site_as_dicom_and_converted():
+    write("b.json", InstitutionName="St_Anne")
+    dicom = Acquisition(site=institution_code("ST ANNE"))
+    assert "anne" not in column(account({"a": dicom}), "site")[0].casefold()
+    assert column(account({"a": dicom, "b.nii": Acquisition()}), "site") == ["St Anne"] * 2
 
 
 def test_a_table_finds_dicom_by_its_patient_id_and_wins_over_it():

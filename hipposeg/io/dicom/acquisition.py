@@ -12,6 +12,7 @@ from hipposeg.core.acquisition import (
     OLDEST_YEARS,
     Acquisition,
     AgeBasis,
+    institution_code,
     names_agent,
     nominal_tesla,
     pseudonym,
@@ -40,10 +41,7 @@ def acquisition_of(header: Dataset) -> Acquisition:
     """The institution, the serial number and the patient's id are kept only as digests."""
     date, time = _moment(header)
     age, basis = _age_years(header, date)
-    sex, institution = (
-        text(header, "PatientSex").upper(),
-        pseudonym(text(header, "InstitutionName")),
-    )
+    sex = text(header, "PatientSex").upper()
     return Acquisition(
         age_years=age,
         age_basis=basis,
@@ -53,7 +51,7 @@ def acquisition_of(header: Dataset) -> Acquisition:
         time=time,
         scanner=scanner_name(text(header, "Manufacturer"), text(header, "ManufacturerModelName")),
         tesla=nominal_tesla(number(value(header, "MagneticFieldStrength"))),
-        site=institution and f"institution-{institution[:6]}",
+        site=institution_code(text(header, "InstitutionName")),
         device=pseudonym(text(header, "DeviceSerialNumber")),
         patient=pseudonym(text(header, "PatientID")),
     )

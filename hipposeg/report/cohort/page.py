@@ -15,6 +15,7 @@ from hipposeg import __version__
 from hipposeg.core.measurement import Row
 from hipposeg.core.wording import counted
 from hipposeg.io.files import absolute
+from hipposeg.metadata.account import doubts_in_brief
 from hipposeg.norms.scores import Norms
 from hipposeg.report.cautions import cautions
 from hipposeg.report.cohort import plots
@@ -59,7 +60,10 @@ def write_report(
         uses=Counter(len(scan.used_sides) for scan in scans),
         tallies=tallies(scans),
         without_scan=[entry.name for entry in entries if not entry.is_scan],
-        cautions=cautions([scan.row for scan in scans]),
+        cautions=[
+            *cautions([scan.row for scan in scans]),
+            *doubts_in_brief({e.name: e.acquisition for e in entries}),
+        ],
         checked_before=sum(bool(scan.row["checks_message"]) for scan in scans),
         listing=listing,
         extreme_sds=EXTREME_SDS,
