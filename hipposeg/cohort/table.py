@@ -22,6 +22,7 @@ from hipposeg.store.records import Records
 from hipposeg.store.strays import NOBODYS, find_strays
 
 JOINED = Column("Joined from the study's own table of participants or sessions")
+PREFIXED = ("decision", "rank")  # a study's columns of these names have always had the prefix
 UNLISTED = (
     "person_key",
     "left_decision",
@@ -81,7 +82,7 @@ def _headings(columns: Sequence[str]) -> dict[str, str]:
 
     One that is named as ours gets a prefix, unless ours is read from it, as `site` is.
     """
-    reserved = {*map(heading_key, (*COLUMNS, *SCORE_COLUMNS, *MESSAGE, *UNLISTED))}
+    reserved = {*map(heading_key, (*COLUMNS, *SCORE_COLUMNS, *MESSAGE, *UNLISTED, *PREFIXED))}
     reserved -= {heading_key(name) for name in ACQUISITION if "message" not in name}
     spellings, headings = dict[str, str](), {}
     for column in columns:

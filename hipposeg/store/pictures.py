@@ -14,7 +14,7 @@ class Picture(NamedTuple):
 
 
 def picture_as_drawn(file: Path) -> Picture | None:
-    """`file` is the scan's PICTURE. The releases up to 0.3 kept a JPEG in its place."""
+    """`file` is the scan's PICTURE. Earlier versions kept a JPEG in its place."""
     for suffix, media_type in ((PICTURE, SVG), (EARLIER_PICTURE, JPEG)):
         if content := _content(file.with_suffix(suffix)):
             return Picture(media_type, content)

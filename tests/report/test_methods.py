@@ -72,8 +72,9 @@ def test_a_cohort_in_which_all_failed_claims_nothing_and_owes_nothing():
 
 def test_a_subject_without_an_image_is_no_scan(tmp_path):
     study = Study(tmp_path)
-    study.add("sub-1")
     study.add("sub-2", None, None, Finding("failed", "sub-2: has no T1w scan in an anat folder."))
+    assert "0 of 0 scans" in study.write().read_text(encoding="utf-8")
+    study.add("sub-1")
     page = study.write().read_text(encoding="utf-8")
     assert "1 of 1 scan is usable" in page
     assert "had 1 scan of 1 participant. 1 further participant had no scan" in page

@@ -11,10 +11,16 @@ from PIL import Image, ImageDraw
 import hipposeg
 from helpers import save, slices_in
 from hipposeg.core.geometry import Volume, dice
+from hipposeg.core.measurement import Measurement
 from hipposeg.core.verdict import Finding
 from hipposeg.pipeline.intensity import ScaledScan
+from hipposeg.pipeline.options import Options
 from hipposeg.report.picture import HEIGHT, SPLIT, UNITS, WIDTH, picture_of
 from hipposeg.store.entries import read_entries
+from hipposeg.store.masks import MaskWriter
+from hipposeg.store.outcome import Outcome
+from hipposeg.store.pictures import picture_as_drawn
+from hipposeg.store.records import EARLIER_PICTURE, PICTURE, Record, Records
 
 LEFT, RIGHT = "#ffb000", "#3cbeff"
 
@@ -79,3 +85,13 @@ def test_an_edit_is_drawn_anew_and_an_earlier_outline_is_never_shown(head, tmp_p
     shorter[:45, :51] = 0
     assert picture_with(shorter) is None
     assert picture_with(head.mask) == drawn
+
+
+def test_a_recheck_renews_a_picture_only_if_it_drew_the_same_mask(tmp_path):
+    records = Records(tmp_path)
+    stored = Record(Measurement(), Options(), "model", mask="a.nii.gz", sides={"left": "1"})
+    records.save(stored)
+    records.file(stored.mask, EARLIER_PICTURE).write_bytes(b"earlier")
+    for sides, shown in (({"left": "2"}, b"earlier"), ({"left": "1"}, b"new")):
+        MaskWriter(records).recheck(stored, Outcome(replace(stored, sides=sides), picture=b"new"))
+        assert picture_as_drawn(records.file(stored.mask, PICTURE)).content == shown

@@ -280,6 +280,7 @@ function openScan(among, at, where) {
   const about = element("aside", "", facts(scan), note(scan), findings(scan));
   dialog.querySelector("article").replaceChildren(heading(scan), element("div", "", ...picture(scan)), about);
   $("#place").textContent = `${whole(at + 1)} of ${whole(among.length)}${where}`;
+  $("#outlines").disabled = !dialog.querySelector(".outlines");
   $("#previous").disabled = at === 0;
   $("#next").disabled = at === among.length - 1;
   const mustFocus = !dialog.open || document.activeElement.disabled;
