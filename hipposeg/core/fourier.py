@@ -1,28 +1,26 @@
 """Fourier transforms of real 3D arrays, in their own precision."""
 
 import itertools
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from hipposeg.core.geometry import Array
 
-AXES = (0, 1, 2)
-
 
 def spectrum_of(data: Array, shape: Sequence[int] | None = None) -> Array:
     """As `rfftn`, of `data` padded with zeros to `shape`."""
-    shape = shape or data.shape
+    if shape and tuple(shape) != data.shape:  # NumPy would transform short lines one at a time
+        data = np.pad(data, [(0, new - old) for old, new in zip(data.shape, shape, strict=True)])
     # Unless it is asked to scale, NumPy works in float64, which takes up to five times as long.
-    spectrum = np.fft.rfftn(data, shape, AXES, norm="forward")
-    spectrum *= math.prod(shape)
+    spectrum = np.fft.rfftn(data, norm="forward")
+    spectrum *= data.size
     return spectrum
 
 
 def image_of(spectrum: Array, shape: Sequence[int]) -> Array:
     """The inverse of `spectrum_of`."""
-    return np.fft.irfftn(spectrum, shape, AXES)
+    return np.fft.irfftn(spectrum, shape, (0, 1, 2))
 
 
 def fast_size(least: int) -> int:

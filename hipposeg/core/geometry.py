@@ -75,6 +75,8 @@ class Volume:
         values: Array
         if order == 1:
             start, end = np.clip([np.floor(low), np.ceil(high)], 0, last).astype(int)
+            if self.data.dtype == np.float32 and self.data.flags.forc:  # it needs no copy
+                start, end = 0 * last, last
             near = self.data[tuple(map(slice, start, end + 1))]
             values = trilinear_grid(near, translation(-start) @ grid_to_voxel, shape)
         else:

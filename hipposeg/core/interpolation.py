@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-POINTS_AT_ONCE = 32_768  # so that the work stays in the processor's cache
+POINTS_AT_ONCE = 16_384  # so that the work stays in the processor's cache
 CORNERS = np.array([*itertools.product((0, 1), repeat=3)])[:, ::-1]  # x changes fastest
 
 
@@ -19,7 +19,7 @@ def trilinear(data: NDArray[Any], voxels: NDArray[Any]) -> NDArray[np.float32]:
     """The values of `data` (X, Y, Z) at the finite voxel coordinates `voxels` (3, ...).
 
     Beyond the outermost voxel centres, the nearest edge's value is given. `data` is copied unless
-    it is C-contiguous float32.
+    it is contiguous float32.
     """
     lattice, points = _Lattice(data), voxels.reshape(3, -1)
     values = np.empty(points.shape[1], np.float32)
@@ -48,8 +48,10 @@ class _Lattice:
     """A volume as one row of values, with the steps along it from a voxel to its neighbours."""
 
     def __init__(self, data: NDArray[Any]) -> None:
-        flat, (_, rows, columns) = np.ascontiguousarray(data, np.float32).ravel(), data.shape
-        strides = np.array([rows * columns, columns, 1]) * np.greater(data.shape, 1)
+        # Its axes keep their order in memory, since a copy that transposes them is slow.
+        data = data.astype(np.float32, "K", copy=not data.flags.forc)
+        flat = data.ravel("K")
+        strides = np.array(data.strides) // data.itemsize * np.greater(data.shape, 1)
         self._shifted = [flat[step:] for step in (CORNERS @ strides).tolist()]
         self._strides = strides.astype(np.float32 if flat.size < 2**24 else float)  # exact sums
         self._last = np.array(data.shape, np.float32)[:, None] - 1

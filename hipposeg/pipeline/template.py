@@ -40,7 +40,7 @@ class Points:
     @cached_property
     def gram(self) -> Array:
         """Every column's product with every other."""
-        return np.asarray(self.columns @ self.columns.T)
+        return gram_of(self.columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +118,14 @@ def points(chosen: Array, image: Array, centre_mm: Array) -> Points:
     offsets = (places - centre_mm).T
     ones = np.ones_like(values)
     motion = (slope * lever for slope in slopes(image, voxels) for lever in (*offsets, ones))
-    columns = np.array([values, *(values * offsets / 100), ones, *motion])
+    columns = np.array([values, *(values * offsets / 100), ones, *motion], np.float32)
     return Points(places, values, centre_mm, columns)
+
+
+def gram_of(columns: Array) -> Array:
+    """In float64, since the fit takes differences of these."""
+    precise = columns.astype(float)
+    return np.asarray(precise @ precise.T)
 
 
 def slopes(image: Array, voxels: Array) -> Array:

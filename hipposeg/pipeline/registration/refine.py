@@ -8,7 +8,7 @@ import numpy as np
 
 from hipposeg.core.geometry import Array, Volume, affine, translation
 from hipposeg.pipeline.registration.fit import SCALE_LIMITS, Fit, sample
-from hipposeg.pipeline.template import Points
+from hipposeg.pipeline.template import Points, gram_of
 from hipposeg.pipeline.tissues import TissuePoints
 
 ROUNDS = 15
@@ -28,9 +28,8 @@ def refine(image: Volume, points: Points, start: Array, stiffness: float = 0.0) 
         if _is_lost(values, unseen):
             return Fit(current, 0.0, 1 - unseen.mean())
         values[unseen] = 0
-        left_out = columns.compress(unseen, axis=1)
-        normal = gram - left_out @ left_out.T
-        target = columns @ values.astype(float)
+        normal = gram - gram_of(columns.compress(unseen, axis=1))
+        target = (columns @ values).astype(float)
         gains = np.linalg.lstsq(normal[:n, :n], target[:n])[0]
         if not remaining or moved_mm < 0.03 or gains[0] <= 0:
             break
@@ -39,7 +38,7 @@ def refine(image: Volume, points: Points, start: Array, stiffness: float = 0.0) 
         current, moved_mm = _moved(current, change, points.centre_mm)
     # r² is that of the template once the gain is allowed for: a slope alone explains nothing.
     seen = ~unseen
-    slope = gains[1:4] @ columns[1:4]
+    slope = gains[1:4].astype(np.float32) @ columns[1:4]
     r = np.corrcoef((values - slope)[seen], points.values[seen])[0, 1]
     return Fit(current, float(max(r, 0) ** 2), float(seen.mean()))
 
