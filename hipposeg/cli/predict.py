@@ -14,6 +14,7 @@ from hipposeg.core.startup import import_nibabel_alone
 from hipposeg.core.structures import ICV_MASK
 
 if TYPE_CHECKING:
+    from hipposeg.models.model import Model
     from hipposeg.pipeline.options import Options
     from hipposeg.pipeline.result import Result
 
@@ -161,6 +162,7 @@ def _check_outputs(scan: Path, options: "Options", outputs: list[File]) -> None:
 
 def _segment(scan: Path, options: "Options") -> "Result":
     from hipposeg.models.backends import shared_model
+    from hipposeg.models.intracranial import intracranial_model
     from hipposeg.pipeline import run as pipeline
     from hipposeg.pipeline.registration import prepare_template
 
@@ -168,8 +170,14 @@ def _segment(scan: Path, options: "Options") -> "Result":
     preparing = background.submit(prepare_template)
     scan_read = pipeline.read(scan, options)  # before the model, so a bad file is refused at once
     loading = background.submit(shared_model, options.model, options.device)
+    loading_cranium = background.submit(intracranial_model)
+
+    def model() -> "Model":
+        loading_cranium.result()  # or the pipeline would load it a second time
+        return loading.result()
+
     preparing.result()
-    return pipeline.run(scan_read, loading.result)
+    return pipeline.run(scan_read, model)
 
 
 def _one_scan(

@@ -20,8 +20,8 @@ from hipposeg.longitudinal.result import Change
 from hipposeg.longitudinal.visit import Visit
 from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import register
-from hipposeg.store.edits import grid_of, on_scan_grid
 from hipposeg.store.entries import Entry
+from hipposeg.store.grids import grid_of, on_scan_grid
 
 
 @dataclass(frozen=True)

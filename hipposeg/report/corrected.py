@@ -12,7 +12,8 @@ from hipposeg.core.measurement import Measurement
 from hipposeg.core.structures import LABELS, SIDES
 from hipposeg.io.read import read_image
 from hipposeg.pipeline.result import Result
-from hipposeg.store.edits import Fitted, grid_of, measure_edited, on_scan_grid
+from hipposeg.store.edits import Fitted, measure_edited
+from hipposeg.store.grids import grid_of, on_scan_grid
 
 
 class Corrected(NamedTuple):

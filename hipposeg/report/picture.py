@@ -42,8 +42,8 @@ from hipposeg.report.overlay import (
     mask_of,
     plane_at,
 )
-from hipposeg.store.edits import grid_of, on_scan_grid
 from hipposeg.store.entries import Entry
+from hipposeg.store.grids import grid_of, on_scan_grid
 from hipposeg.store.pictures import svg_start
 
 PIXEL_MM = 2 / 3  # of a close view

@@ -16,8 +16,8 @@ from hipposeg.pipeline.intensity import prepare
 from hipposeg.pipeline.registration import Registration, register
 from hipposeg.pipeline.template import HIPPOCAMPUS_MM
 from hipposeg.review.blocks import Block, cut_block
-from hipposeg.store.edits import grid_of, on_scan_grid
 from hipposeg.store.entries import Entry
+from hipposeg.store.grids import grid_of, on_scan_grid
 from hipposeg.store.records import DRAWN_VOXELS, Records
 from hipposeg.store.voxels import unpack
 

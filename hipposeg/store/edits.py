@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 import nibabel as nib
 import numpy as np
-from nibabel import orientations
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.core.geometry import Array, Volume, bounding_box, largest_gap_mm
-from hipposeg.core.measurement import Measurement, Row
+from hipposeg.core.geometry import Array, Volume
+from hipposeg.core.measurement import Measurement
 from hipposeg.core.structures import HIPPOCAMPUS, LABELS, SIDES
 from hipposeg.core.verdict import Cause, Finding, Place
-from hipposeg.io.files import digest_of
-from hipposeg.io.formats.nifti import encode, header_like
+from hipposeg.io.formats.nifti import encode
 from hipposeg.io.labels.sides import points_of
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
@@ -24,10 +22,9 @@ from hipposeg.pipeline import signal
 from hipposeg.pipeline.checks.edit import impossibility, of_difference, of_edited_side, side_of
 from hipposeg.pipeline.intensity import ScaledScan, prepare
 from hipposeg.pipeline.registration import Registration, register
+from hipposeg.store.grids import grid_of, on_scan_grid, side_digests
 from hipposeg.store.records import DRAWN_VOXELS, Edit, Record, Records
 from hipposeg.store.voxels import NUMBERS, unpack
-
-SAME_GRID_MM = 0.4  # editors round the header, which can move a corner by 0.2 mm
 
 
 class Fitted(NamedTuple):
@@ -36,53 +33,6 @@ class Fitted(NamedTuple):
     scan: Scan
     scaled: ScaledScan
     registration: Registration
-
-
-def grid_of(scan: Scan) -> Row:
-    """A scan's shape and its voxel-to-world transforms, as JSON.
-
-    The first transform is the one that hipposeg follows. An editor may follow the mask's other.
-    """
-    transforms, header = [scan.voxel_to_world], header_like(scan)
-    for get, code in ((header.get_sform, "sform_code"), (header.get_qform, "qform_code")):
-        try:
-            other = get()
-        except ValueError:  # an impossible quaternion
-            continue
-        usable = header[code] > 0 and np.isfinite(other).all() and np.linalg.det(other)
-        if usable and not np.allclose(other, transforms[0], atol=1e-3):
-            transforms.append(other)
-    return {"shape": list(scan.data.shape), "transforms": [t.tolist() for t in transforms]}
-
-
-def on_scan_grid(image: Volume, grid: Row) -> Volume | None:
-    """The mask in the scan's axis order, or None if its voxels are not the scan's."""
-    transforms = [np.array(matrix) for matrix in grid["transforms"]]
-    for voxel_to_world in transforms:
-        order = orientations.ornt_transform(
-            orientations.io_orientation(image.voxel_to_world),
-            orientations.io_orientation(voxel_to_world),
-        )
-        data = orientations.apply_orientation(image.data, order)
-        placed = image.voxel_to_world @ orientations.inv_ornt_aff(order, image.data.shape)
-        if (
-            list(data.shape) == grid["shape"]
-            and largest_gap_mm(placed, voxel_to_world, data.shape) < SAME_GRID_MM
-        ):
-            return Volume(data, transforms[0])
-    return None
-
-
-def side_digests(mask: Array, drawn: Collection[str]) -> dict[str, str]:
-    """A digest of the voxels of each side that a mask (X, Y, Z) has, or that was `drawn`."""
-    box = bounding_box(mask)
-    corner = [edge.start for edge in box]
-    voxels = {side: np.argwhere(mask[box] == label) + corner for side, label in LABELS.items()}
-    return {
-        side: digest_of(at.astype("<i4").tobytes())
-        for side, at in voxels.items()
-        if len(at) or side in drawn
-    }
 
 
 def examine(record: Record, records: Records, file_digest: str) -> Edit:

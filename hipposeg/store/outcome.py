@@ -47,7 +47,7 @@ def outcome_of(
     import numpy as np
 
     from hipposeg.io.formats.nifti import encode
-    from hipposeg.store.edits import grid_of, side_digests
+    from hipposeg.store.grids import grid_of, side_digests
     from hipposeg.store.voxels import pack
 
     record = replace(record_of(result, scan), content=content, grid=grid_of(result.scan))

@@ -13,8 +13,8 @@ from hipposeg.io.files import digest, write_atomic
 from hipposeg.io.formats.nifti import encode, image_like
 from hipposeg.io.read import read_image
 from hipposeg.io.scan import Scan
-from hipposeg.store.edits import grid_of, on_scan_grid
 from hipposeg.store.entries import Entry, refresh
+from hipposeg.store.grids import grid_of, on_scan_grid
 from hipposeg.store.owned import remove_output, write_output
 from hipposeg.store.records import DRAWN_VOXELS, Records
 from hipposeg.store.sidecar import remove_sidecar

@@ -14,7 +14,7 @@ import pytest
 from hipposeg.core.measurement import Measurement
 from hipposeg.io.files import digest_of
 from hipposeg.io.formats.nifti import encode
-from hipposeg.store.edits import side_digests
+from hipposeg.store.grids import side_digests
 from hipposeg.store.outcome import Outcome
 from hipposeg.store.records import Record
 

@@ -10,7 +10,7 @@ from helpers import save
 from hipposeg.core.geometry import affine
 from hipposeg.io.formats.nifti import image_like
 from hipposeg.io.read import read_image
-from hipposeg.store.edits import grid_of, on_scan_grid
+from hipposeg.store.grids import grid_of, on_scan_grid
 from hipposeg.store.single import save_image
 
 MASK = (SMALL % 3 == 0).astype(np.uint8)
