@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 import hipposeg
+import shortcuts
 from helpers import EXAMPLE, Head, save
 from hipposeg.cli.app import main
 from hipposeg.core.geometry import affine
@@ -19,6 +20,13 @@ HIPPOCAMPAL_SLICE, NATIVE_HEIGHT = 57, 0.91
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+shortcuts.install()
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """A cohort's local workers are not started. `cohort/test_workers.py` tests the real ones."""
+    monkeypatch.setattr("hipposeg.cohort.workers.Processes", lambda *_: shortcuts.InProcess())
 
 
 @pytest.fixture(scope="session")

@@ -3,13 +3,14 @@
 import importlib
 import runpy
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
-from helpers import ROOT, rows
+from helpers import COMMAND, ROOT, rows
 
 EXAMPLES = ROOT / "examples"
 
@@ -77,8 +78,17 @@ def sizes(table):
     return {row["model"]: int(row["parameters"]) for row in table}
 
 
-def test_the_hippocampus_table_tells_good_weights_from_untrained_ones(load, quick, monkeypatch):
+def test_the_hippocampus_table_tells_good_weights_from_untrained_ones(
+    load, quick, cli, monkeypatch
+):
+    def train_here(command, **_):
+        """A process of its own would spend most of its time importing torch."""
+        assert command[:3] == COMMAND
+        ran = cli(*command[3:])
+        assert ran.code == 0, ran.err
+
     hippocampus = load("hippocampus")
+    monkeypatch.setattr(hippocampus, "subprocess", SimpleNamespace(run=train_here, DEVNULL=None))
     for name, file in {"compact": "decathlon", "trcaps-4x20": "trcaps-4x20"}.items():
         start = ["--init", ROOT / "models" / f"{file}.safetensors", "--learning-rate", 1e-6]
         monkeypatch.setitem(hippocampus.MODELS, name, start)

@@ -127,7 +127,8 @@ class Run:
         with gpu_memory_guard("Lower --batch-size in a new run"):
             for fold in self._folds(only_fold):
                 self.train_fold(fold, held_out[fold], cases, on_step)
-                self.report()
+                if only_fold is None and self.settings.folds:  # else the run is at its end
+                    self.report()
             if only_fold is None:
                 self.finish(cases, on_step)
         return self.report()

@@ -25,7 +25,7 @@ from hipposeg.models.backends import shared_model
 BIN = Path(sys.executable).parent
 
 
-def test_kill_9_leaves_whole_files_and_no_workers(cli, head, tmp_path):
+def test_kill_9_leaves_whole_files_and_no_workers(cli, in_process, head, tmp_path):
     copies(head, tmp_path / "in", *(f"{i}.nii.gz" for i in range(8)))
     with psutil.Popen([*COMMAND, "predict", "in", "-o", "out"]) as process:
         wait_for(lambda: list(tmp_path.glob("out/.hipposeg/*.json")))

@@ -22,7 +22,7 @@ def edit(path):
     return 8 * (data == 17).sum()
 
 
-def test_only_accepted_and_edited_masks_are_used(cli, head):
+def test_only_accepted_and_edited_masks_are_used(cli, in_process, head):
     for i, name in enumerate(("accepted", "edited", "rejected")):
         save(f"in/{name}.nii", head.data + i, head.grid)
     made = cli(

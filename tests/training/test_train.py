@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 import hipposeg
-from helpers import assert_refused, rows, save, save_minc, wait_for, write_crops
+from helpers import assert_refused, rows, save, save_minc, write_crops
 from hipposeg.core.geometry import translation
 from hipposeg.models.weights import open_weights
 from hipposeg.training import loop, task
@@ -69,34 +69,27 @@ def test_cross_validation_fills_the_run_folder(cli, crops, head):
     assert "--init was trained on 1 of the people scored" in ran.err
 
 
-def test_a_killed_run_resumes_to_the_very_same_weights(crops, tmp_path):
-    code = "from hipposeg.training import loop; loop.CHECKPOINT_SECONDS = 0; import hipposeg.cli.app as a; a.main()"  # noqa: E501
+# Dies as by kill -9, in the third step, with a checkpoint of the second.
+KILLED = """
+import os
+from hipposeg.cli.app import main
+from hipposeg.training import loop
 
-    def command(name):
-        return [
-            sys.executable,
-            "-c",
-            code,
-            "train",
-            "--data",
-            crops,
-            "--steps",
-            "8",
-            "--device",
-            "cpu",
-            "-o",
-            tmp_path / name,
-        ]
+step = loop.Optimiser.step
+loop.Optimiser.step = lambda self, loss, n: step(self, loss, n) if n < 2 else os._exit(137)
+loop.CHECKPOINT_SECONDS = 0
+main()
+"""
 
-    with subprocess.Popen(command("killed")) as process:
-        wait_for((tmp_path / "killed/fold-0/checkpoint.safetensors").exists)
-        process.kill()
-    assert not (tmp_path / "killed/fold-0/model.safetensors").exists()
-    for name in ("killed", "whole"):
-        subprocess.run(command(name), check=True)
-    assert (tmp_path / "killed/model.safetensors").read_bytes() == (
-        tmp_path / "whole/model.safetensors"
-    ).read_bytes()
+
+def test_a_killed_run_resumes_to_the_very_same_weights(cli, crops):
+    command = ["train", "--data", str(crops), "--steps", "5", "--device", "cpu", "-o"]
+    assert subprocess.call([sys.executable, "-c", KILLED, *command, "killed"]) == 137
+    assert Path("killed/fold-0/checkpoint.safetensors").exists()
+    assert not Path("killed/fold-0/model.safetensors").exists()
+    assert [cli(*command, name).code for name in ("killed", "whole")] == [0, 0]
+    resumed, whole = (Path(name, "model.safetensors").read_bytes() for name in ("killed", "whole"))
+    assert resumed == whole
 
 
 def test_resuming_repeats_no_step(cli, crops, monkeypatch):
