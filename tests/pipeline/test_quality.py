@@ -10,6 +10,7 @@ from helpers import REAL, assert_refused, needs_real_scans, save
 from hipposeg.core.geometry import Volume, affine, dice, rotation, translation
 from hipposeg.io.read import read_image
 from hipposeg.pipeline import run as pipeline
+from release.support import noisy
 
 
 def noise(head, sd):
@@ -43,9 +44,7 @@ def test_what_is_no_t1_head_is_refused_with_its_cause(cli, head, tmp_path, spoil
 
 
 def test_force_writes_the_mask_but_keeps_the_verdict(cli, head):
-    ran = cli(
-        "predict", save("s.nii", head.data + noise(head, 150), head.grid), "-o", "m.nii", "--force"
-    )
+    ran = cli("predict", save("s.nii", noisy(head), head.grid), "-o", "m.nii", "--force")
     assert (ran.code, "status failed" in ran.out) == (1, True)
     assert nib.load("m.nii").shape == head.data.shape
 

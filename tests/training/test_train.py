@@ -23,7 +23,7 @@ def crops(head, tmp_path_factory):
     return write_crops(tmp_path_factory.mktemp("crops"), head, NAMES, "imagesTr", "labelsTr")
 
 
-def test_cross_validation_fills_the_run_folder(cli, crops, head):
+def test_cross_validation_fills_the_run_folder(cli, crops, head, last_curves):
     command = [
         "train",
         "--data",
@@ -54,6 +54,7 @@ def test_cross_validation_fills_the_run_folder(cli, crops, head):
         weights = open_weights(f"run/fold-{row['fold']}/model.safetensors")
         trained_on = weights.description.training[-1]["scans"]
         assert (len(trained_on), cases[row["case"]]["scan"] in trained_on) == (4, False)
+    last_curves()
     assert Image.open("run/curves.png").width > 500
     assert (
         head.agreement(hipposeg.predict(head.path, model="run/model.safetensors", force=True).mask)
