@@ -194,13 +194,13 @@ def train(
     if not dry_run:
         run.check_folder()
     with progress_bar() as bar:
-        task = bar.add_task("checking pairs", total=None)
+        task = bar.add_task("checking pairs", visible=False)
         dataset = gather(
             data,
             numbering,
             folder / "cache",
             keep=not dry_run,
-            on_pair=lambda done, total: bar.update(task, completed=done, total=total),
+            on_pair=lambda done, total: bar.update(task, completed=done, total=total, visible=True),
         )
     if dataset.cases and not dry_run:
         dataset = as_begun(folder, dataset)
