@@ -228,8 +228,8 @@ def _plain(table: "CohortTable") -> list[Row]:
 def _described(norms: "Norms") -> str:
     youngest, oldest = norms.age_limits
     return (
-        f"Fitted norms {norms.digest} on {norms.controls} controls aged {norms.ages[0]:.0f} to "
-        f"{norms.ages[1]:.0f}. They score ages {youngest:.0f} to {oldest:.0f}, and allow for "
+        f"Fitted norms {norms.digest} on {norms.controls} controls aged {int(norms.ages[0])} to "
+        f"{int(norms.ages[1])}. They score ages {youngest:.0f} to {oldest:.0f}, and allow for "
         f"{norms.head_measure}."
     ) + (f" Each {norms.site_in_words} has its own level." if norms.by else "")
 

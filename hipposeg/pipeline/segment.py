@@ -165,7 +165,10 @@ def _restore(views: list[View], grid: Volume) -> Hippocampus:
     """Resample probabilities, not labels, and only in the box round the hippocampus."""
     to_world = [view.frame @ crop.CROP_TO_FRAME for view in views]
     found = np.concatenate(
-        [transform(t, voxels_of(v.parts.any(axis=0))) for t, v in zip(to_world, views, strict=True)]
+        [
+            transform(t, voxels_of(np.asarray(v.parts.any(axis=0))))
+            for t, v in zip(to_world, views, strict=True)
+        ]
     )
     box = grid.box_around(found if len(found) else corners(to_world[0], crop_grid.SHAPE))
     target = grid.part(box)

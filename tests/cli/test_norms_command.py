@@ -62,7 +62,7 @@ def test_norms_of_the_chosen_controls_put_the_patients_low(cli, study):
     assert (table[0]["left_z"], table[0]["norms_message"]) == ("", "The age is missing.")
     z = [float(row["left_z"]) for row in table[2:]]
     assert abs(np.mean(z[:-PATIENTS])) < 0.05 and max(z[-PATIENTS:]) < -2
-    assert "in 22 controls aged 40 to 50" in (study / "out" / "report.html").read_text("utf-8")
+    assert "22 controls aged 40 to 49" in (study / "out" / "report.html").read_text("utf-8")
 
 
 def test_python_fits_the_same_norms_and_scores_with_them(cli, study):
