@@ -185,6 +185,11 @@ def _covers(norms: Norms, row: Row) -> bool:
     return True
 
 
+def _are_for_named_sites(norms: Norms) -> bool:
+    origins = [site.origin for site in norms.sites] or [norms.origin]
+    return all(all(origin.get(SITE, [""])) for origin in origins)
+
+
 def _cells(
     known: Mapping[str, Norms], tied: Mapping[str, str], entries: Sequence[Entry]
 ) -> dict[str, dict[str, Any]]:
@@ -203,7 +208,7 @@ def _cells(
                 f"This scan was given no norms, and several could apply: {some_of(labels)}. Run "
                 "it with the right ones."
             )
-        elif has_sites and not text_in(row, SITE) and all(norms.origin.get(SITE, [""])):
+        elif has_sites and not text_in(row, SITE) and _are_for_named_sites(norms):
             scores["norms_message"] = "The site is missing."
         else:
             scores = norms.score(row)

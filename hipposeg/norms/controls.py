@@ -91,13 +91,18 @@ def by_site(controls: Iterable[Control], by: Sequence[str]) -> list[list[Control
     return list(sites.values())
 
 
+def people_among(controls: Iterable[Control]) -> int:
+    return len({person_key(control.row) for control in controls})
+
+
 def fewest_of_a_side(controls: Sequence[Control]) -> int:
-    return min(sum(side in control.volumes_mm3 for control in controls) for side in SIDES)
+    return min(people_among(c for c in controls if side in c.volumes_mm3) for side in SIDES)
 
 
 def usable_controls(rows: Sequence[Row], by: Sequence[str] = ()) -> tuple[list[Control], LeftOut]:
     """One row of each person who can be a control, and the scans that are left out.
 
+    Whoever was scanned at several sites, as before and after a new scanner, is a control at each.
     All have an intracranial volume if enough of them do, at every site, and otherwise all have a
     head size.
     """
@@ -110,10 +115,10 @@ def usable_controls(rows: Sequence[Row], by: Sequence[str] = ()) -> tuple[list[C
     return (with_icv, without) if len(with_icv) >= enough and not loses_a_site else by_head_size
 
 
-def usable_by(
+def sound_scans(
     rows: Sequence[Row], adjusted_by: str, by: Sequence[str] = ()
 ) -> tuple[list[Control], LeftOut]:
-    """As `usable_controls`, with this measure of the head."""
+    """Every row that could stand for its person, and the scans that could not."""
     left_out, usable = defaultdict(list), []
     for row in rows:
         try:
@@ -122,9 +127,17 @@ def usable_by(
             usable.append(Control(row, person_in(row, adjusted_by), volumes, adjusted_by))
         except HipposegError as error:
             left_out[error.cause].append(str(row["scan"]))
-    people = defaultdict(list)
+    return usable, left_out
+
+
+def usable_by(
+    rows: Sequence[Row], adjusted_by: str, by: Sequence[str] = ()
+) -> tuple[list[Control], LeftOut]:
+    """As `usable_controls`, with this measure of the head."""
+    usable, unsound = sound_scans(rows, adjusted_by, by)
+    left_out, people = defaultdict(list, unsound), defaultdict(list)
     for control in usable:
-        people[person_key(control.row)].append(control)
+        people[person_key(control.row), site_key(cells_in(control.row, by))].append(control)
     chosen = []
     for scans in people.values():
         first, *others = sorted(scans, key=_soundest_then_earliest)

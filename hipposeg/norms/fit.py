@@ -1,6 +1,7 @@
 """Fit norms on a study's controls."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,8 +21,10 @@ from hipposeg.norms.controls import (
     common_model,
     fewest_of_a_side,
     grouping_column,
+    people_among,
     places_that_differ,
     select_rows,
+    sound_scans,
     usable_by,
     usable_controls,
 )
@@ -38,7 +41,9 @@ from hipposeg.norms.sites import (
     in_words,
     origin_of,
     short_name,
+    site_key,
     site_name,
+    varies,
 )
 
 OUTLYING_Z = 3.0
@@ -63,27 +68,38 @@ def fit_cohort(
     """
     candidates = select_rows(rows, controls)
     is_for_any_site = by is not None and [name.lower() for name in by] in ([], [NO_SITES])
+    sound = [c.row for measure in HEAD_MEASURES for c in sound_scans(candidates, measure)[0]]
     if by is None:
-        usable = [c.row for measure in HEAD_MEASURES for c in usable_by(candidates, measure)[0]]
-        columns = places_that_differ(usable)
+        columns = places_that_differ(sound)
     else:
         named = [] if is_for_any_site else by
         columns = [*dict.fromkeys(column_named(name, rows, "to fit by") for name in named)]
     chosen, left_out = usable_controls(candidates, columns)
     reference = bundled_reference(common_model(chosen)[0]) if chosen else None
     _check_enough(chosen, reference, left_out, columns)
-    norms = fit_norms(chosen, reference, columns)
+    # Whoever asks to fit by scanner wants its controls to stand for every site that has one.
+    norms = fit_norms(chosen, reference, columns, spans_sites=bool(by))
     if is_for_any_site:
         norms = replace(norms, origin={}, is_for_any_site=True)
-    notes = [*_of_controls(chosen, norms, bool(controls)), *_of_sites(rows, norms)]
+    notes = [
+        *_of_controls(chosen, norms, bool(controls)),
+        *_of_mixed_sites(sound, norms),
+        *_of_unscored(rows, norms),
+    ]
     sites = sorted(by_site(chosen, columns), key=lambda site: cells_in(site[0].row, columns))
     return Fitted(norms, left_out, notes, [_summary(site, norms) for site in sites])
 
 
 def fit_norms(
-    controls: Sequence[Control], reference: Reference | None, by: Sequence[str] = ()
+    controls: Sequence[Control],
+    reference: Reference | None,
+    by: Sequence[str] = (),
+    spans_sites: bool = False,
 ) -> Norms:
-    """`reference` is what is bundled for the controls' model. Without it, more are needed."""
+    """`reference` is what is bundled for the controls' model. Without it, more are needed.
+
+    With `spans_sites`, a row that agrees in the columns `by` is scored whatever its `site`.
+    """
     _check_enough(controls, reference, {}, by)
     model, contrast = common_model(controls)
     adjusted_by, groups = controls[0].adjusted_by, by_site(controls, by)
@@ -91,8 +107,7 @@ def fit_norms(
     curves = {side: _curves(groups, side, prior) for side in SIDES}
     usual = Scatter(reference.asymmetry_mean, reference.asymmetry_sd) if reference else None
     shared, asymmetries = fit_asymmetry([*map(_asymmetries, groups)], usual)
-    # Whoever fits by scanner wants each scanner's controls to stand for every site that has one.
-    watched = [c for c in PLACES if c not in by and not (by and c == SITE)]
+    watched = [c for c in PLACES if c not in by and not (spans_sites and c == SITE)]
     sites = [
         Site(
             cells=cells_in(group[0].row, by),
@@ -108,7 +123,7 @@ def fit_norms(
     return Norms(
         model=model,
         contrast=contrast,
-        controls=len(controls),
+        controls=people_among(controls),
         used_reference=bool(reference),
         ages=(min(ages), max(ages)),
         head_sizes_mm3=(min(heads), max(heads)),
@@ -128,7 +143,7 @@ def _check_enough(
     controls: Sequence[Control], reference: Reference | None, left_out: LeftOut, by: Sequence[str]
 ) -> None:
     least = LEAST_WITHOUT if controls and not reference else LEAST_WITH_REFERENCE
-    count = sum(len(control.volumes_mm3) == len(SIDES) for control in controls)
+    count = people_among(control for control in controls if len(control.volumes_mm3) == len(SIDES))
     if fewest_of_a_side(controls) >= least and 2 * count >= least:  # asymmetry needs both sides
         return
     commonest = sorted(left_out.items(), key=lambda item: -len(item[1]))[:3]
@@ -189,19 +204,26 @@ def _of_controls(controls: Sequence[Control], norms: Norms, were_chosen: bool) -
         )
 
 
-def _of_sites(rows: Sequence[Row], norms: Norms) -> Iterator[str]:
+def _of_mixed_sites(sound: Sequence[Row], norms: Norms) -> Iterator[str]:
+    """`sound` has the controls' later scans too, which may be from a newer scanner."""
+    scans = defaultdict(list)
+    for row in sound:
+        scans[site_key(text_in(row, column) for column in norms.by)].append(row)
     for column, name in PLACES.items():
         mixed = [
             site_name(norms.by, site.cells)
             for site in norms.sites
-            if sum(map(bool, site.origin.get(column, []))) > 1
+            if column in site.origin and varies(scans[site_key(site.cells)], column)
         ]
         if mixed:
             yield (
-                f"The controls of {some_of(mixed)} differ in {name}, and share one level. Add "
-                f"--by {column} to give each its own."
+                f"The controls of {some_of(mixed)} differ in {name}. Add --by {column} to give "
+                "each its own level."
             )
-            break
+            return
+
+
+def _of_unscored(rows: Sequence[Row], norms: Norms) -> Iterator[str]:
     same_kind = {"model": norms.model, "contrast": norms.contrast}
     unscored: dict[str, list[str]] = {}
     for row in rows:

@@ -144,6 +144,25 @@ def test_norms_score_no_other_site_or_scanner_unless_the_user_says_so(random):
     assert not anywhere.sites and "left_z" in anywhere.score(rows[0] | {"site": "Z"})
 
 
+def test_one_sites_two_scanners_stand_for_another_sites_only_if_asked(random):
+    rows = people("A", 15, random, scanner="GE") + people("A", 15, random, scanner="Philips")
+    unasked, asked = (fit_cohort(rows, {}, by).norms for by in (None, ["scanner"]))
+    assert unasked.by == ["scanner"] and "left_z" in asked.score(rows[0] | {"site": "B"})
+    assert "B, has no controls" in unasked.score(rows[0] | {"site": "B"}).popitem()[1]
+
+
+def test_controls_who_come_back_to_a_new_scanner_give_it_a_level_and_count_once(random):
+    rows = people("A", 25, random, scanner="GE")
+    later = [row | {"scanner": "Philips", "age_at_scan": row["age_at_scan"] + 0.1} for row in rows]
+    later = [row | {"left_mm3": row["left_mm3"] * 0.9} for row in later]
+    norms = fit_cohort(rows + later, {}).norms
+    assert (norms.controls, [site.controls for site in norms.sites]) == (25, [25, 25])
+    assert abs(column(norms, later).mean() - column(norms, rows).mean()) < 0.1
+    assert "Add --by scanner" in " ".join(fit_cohort(rows + later, {}, ["site"]).notes)
+    with pytest.raises(HipposegError, match="12 controls are too few"):
+        fit_cohort(rows[:12] + later[:12], {})
+
+
 def test_sites_that_cannot_be_fitted_are_refused_with_the_way_out(random):
     rows = [row | {"site": n // 2} for n, row in enumerate(people("A", 30, random))]
     with pytest.raises(HipposegError, match=r"fewer than 3 controls from site 0.*--by none"):
