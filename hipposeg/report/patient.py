@@ -113,8 +113,9 @@ def examine(
     placing = Placing({})
     if norms:
         norms.check(weights.digest, visit.contrast)
-        row = (scan.entry.row if scan.entry else {}) | measurement.cells()
-        row |= replace(visit.acquisition, age_years=age).cells()
+        # A cohort's row has the study's own name for the scanner, which is the one that norms know.
+        row = visit.acquisition.cells() | (scan.entry.row if scan.entry else {})
+        row |= measurement.cells() | {"age_at_scan": age and round(age, 2)}
         row |= {"sex": sex, "model": weights.digest, "contrast": visit.contrast}
         placing = _place(norms, row, stated.site, doubts)
     change, reasons, statuses = None, result.reasons, [result.status]

@@ -79,15 +79,18 @@ def test_norms_and_an_earlier_scan_are_drawn(cli, head):
 def two_sites(mm3):
     """Oslo's controls have this volume, and Leeds's a fifth more."""
     sizes = {"Leeds": 1.2 * mm3, "Oslo": mm3}
-    sites = [Site([name], 7, sides_of(size), 0, 0.05, {}) for name, size in sizes.items()]
+    origin = {"scanner": ["Old one"]}
+    sites = [Site([name], 7, sides_of(size), 0, 0.05, origin) for name, size in sizes.items()]
     return write_norms(1.1 * mm3, by=["site"], sites=sites)
 
 
 def test_a_page_has_its_cohorts_age_site_norms_and_decisions(cli, head):
     scan = save("in/p1_v2.nii", head.data, head.grid)
     Path("people.csv").write_text(
-        "id,session,date,age,sex,site\np1,v1,2010-01-01,60,F,Oslo\np1,v2,2020-01-01,,F,Oslo\n"
+        "id,session,date,age,sex,site,scanner\n"
+        "p1,v1,2010-01-01,60,F,Oslo,Old one\np1,v2,2020-01-01,,F,Oslo,Old one\n"
     )
+    Path("in/p1_v2.json").write_text('{"Manufacturer": "GE", "ManufacturersModelName": "Signa"}')
     given = ["--participants", "people.csv", "--norms", two_sites(8 * (head.mask == 53).sum())]
     assert cli("predict", "in", "-o", "out", "--jobs", 1, *given).code == 0
     (row,) = rows("out/volumes.csv")
