@@ -16,6 +16,7 @@ from hipposeg.core.errors import DamagedError, HipposegError
 from hipposeg.core.structures import SIDES
 from hipposeg.core.wording import some_of
 from hipposeg.io.files import read_json, write_json
+from hipposeg.norms.controls import have_changed
 from hipposeg.norms.file import DAMAGE, load_norms, norms_from
 from hipposeg.norms.person import Row, text_in
 from hipposeg.norms.scores import Norms
@@ -119,7 +120,7 @@ def score_entries(records: Records, entries: Sequence[Entry], offer: Offer | Non
     if offer:
         notes += _of_offer(offer, same, entries, before, cells)
     ties = [Tie(e.record.mask, e.record.added, tied[e.name]) for e in entries if e.name in tied]
-    return Scoring(known, ties, cells, [*notes, *_of_mixtures(known, entries, cells)])
+    return Scoring(known, ties, cells, [*notes, *_of_use(known, entries, cells)])
 
 
 def _label(name: str, norms: Norms) -> str:
@@ -241,9 +242,10 @@ def _of_offer(
         )
 
 
-def _of_mixtures(
+def _of_use(
     known: Mapping[str, Norms], entries: Sequence[Entry], cells: Mapping[str, Mapping[str, Any]]
 ) -> Iterator[str]:
+    """Doubts about the scores that hold for as long as these norms give them."""
     scored: dict[str, list[Row]] = {}
     for entry in entries if known else ():
         if label := cells[entry.name].get("norms"):
@@ -256,6 +258,11 @@ def _of_mixtures(
         )
     for label, rows in scored.items():
         norms = known[label]
+        if have_changed(norms, (entry.row for entry in entries)):
+            yield (
+                f"The age, sex, site, volumes or inclusion of a control has changed since {label} "
+                "was fitted, and its scores rest on the old values. Fit the norms again."
+            )
         unknown = (column for column in PLACES if column not in norms.origin)
         mixed = next((column for column in unknown if varies(rows, column)), None)
         if mixed and not (norms.by or norms.is_for_any_site):

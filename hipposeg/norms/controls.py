@@ -1,5 +1,6 @@
 """Choose a study's controls among the rows of its table, and sort them into sites."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,7 +8,9 @@ from typing import NamedTuple
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import SIDES
+from hipposeg.io.files import digest_of
 from hipposeg.io.tables import heading_key
+from hipposeg.metadata.cells import sex_in
 from hipposeg.metadata.timeline import label_order
 from hipposeg.models.catalogue import edition_of
 from hipposeg.norms.person import (
@@ -22,7 +25,7 @@ from hipposeg.norms.person import (
     text_in,
 )
 from hipposeg.norms.reference import bundled_reference
-from hipposeg.norms.scores import contrast_in
+from hipposeg.norms.scores import Norms, contrast_in, scan_digest
 from hipposeg.norms.sites import LEAST_AT_SITE, PLACES, cells_in, site_key, site_name, varies
 
 LEAST_WITH_REFERENCE, LEAST_WITHOUT = 20, 60  # controls
@@ -163,14 +166,40 @@ def _soundest_then_earliest(control: Control) -> tuple[object, ...]:
     )
 
 
+def _included_sides(row: Row) -> list[str]:
+    return [side for side in SIDES if row.get(f"{side}_include", row["include"])]
+
+
 def _included_volumes(row: Row) -> dict[str, float]:
-    included = [side for side in SIDES if row.get(f"{side}_include", row["include"])]
-    if not included:
+    if not (included := _included_sides(row)):
         raise HipposegError("Neither side is included.")
     volumes = {side: mm3 for side in included if (mm3 := size_in(row, f"{side}_mm3"))}
     if not volumes:
         raise HipposegError("There are no volumes.")
     return volumes
+
+
+def facts_digest(rows: Iterable[Row], by: Sequence[str]) -> str:
+    """Of all that a fit takes from these controls' rows."""
+    facts = (
+        [
+            scan_digest(row),
+            size_in(row, "age_at_scan"),
+            sex_in(text_in(row, "sex")),
+            site_key(text_in(row, column) for column in by),
+            {side: size_in(row, f"{side}_mm3") for side in _included_sides(row)},
+        ]
+        for row in rows
+    )
+    return digest_of("".join(sorted(map(json.dumps, facts))).encode())
+
+
+def have_changed(norms: Norms, rows: Iterable[Row]) -> bool:
+    """Whether these rows hold all the norms' controls, and say something else of any of them."""
+    own = [row for row in rows if norms.was_control(row)]
+    if not norms.control_facts or len(own) != len(norms.control_scans):
+        return False
+    return facts_digest(own, norms.by) != norms.control_facts
 
 
 def common_model(controls: Sequence[Control]) -> tuple[str, str]:

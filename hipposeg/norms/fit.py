@@ -19,6 +19,7 @@ from hipposeg.norms.controls import (
     by_site,
     column_named,
     common_model,
+    facts_digest,
     fewest_of_a_side,
     grouping_column,
     people_among,
@@ -135,7 +136,8 @@ def fit_norms(
         by=list(by),
         sites=sorted(sites, key=lambda site: site.cells) if by else [],
         origin={} if by else sites[0].origin,
-        control_scans=sorted(scan_digest(control.row, adjusted_by) for control in controls),
+        control_scans=sorted(scan_digest(control.row) for control in controls),
+        control_facts=facts_digest([control.row for control in controls], by),
     )
 
 

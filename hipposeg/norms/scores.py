@@ -21,7 +21,6 @@ from hipposeg.norms.person import (
     head_in,
     is_child,
     person_in,
-    person_key,
     size_in,
     text_in,
 )
@@ -68,6 +67,7 @@ class Norms:
     origin: Origin = field(default_factory=dict)  # of the controls, if there are no `sites`
     is_for_any_site: bool = False  # whether the user said that sites and scanners do not matter
     control_scans: list[str] = field(default_factory=list)  # see `scan_digest`
+    control_facts: str = ""  # see `controls.facts_digest`
 
     @cached_property
     def digest(self) -> str:
@@ -98,7 +98,7 @@ class Norms:
         """Whether the fit used this row's scan; None if the file does not say."""
         if not self.control_scans:
             return None
-        return scan_digest(row, self.adjusted_by) in self._control_scans
+        return scan_digest(row) in self._control_scans
 
     @cached_property
     def _control_scans(self) -> frozenset[str]:
@@ -231,9 +231,12 @@ class Norms:
         return head_mm3
 
 
-def scan_digest(row: Row, adjusted_by: str) -> str:
-    """It stands for a scan without showing an id, and outlasts a correction of the mask."""
-    return digest_of(json.dumps([person_key(row), size_in(row, adjusted_by)]).encode())
+def scan_digest(row: Row) -> str:
+    """It stands for a scan, and outlasts a new name and a correction of the mask.
+
+    No id goes into it, since norms are shared and a guessed id could be tried against it.
+    """
+    return digest_of(json.dumps([size_in(row, column) for column in HEAD_MEASURES]).encode())
 
 
 def contrast_in(row: Row) -> str:

@@ -5,6 +5,7 @@ import pytest
 
 from hipposeg import HipposegError
 from hipposeg.models.catalogue import CATALOGUE
+from hipposeg.norms.controls import have_changed
 from hipposeg.norms.curve import terms
 from hipposeg.norms.file import load_norms, norms_text, save_norms
 from hipposeg.norms.fit import fit_cohort
@@ -189,8 +190,19 @@ def test_namesakes_at_two_sites_are_two_controls_and_the_file_names_neither(rand
         row |= {"participant_id": f"sub-{n % 20}", "person_key": f"{row['site']}/sub-{n % 20}"}
     norms = fit_cohort(rows, {}).norms
     assert norms.controls == 25 and "sub-" not in norms_text(norms)
-    assert norms.was_control(rows[0] | {"left_mm3": 3000})
+    assert norms.was_control(rows[0] | {"left_mm3": 3000, "person_key": "renamed"})
     assert norms.was_control(rows[0] | {"icv_mm3": 1.4e6}) is False
+
+
+def test_a_correction_to_a_control_is_noticed_and_nothing_else(random):
+    first, *rest = study(random, (20, 5))
+    norms = fit_cohort([first, *rest], {}).norms
+    corrections = {"age_at_scan": 30, "sex": "M", "site": "B", "left_mm3": 3e3, "include": False}
+    for name, cell in corrections.items():
+        assert have_changed(norms, [first | {name: cell}, *rest])
+    respelt = first | {"site": "a", "sex": "female", "scan": "moved", "participant_id": "renamed"}
+    for rows in [*rest, respelt, *people("C", 3, random)], rest:
+        assert not have_changed(norms, rows)
 
 
 def test_a_rejected_side_is_left_out_and_the_other_is_used(random):
