@@ -64,7 +64,7 @@ class DigitTask:
     held_out_score: Callable[[], float]
 
     def begin(self, step: int) -> None:
-        """Every step is alike."""
+        """Every step is alike, so on a GPU one recording serves them all."""
 
     def loss(self, rng: Generator) -> Tensor:
         device = self.data.labels.device
@@ -86,7 +86,8 @@ def result_of(
     file, checkpoint = (args.output / "models" / f"{name}.{end}" for end in ("json", "checkpoint"))
     if not file.exists():
         print(f"training {name}", flush=True)
-        history = fit(task, Optimiser(network.to(args.device), rate, args.steps), seed, checkpoint)
+        optimiser = Optimiser(network.to(args.device), rate, args.steps)
+        history = fit(task, optimiser, seed, checkpoint, replayed_steps=args.steps)
         with torch.no_grad():
             result = test() | {"history": asdict(history)}
         result["parameters"] = sum(parameter.numel() for parameter in network.parameters())

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from hipposeg.core import crop_grid
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import HIPPOCAMPUS, NEIGHBOURS
-from hipposeg.io.files import digest, write_atomic
+from hipposeg.io.files import check_version, digest, write_atomic
 from hipposeg.models.architectures import RECIPES
 from hipposeg.models.catalogue import (
     CATALOGUE,
@@ -111,8 +111,9 @@ def _read(path: Path, _version_on_disk: tuple[int, ...]) -> Weights:
             metadata = file.metadata()
             tensors = {name: file.get_tensor(name).copy() for name in file.keys()}  # noqa: SIM118
         arch = metadata["architecture"]
-        if int(metadata["format_version"]) > FORMAT_VERSION or arch not in RECIPES:
-            raise HipposegError("comes from a newer hipposeg. Upgrade to use it.", path)
+        check_version(int(metadata["format_version"]), FORMAT_VERSION, path)
+        if arch not in RECIPES:
+            raise HipposegError(f"holds a newer hipposeg's network, {arch}. Upgrade.", path)
         crop = json.loads(metadata["crop"])
         if tuple(crop["shape"]) != crop_grid.SHAPE:
             raise HipposegError(OTHER_CROP, path)

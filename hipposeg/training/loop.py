@@ -43,6 +43,7 @@ def fit(
     seed: int,
     checkpoint_file: Path,
     on_step: Callable[[int], None] = lambda _: None,
+    replayed_steps: int = REPLAYED_STEPS,
 ) -> History:
     """Train the optimiser's network in place, going on from the checkpoint if there is one."""
     network, steps = optimiser.network, optimiser.steps
@@ -50,7 +51,7 @@ def fit(
     if checkpoint_file.exists():
         history = checkpoint.resume(checkpoint_file, network, optimiser)
     replayer = Replayer(optimiser.device)
-    steps_alike = REPLAYED_STEPS if optimiser.device.type == "cuda" else 1
+    steps_alike = replayed_steps if optimiser.device.type == "cuda" else 1
     losses: list[Tensor] = []  # of the steps that the host has not waited for yet
     saved_at = time.monotonic()
     for step in range(len(history.losses), steps):

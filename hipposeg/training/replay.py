@@ -4,6 +4,7 @@ A step is some two thousand small kernels. Python launches them more slowly than
 whereas a graph launches them all at once.
 """
 
+import warnings
 from collections.abc import Callable, Hashable
 
 import torch
@@ -15,7 +16,10 @@ class Replayer:
 
     def __init__(self, device: torch.device) -> None:
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+        if self._stream:
+            torch.cuda.empty_cache()  # what earlier graphs held cannot be freed while recording
         self._graph: torch.cuda.CUDAGraph | None = None
+        self._first_graph: torch.cuda.CUDAGraph | None = None  # all share its memory
         self._key: Hashable = None
         self._result = torch.empty(0)
 
@@ -39,17 +43,20 @@ class Replayer:
 
     def _run_and_record(self, work: Callable[[], Tensor]) -> Tensor:
         """The plain run comes first, since libraries cannot set up their plans while recording."""
+        self._graph = None  # before the plain run, since a graph takes cuBLAS's workspace with it
         was_tuning, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
         try:
-            result = work()
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "This instance was constructed with capturable")
+                result = work()
             # `torch.cuda.graph` would wait for the last graph's replays. This records meanwhile.
             graph = torch.cuda.CUDAGraph()
-            graph.capture_begin(pool=self._graph.pool() if self._graph else None)
+            graph.capture_begin(pool=self._first_graph.pool() if self._first_graph else None)
             try:
                 self._result = work()
             finally:
                 graph.capture_end()
         finally:
             torch.backends.cudnn.benchmark = was_tuning
-        self._graph = graph
+        self._graph, self._first_graph = graph, self._first_graph or graph
         return result

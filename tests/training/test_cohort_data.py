@@ -56,3 +56,15 @@ def test_only_accepted_and_edited_masks_are_used(cli, in_process, head):
     assert cohort._fault(edited, stale) is None
     save("in/accepted.nii", head.data + 9, head.grid)
     assert "its scan has changed" in discover(Path("out"))[1][0].reason
+
+
+def test_visits_that_only_the_participants_table_joins_are_one_person(cli, head):
+    for i, name in enumerate(("a17", "b42", "c63")):
+        save(f"in/{name}.nii", head.data + i, head.grid)
+    Path("people.csv").write_text("participant_id,scan\nP1,a17.nii\nP2,b42.nii\nP1,c63.nii\n")
+    made = cli("predict", "in", "-o", "out", "--jobs", 1, "--participants", "people.csv")
+    assert made.code == 0, made.err
+    Path("out/review.csv").write_text(
+        "scan,decision\na17.nii,accept\nb42.nii,accept\nc63.nii,accept\n"
+    )
+    assert [pair.subject for pair in discover(Path("out"))[0]] == ["P1", "P2", "P1"]

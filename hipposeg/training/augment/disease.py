@@ -133,5 +133,5 @@ def _with_horn(labels: Tensor, parts: Tensor, filled: Tensor) -> Tensor:
 def _read_sections(volumes: Tensor, source: Tensor) -> Tensor:
     """Resample each coronal section. `source` (B, 2, *SHAPE) holds z and x, from -1 to 1."""
     sections, grid = (part.movedim(3, 1).flatten(0, 1) for part in (volumes, source))
-    moved = F.grid_sample(sections, grid.movedim(1, -1), align_corners=True)
+    moved = F.grid_sample(sections.contiguous(), grid.movedim(1, -1), align_corners=True)
     return torch.unflatten(moved, 0, (len(volumes), -1)).movedim(1, 3)

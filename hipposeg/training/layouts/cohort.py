@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hipposeg.cohort.choices import choose_model
+from hipposeg.cohort.run import Runner
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.structures import SIDES
 from hipposeg.io.cases import bids_case, person
@@ -12,17 +13,15 @@ from hipposeg.io.cohort_folder import is_cohort
 from hipposeg.io.recognise import stem
 from hipposeg.io.walk import Skipped
 from hipposeg.store.decision import Decision, SideDecision
-from hipposeg.store.decisions import ReviewFile
-from hipposeg.store.entries import Entry, read_entries
+from hipposeg.store.entries import Entry
 from hipposeg.store.records import open_records
 from hipposeg.training.layouts.labelled_scan import LabelledScan
 
 
 def reviewed_masks(folder: Path) -> list[LabelledScan | Skipped]:
     """A pair or a skip for each scan of the cohort. With no pair at all, it says what to do."""
-    entries = read_entries(folder)
-    decisions = ReviewFile(folder, entries).read().decisions
-    found = [_pair_of(entry, decisions.get(entry.name, Decision())) for entry in entries]
+    table = Runner(folder).table()  # it knows who is who from the participants and from DICOM too
+    found = [_pair_of(e, table.decisions.get(e.name, Decision())) for e in table.entries]
     skipped = [item for item in found if isinstance(item, Skipped)]
     if len(skipped) == len(found):
         example = f" ({skipped[0].path.name}: {skipped[0].reason})" if skipped else ""
