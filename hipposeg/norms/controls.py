@@ -44,8 +44,11 @@ class Control(NamedTuple):
 
 
 def column_named(heading: str, rows: Sequence[Row], purpose: str) -> str:
-    """The rows' own spelling of a heading that the user gave."""
-    columns = dict.fromkeys(column for row in rows for column in row)
+    """The rows' own spelling of a heading that the user gave.
+
+    A study's `Site` gives way to the table's `site`, which is also known where a cell is blank.
+    """
+    columns = dict.fromkeys([*PLACES, *(column for row in rows for column in row)])
     found = next((c for c in columns if heading_key(c) == heading_key(heading)), None)
     if found is None or all(row.get(found) in (None, "") for row in rows):
         raise HipposegError(

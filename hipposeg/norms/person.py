@@ -84,4 +84,4 @@ def text_in(row: Row, heading: str) -> str:
 
 def comparable(cell: object) -> object:
     """What to compare of a cell. A spreadsheet may write the group 0 as 0.0."""
-    return name_key(str(cell)) if number(cell) is None else number(cell)
+    return " ".join(name_key(str(cell)).split()) if number(cell) is None else number(cell)

@@ -127,6 +127,13 @@ def test_controls_who_were_scanned_differently_are_told_apart_unasked(random, fi
     assert fit_cohort(rows, {}).norms.by == by
 
 
+def test_a_site_is_one_however_it_or_its_heading_is_typed(random):
+    names = ["St Ann", "st  ann", "ST\N{NO-BREAK SPACE}ANN ", "Oslo"]
+    rows = [row | {"site": names[n % 4]} for n, row in enumerate(people("A", 24, random))]
+    rows = [{"Site": row["site"] * (n > 0)} | row for n, row in enumerate(rows)]
+    assert [site["controls"] for site in fit_cohort(rows, {}, ["Site"]).summary] == [6, 18]
+
+
 def test_a_site_with_two_scanners_is_divided_or_pointed_out(random):
     rows = people("A", 15, random, scanner="GE") + people("A", 15, random, 1.1, scanner="Philips")
     rows += people("B", 10, random)
