@@ -93,7 +93,10 @@ def _headings(columns: Sequence[str]) -> dict[str, str]:
 
 def _cells_of(known: Acquisition, joined: Row) -> Row:
     """The study's own words for the scanner and the sex stay, but a code for the sex is read."""
-    cells = known.cells() | {name: joined[name] for name in ("sex", "scanner") if name in joined}
+    cells = known.cells()
+    cells["sex"] = joined.get("sex", known.sex)
+    named = (cell for name, cell in joined.items() if cell and heading_key(name) == "scanner")
+    cells["scanner"] = next(named, known.scanner)
     if (
         known.sex
         and cells["sex"].casefold() not in ("o", "other")

@@ -128,6 +128,17 @@ def test_norms_that_know_no_site_warn_when_they_score_several(predict):
     assert "differ in site" not in predict("in", "a.json")
 
 
+@pytest.mark.parametrize("heading", ["scanner", "Scanner"])
+def test_norms_tell_two_scanners_of_one_model_by_the_studys_names_for_them(predict, heading):
+    for name, folder in SCANS.items():
+        Path(f"in/{folder}/{name}.json").write_text('{"Manufacturer": "GE"}')
+    Path("people.csv").write_text(f"id,age,sex,{heading}\na1,60,F,East\na2,60,F,West\nb1,60,F,")
+    write_norms("a.json", 3000, origin={"scanner": ["East"]})
+    predict("in", "a.json")
+    assert [row["scanner"] for row in table().values()] == ["East", "West", "GE"]
+    assert scorers() == ["a.json", "", ""]
+
+
 def test_the_lone_norms_of_an_earlier_release_stay_with_its_rows(predict, cli):
     Path("a.json").rename("out/.hipposeg/study/norms.json")
     predict("in/B", "b.json")
