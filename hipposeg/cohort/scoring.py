@@ -5,7 +5,7 @@ norms that it was given. So each site's scans may come with norms of their own. 
 never given any takes the cohort's, if only one of them could apply.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -246,18 +246,20 @@ def _of_use(
     known: Mapping[str, Norms], entries: Sequence[Entry], cells: Mapping[str, Mapping[str, Any]]
 ) -> Iterator[str]:
     """Doubts about the scores that hold for as long as these norms give them."""
-    scored: dict[str, list[Row]] = {}
+    scored: dict[str, list[Entry]] = {}
     for entry in entries if known else ():
         if label := cells[entry.name].get("norms"):
-            scored.setdefault(label, []).append(entry.row)
+            scored.setdefault(label, []).append(entry)
     if len(scored) > 1:
-        counts = some_of([f"{label}: {len(rows)}" for label, rows in scored.items()])
+        counts = some_of([f"{label}: {len(own)}" for label, own in scored.items()])
         yield (
             f"This cohort's rows are scored by several norms ({counts}), so their adjusted volumes "
             "are not comparable. Norms fitted by site can score them all."
         )
-    for label, rows in scored.items():
-        norms = known[label]
+    for label, own in scored.items():
+        norms, rows = known[label], [entry.row for entry in own]
+        if not norms.is_for_any_site:
+            yield from _of_hidden_scanners(own)
         if have_changed(norms, (entry.row for entry in entries)):
             yield (
                 f"The age, sex, site, volumes or inclusion of a control has changed since {label} "
@@ -269,4 +271,20 @@ def _of_use(
             yield (
                 f"The rows that are scored by {label} differ in {PLACES[mixed]}, which those norms "
                 f"do not allow for. Fit them again, with --by {mixed}."
+            )
+
+
+def _of_hidden_scanners(entries: Sequence[Entry]) -> Iterator[str]:
+    """A table with a row for each person can name the first visit's scanner for every visit."""
+    models = defaultdict(set)
+    for entry in entries:
+        name, model = text_in(entry.row, "scanner"), entry.acquisition.scanner
+        if name and model and model != name:
+            models[text_in(entry.row, SITE), name].add(model)
+    for (_, name), found in models.items():
+        if len(found) > 1:
+            yield (
+                f"The scans that your table gives to the scanner {name} say that they are from "
+                f"several: {some_of(sorted(found))}. The norms take them for one. Give each visit "
+                "its own scanner there, or remove that column."
             )

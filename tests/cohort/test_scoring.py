@@ -139,6 +139,13 @@ def test_norms_tell_two_scanners_of_one_model_by_the_studys_names_for_them(predi
     assert scorers() == ["a.json", "", ""]
 
 
+def test_a_tables_one_name_for_two_scanners_is_pointed_out(predict):
+    Path("people.csv").write_text("id,age,sex,scanner\na1,60,F,East\na2,60,F,East\nb1,60,F,East")
+    for name, maker, is_said in ("a1", "GE", False), ("a2", "Philips", True):
+        Path(f"in/A/{name}.json").write_text(json.dumps({"Manufacturer": maker}))
+        assert ("from several: GE, Philips" in predict("in", "a.json")) == is_said
+
+
 def test_the_lone_norms_of_an_earlier_release_stay_with_its_rows(predict, cli):
     Path("a.json").rename("out/.hipposeg/study/norms.json")
     predict("in/B", "b.json")
