@@ -19,9 +19,10 @@ from hipposeg.core.structures import SIDES
 from hipposeg.core.wording import some_of
 from hipposeg.io.cohort_folder import RECORDS
 from hipposeg.io.files import digest_of, exclusive, read_json, write_json
-from hipposeg.io.tables import Table, as_read_back, read_table, table_text
+from hipposeg.io.tables import Table, as_read_back
 from hipposeg.store import migrations
 from hipposeg.store.decision import Decision, SideDecision
+from hipposeg.store.decision_columns import column_doubts, decisions_text, read_decisions
 from hipposeg.store.decision_merge import (
     COLUMNS,
     Cells,
@@ -37,7 +38,6 @@ from hipposeg.store.layout import DECISIONS
 from hipposeg.store.owned import write_output
 
 FORMAT_VERSION = 3
-OPTIONAL = {"note": ["notes"], "side": ["sides", "hemisphere", "hemi"]}
 EARLIER_MASK = "earlier"  # stands for the digest of a mask that was edited before we saw the row
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,8 @@ class ReviewFile:
                     self._write_file(table, memory, merge)
                 self._remember(memory, merge)
         self._tell(merge)
-        return self._review(merge)
+        decisions, problems = self._review(merge)
+        return Review(decisions, [*problems, *column_doubts(table)])
 
     def tie(self) -> None:
         """Tie new rows to their scans, before masks or names change. The file stays as it is."""
@@ -137,22 +138,19 @@ class ReviewFile:
             memory = read_json(self._memory, FORMAT_VERSION, steps)
         table = Table(self.path, [], [])
         if self.path.exists() and re.search(rb"\w", self.path.read_bytes()):
-            table = read_table(self.path, {"scan": [], "decision": []}, OPTIONAL)
+            table = read_decisions(self.path, memory["rows"])
         rows = [TiedRow(**row | {"replaced": [*row.get("replaced", ())]}) for row in memory["rows"]]
         return table, memory, Merge(table.rows, rows, self._index, self._judge)
 
     def _write_file(self, table: Table, memory: Row, merge: Merge) -> None:
         if (lines := _lines(merge)) != _cells(table):
             columns = dict.fromkeys([*table.columns, *COLUMNS, *(c for x in lines for c in x)])
-            content = table_text(list(columns), lines).encode(errors="replace")
+            content = decisions_text(list(columns), lines).encode(errors="replace")
             write_output(self.path, content, [memory["written"]], stamp=False)
             memory["written"] = digest_of(content)
 
     def _remember(self, memory: Row, merge: Merge) -> None:
-        write_json(
-            self._memory,
-            memory | {"rows": [*map(vars, merge.rows)]},
-        )
+        write_json(self._memory, memory | {"rows": [*map(vars, merge.rows)]})
 
     def _judge(self, cells: Cells, entry: Entry) -> TiedRow:
         """Dates are consulted for edited masks alone, since copying a study changes them all."""

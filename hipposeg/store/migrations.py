@@ -16,6 +16,7 @@ from hipposeg.io.tables import Table
 from hipposeg.metadata.people import ID, SESSION, people_in
 from hipposeg.models.catalogue import name_of
 from hipposeg.pipeline.options import SETTINGS
+from hipposeg.store.decision_columns import as_own
 
 
 def record_1(old: Row, home: Path) -> Row:
@@ -65,8 +66,13 @@ def decisions_1(old: Row) -> Row:
 
 
 def decisions_2(old: Row) -> Row:
-    """Version 2 decided whole scans only."""
-    return old | {"rows": [row | {"predates_sides": True} for row in old["rows"]]}
+    """Version 2 decided whole scans only, so any column named for a side was the study's own."""
+
+    def marked(row: Row) -> Row:
+        cells = {as_own(column): text for column, text in row["cells"].items()}
+        return row | {"cells": cells, "predates_sides": True}
+
+    return old | {"rows": [*map(marked, old["rows"])]}
 
 
 def study_1(old: Row) -> Row:

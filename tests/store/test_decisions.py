@@ -1,3 +1,4 @@
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -317,3 +318,58 @@ def test_a_later_copy_inherits_the_rejected_side_alone(tmp_path):
     with_sides(tmp_path, [first], "a,reject,,left")
     decisions = ReviewFile(tmp_path, [first, entry(tmp_path, "b.nii", "X")]).read().decisions
     assert decisions["b.nii"] == Decision(left=REJECT)
+
+
+def stored_earlier(folder, version, heading, cell="left"):
+    """A rejection of in/a.nii and an acceptance of in/b.nii, as that version remembered them."""
+    said = [("in/a.nii", "reject", ""), ("in/b.nii", "accept", "")]
+    written = [f"in/a.nii,Reject,,{cell}", f"in/b.nii,accept,,{cell and 'TLE'}"]
+    (folder / "review.csv").write_text("\n".join([f"scan,decision,note,{heading}", *written]))
+    known = {"\n".join(one): "first" for one in said}
+    if version == 2:
+        known = [
+            {"cells": row, "mask_digest": "first", "mask": None, "is_listed": True}
+            for row in rows(folder / "review.csv")
+        ]
+    (folder / ".hipposeg" / "review").mkdir(parents=True)
+    (folder / ".hipposeg" / "review" / "masks.json").write_text(
+        json.dumps({"format_version": version, "written": None, "rows": known})
+    )
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("heading", ["side", "Hemisphere"])
+def test_a_studys_own_side_column_limits_no_row(tmp_path, entries, version, heading):
+    stored_earlier(tmp_path, version, heading)
+    file, wanted = ReviewFile(tmp_path, entries), {"in/a.nii": "reject", "in/b.nii": "accept"}
+    before = file.path.read_bytes()
+    file.tie()
+    for _ in range(2):
+        choices, (problem,) = decide(tmp_path, entries)
+        assert (choices, file.path.read_bytes()) == (wanted, before)
+        assert f"column {heading} is taken as the study's own" in problem
+    file.save(entries[1], "first", {"right": "reject"})
+    assert list(rows(file.path)[0]) == ["scan", "decision", "note", heading, "decided_side"]
+    assert lines(tmp_path)[1:] == ["in/b.nii,accept,,TLE,left", "in/b.nii,reject,,TLE,right"]
+    for is_put_back in (False, True):
+        if is_put_back:
+            file.path.unlink()
+        decisions, problems = file.read()
+        assert [own[:2] for own in decisions.values()] == [(REJECT, REJECT), (ACCEPT, REJECT)]
+        assert (problems, rows(file.path)[0][heading]) == ([], "left")
+
+
+def test_a_releases_file_can_gain_a_side(tmp_path, entries):
+    stored_earlier(tmp_path, 1, "side", cell="")
+    written = ["in/a.nii,reject,,", "in/b.nii,accept,,", "x/T1.nii,reject,,L"]
+    with_sides(tmp_path, entries, *written)
+    assert ReviewFile(tmp_path, entries).read().decisions["x/T1.nii"] == Decision(left=REJECT)
+    assert with_sides(tmp_path, entries, "in/a.nii,reject,,right")[0] == ["", "reject"]
+
+
+def test_a_side_that_was_taken_as_the_studys_own_counts_once_it_is_renamed(tmp_path, entries):
+    stored_earlier(tmp_path, 1, "side")
+    file = ReviewFile(tmp_path, entries)
+    file.read()
+    file.path.write_text("scan,decision,note,Decided side\nin/a.nii,Reject,,left\n")
+    assert file.read().decisions["in/a.nii"] == Decision(left=REJECT)
