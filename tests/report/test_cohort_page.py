@@ -12,7 +12,7 @@ from hipposeg.core.verdict import Finding
 from hipposeg.models.catalogue import CATALOGUE
 from hipposeg.report.cohort import page as report
 from hipposeg.report.cohort import plots
-from hipposeg.report.cohort.scans import reported
+from hipposeg.report.cohort.scans import by_need_of_picture, reported
 from report.made_up import LESION, NO_BRAIN, NORMS, THICK, Study, course, picture
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -175,6 +175,21 @@ def test_5000_scans_stay_under_10_mb_and_the_extreme_ones_keep_their_pictures(tm
     assert 9e6 < len(page.encode()) < 10e6
     assert "small" in pictured and report.NO_ROOM in page and len(pictured) > 200
     assert len(set(re.findall(r'\["(s\w+)"', page))) == 5000
+
+
+def test_extreme_scans_leave_room_for_the_pictures_of_each_kind_of_flagged_one():
+    study = Study()
+    for n in range(20):
+        study.add(f"extreme{n}", 2000 + n, 3700, age_at_scan=50)
+        study.add(f"thick{n}", 3600, 3700, THICK)
+        study.add(f"usual{n}")
+    study.add("lesion", None, 3700, LESION)
+    study.add("edited", edited=True)
+    scans = reported(study.entries, study.decisions)
+    order = [scans[place].entry.name for place in by_need_of_picture(scans)]
+    assert order[0:8:2] == ["extreme0", "extreme1", "extreme2", "extreme3"]
+    assert {*order[1:8:2]} == {"lesion", "edited", "thick0", "thick1"}
+    assert order[42:] == [f"usual{n}" for n in range(20)]
 
 
 def test_a_table_that_has_no_room_for_all_keeps_the_worst(tmp_path, monkeypatch):

@@ -21,7 +21,14 @@ from hipposeg.report.cautions import cautions
 from hipposeg.report.cohort import plots
 from hipposeg.report.cohort.listing import as_json, listing_of
 from hipposeg.report.cohort.methods import Methods
-from hipposeg.report.cohort.scans import EXTREME_SDS, ReportedScan, groups, reported, tallies
+from hipposeg.report.cohort.scans import (
+    EXTREME_SDS,
+    ReportedScan,
+    by_need_of_picture,
+    groups,
+    reported,
+    tallies,
+)
 from hipposeg.store.decision import Decision
 from hipposeg.store.entries import Entry
 from hipposeg.store.owned import write_output
@@ -110,17 +117,9 @@ def _unscored(scans: Sequence[ReportedScan]) -> Counter[str]:
 
 
 def _figures(scans: Sequence[ReportedScan], room: int) -> str:
-    """The HTML of the pictures that fit in so many bytes, in the scans' order.
-
-    Extreme scans come first, then those that are edited or not usable, and then the rest.
-    """
-
-    def urgency(place: int) -> tuple[bool, bool, float]:
-        scan = scans[place]
-        return scan.is_extreme, scan.entry.edited or not scan.is_usable, scan.extremity
-
+    """The HTML of the pictures that fit in so many bytes, in the scans' order."""
     figures = {}
-    for place in sorted(range(len(scans)), key=urgency, reverse=True):
+    for place in by_need_of_picture(scans):
         if not (picture := scans[place].entry.read_picture()):
             continue
         if picture.media_type == SVG:

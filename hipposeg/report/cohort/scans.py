@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from itertools import zip_longest
 from statistics import fmean, median, stdev
 from typing import NamedTuple
 
@@ -138,6 +139,25 @@ def reported(entries: Sequence[Entry], decisions: Mapping[str, Decision]) -> lis
     return sorted(
         scans, key=lambda s: (len(s.used_sides), verdicts.index(s.row["status"]), -s.extremity)
     )
+
+
+def by_need_of_picture(scans: Sequence[ReportedScan]) -> list[int]:
+    """Their places. Extreme scans take turns with those that are edited or not usable.
+
+    Among those, the reasons take turns, so that a common one leaves room for a rare one.
+    """
+    order = sorted(range(len(scans)), key=lambda place: -scans[place].extremity)
+    extreme, flagged = [], defaultdict(list)
+    for place in order:
+        if (scan := scans[place]).is_extreme:
+            extreme.append(place)
+        if scan.reason or scan.entry.edited:
+            flagged[scan.reason].append(place)
+    return [*dict.fromkeys([*_in_turn(extreme, _in_turn(*flagged.values())), *order])]
+
+
+def _in_turn(*queues: list[int]) -> list[int]:
+    return [place for turn in zip_longest(*queues) for place in turn if place is not None]
 
 
 def tallies(scans: Sequence[ReportedScan]) -> list[Tally]:

@@ -222,7 +222,7 @@ for (const link of document.querySelectorAll("[data-reason]")) {
 
 const limits = [];
 if (scans.length < total) limits.push(`To keep this file small, the table has only the worst ${whole(scans.length)} scans; volumes.csv has all ${whole(total)}.`);
-if ($("#no-room")) limits.push(`There is room for ${whole(figures.size)} pictures: first the extreme scans, and then those that are edited or not usable.`);
+if ($("#no-room")) limits.push(`There is room for ${whole(figures.size)} pictures: they go in turn to the extreme scans, and to those that are edited or not usable.`);
 $("#limits").textContent = limits.join(" ");
 
 // One scan
