@@ -1,18 +1,20 @@
 """Each sentence of the methods follows from what happened to the cohort."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from hipposeg import __version__
-from hipposeg.core.verdict import Finding
+from hipposeg.core.verdict import Cause, Finding
 from hipposeg.models.catalogue import CATALOGUE, EDITIONS
 from hipposeg.norms.scores import Norms
 from hipposeg.report.cohort.methods import Methods
 from hipposeg.report.cohort.references import ACKNOWLEDGEMENTS, Reference, trained_on
 from hipposeg.report.cohort.scans import reported
 from hipposeg.store.decision import SideDecision
+from hipposeg.store.records import Edit
 from report.made_up import LESION, MODEL, NO_BRAIN, THICK, Study, course
 
 NOTICE = " ".join((Path(__file__).parents[2] / "NOTICE").read_text().split())
@@ -36,7 +38,7 @@ def test_it_counts_what_was_done_and_gives_the_reason_for_each_exclusion():
     text, found = methods(study)
     for words in (
         "8 scans of 7 participants, aged 40 to 60 years (known for 2 scans).",
-        "2 sites (known for 2 scans). The scanner was GE MR750 (1 scan).",
+        "2 sites (known for 2 scans). The scanner was GE MR750 (1 scan); for 7 scans none was",
         f"hipposeg {__version__}. A brain was found in 7 scans (6 T1-weighted, 1 FLAIR)",
         "segmented in 6 scans",
         f"the model {CATALOGUE['harvard'].name} (weights {MODEL})",
@@ -104,6 +106,27 @@ def test_change_is_told_by_the_method_that_gave_it():
         ("1", "difference"),
         ("1", "visits."),
     ]
+
+
+def test_change_on_one_side_is_counted_and_named(tmp_path):
+    half = course("p7", [0, 1], None) | {"percent": {"right": [0, 1]}, "message": "Too few."}
+    page = Study(tmp_path).write([half, course("p8", [0, 1], None)]).read_text(encoding="utf-8")
+    assert "For 1 participant, change was measured on one side only." in page
+    assert re.findall("<li><bdi>.*", page) == [
+        "<li><bdi>p7</bdi> (measured on the right): Too few.</li>"
+    ]
+
+
+def test_an_erased_side_did_not_fail_and_a_refused_edit_is_no_correction():
+    study = Study()
+    study.add("erased", None, 3700, Finding("failed", "Erased.", "left", Cause.EDIT), edited=True)
+    study.add("refused", None, None, Finding("failed", "Empty.", cause=Cause.EDIT))
+    refused = study.entries[1]
+    edit = Edit("edit", refused.record.measurement, ["Empty."], is_impossible=True)
+    study.entries[1] = replace(refused, record=replace(refused.record, mask_digest="x", edit=edit))
+    text, _ = methods(study)
+    assert "One side of 1 scan was excluded: 1 was erased by hand." in text
+    assert "corrections were made to 1 mask." in text
 
 
 def test_a_model_brings_the_credits_of_its_own_training_data():

@@ -22,6 +22,7 @@ MOST_SCANNERS_NAMED = 6
 NEIGHBOURS = {AMYGDALA: "the amygdala", HORN: "the temporal horn"}
 EXCLUDED = {
     Ground.REJECTED: "rejected in review",
+    Ground.ERASED: "erased by hand",
     Ground.FAILED: "failed the checks",
     Ground.LAPSED: "changed after being accepted",
     Ground.WARNED: "had a warning and no acceptance",
@@ -81,7 +82,9 @@ class Methods:
             yield f"There were {len(scanners)} kinds of scanner{known}."
         elif scanners:
             named = [f"{name} ({counted(n, 'scan')})" for name, n in scanners.most_common()]
-            yield f"The scanner{'s were' if named[1:] else ' was'} {_listed(named)}."
+            unknown = len(scans) - scanners.total()
+            rest = f"; for {counted(unknown, 'scan')} none was recorded" if unknown else ""
+            yield f"The scanner{'s were' if named[1:] else ' was'} {_listed(named)}{rest}."
 
     def _segmentation(self) -> Iterator[str]:
         scans, drawn = self._scans, self._drawn
@@ -163,7 +166,9 @@ class Methods:
             yield f"Visual review of {self._share(outcomes.total())} {_listed(told)}."
         else:
             yield "No decision from a visual review was applied."
-        edited = [scan.entry for scan in self._scans if scan.entry.edited]
+        edited = [
+            scan.entry for scan in self._scans if scan.entry.edited and not scan.entry.problem
+        ]
         if corrected := sum(bool(entry.record.mask_digest) for entry in edited):
             yield f"Manual corrections were made to {counted(corrected, 'mask')}."
         if by_hand := len(edited) - corrected:
@@ -263,6 +268,8 @@ def _change(courses: Sequence[Row]) -> Iterator[str]:
             f"For {counted(by_masks, 'participant')}, the images could not be compared on at least "
             "one side, where change was the difference of the masks' volumes."
         )
+    if halves := sum(len(course["percent"]) == 1 for course in measured):
+        yield f"For {counted(halves, 'participant')}, change was measured on one side only."
     if failed := len(courses) - len(measured):
         yield f"Change was not measured for {counted(failed, 'participant')} with several visits."
 

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from hipposeg import __version__
 from hipposeg.core.measurement import Row
+from hipposeg.core.structures import SIDES
 from hipposeg.core.wording import counted
 from hipposeg.io.files import absolute
 from hipposeg.metadata.account import doubts_in_brief
@@ -81,6 +82,7 @@ def write_report(
         unscored=_unscored(scans).most_common(),
         change=plots.change_by_person(courses),
         courses=courses,
+        incomplete=[course for course in courses if len(course["percent"]) < len(SIDES)],
         methods=Methods(scans, norms, courses, len(entries) - len(scans)),
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -28,6 +28,7 @@ class Ground(Enum):
     """Why a side is not used. A scan is counted under the first that holds for either side."""
 
     REJECTED = "rejected in review"
+    ERASED = "erased by hand"
     FAILED = "failed the checks"
     LAPSED = "accepted, but changed since"
     WARNED = "warned about, and not yet accepted"
@@ -94,11 +95,18 @@ class ReportedScan:
         choices = [self.decision.sides[side].choice for side in unused]
         if "reject" in choices:
             return Reason(Ground.REJECTED)
+        if any(map(self._is_erased, unused)):
+            return Reason(Ground.ERASED)
         if any(self.row[f"{s}_status"] == "failed" or not self.row[f"{s}_mm3"] for s in unused):
             return Reason(Ground.FAILED, self._cause("failed", SIDES))
         if "accept" in choices:
             return Reason(Ground.LAPSED)
         return Reason(Ground.WARNED, self._cause("warn", unused))
+
+    def _is_erased(self, side: str) -> bool:
+        edit = self.entry.record.real_edit
+        changed = edit.changed_sides if edit and not edit.is_impossible else []
+        return side in changed and not self.row[f"{side}_mm3"]
 
     def _cause(self, status: str, sides: Sequence[str]) -> Cause:
         found = (f for f in self.entry.findings if f.status == status and f.side in (None, *sides))
