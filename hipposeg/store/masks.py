@@ -89,7 +89,9 @@ class MaskWriter:
         """Take a newer version's verdict and measures of a scan. Its mask and volumes stay."""
         new, old = outcome.record, record.measurement
         measurement = replace(new.measurement, volumes_mm3=old.volumes_mm3, asymmetry=old.asymmetry)
-        if outcome.picture and new.sides == record.sides:  # else it is of another mask
+        # The first release kept no digests of the sides, and a scan that fails has none either.
+        is_same = new.sides == record.sides and bool(new.sides or not record.mask_digest)
+        if outcome.picture and is_same:
             self._write_companions(record.mask, {PICTURE: outcome.picture, EARLIER_PICTURE: None})
         elif record.is_located is None:
             self._write_companions(record.mask, {EARLIER_PICTURE: None})

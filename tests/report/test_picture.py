@@ -95,3 +95,12 @@ def test_a_recheck_renews_a_picture_only_if_it_drew_the_same_mask(tmp_path):
     for sides, shown in (({"left": "2"}, b"earlier"), ({"left": "1"}, b"new")):
         MaskWriter(records).recheck(stored, Outcome(replace(stored, sides=sides), picture=b"new"))
         assert picture_as_drawn(records.file(stored.mask, PICTURE)).content == shown
+
+
+def test_a_recheck_that_fails_keeps_the_picture_of_a_mask_without_digests(tmp_path):
+    records = Records(tmp_path)
+    stored = Record(Measurement(), Options(), "model", mask="a.nii.gz", mask_digest="1")
+    records.save(stored)
+    records.file(stored.mask, EARLIER_PICTURE).write_bytes(b"earlier")
+    MaskWriter(records).recheck(stored, Outcome(replace(stored, mask_digest=None), picture=b"new"))
+    assert picture_as_drawn(records.file(stored.mask, PICTURE)).content == b"earlier"
