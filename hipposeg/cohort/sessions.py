@@ -9,7 +9,7 @@ from hipposeg.core.structures import SIDES
 from hipposeg.core.verdict import Cause, Finding
 from hipposeg.io.cases import ADNI_SUBJECT
 from hipposeg.metadata import timeline
-from hipposeg.metadata.timeline import label_key, label_order
+from hipposeg.metadata.labels import label_key, label_order
 from hipposeg.store.entries import Entry
 
 OF_THE_MASK = Cause.EDIT, Cause.UNSURE

@@ -17,12 +17,12 @@ from hipposeg.io.cases import name_key
 from hipposeg.io.files import absolute
 from hipposeg.metadata.bids import Folders, subject_folder
 from hipposeg.metadata.dossier import Dossier, grouped
-from hipposeg.metadata.history import acquisitions_of
+from hipposeg.metadata.history import acquisitions_of, without_unlikely_ages
 from hipposeg.metadata.identity import identify
+from hipposeg.metadata.labels import label_key
 from hipposeg.metadata.matching import Found, Index
 from hipposeg.metadata.people import People
 from hipposeg.metadata.places import find_sites, tell_namesakes_apart
-from hipposeg.metadata.timeline import label_key
 
 UNCLEAR_OWNER = (
     "The row of {} with this id may be of someone in another folder, so it is not joined. Give the "
@@ -75,6 +75,7 @@ def account_of(
     known: dict[Dossier, Acquisition] = {}
     for person in people:
         known |= dict(zip(person, acquisitions_of(person), strict=True))
+    known = without_unlikely_ages(known)
     # A sidecar names the institution of which a DICOM header leaves only a code.
     named = {institution_code(name): name for name in {scan.own.site for scan in scans} if name}
     for scan in scans:

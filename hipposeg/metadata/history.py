@@ -1,15 +1,16 @@
 """One person's scans together: which are one visit, when each was, and how old the person was."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from hipposeg.core.acquisition import ADULT_YEARS, DAYS_A_YEAR, OLDEST_YEARS, Acquisition, AgeBasis
-from hipposeg.metadata import timeline
-from hipposeg.metadata.dossier import Dossier
-from hipposeg.metadata.matching import moment_of
+from hipposeg.metadata import labels, timeline
+from hipposeg.metadata.dossier import Dossier, Match
+from hipposeg.metadata.labels import label_key, label_order
+from hipposeg.metadata.matching import NEAR_DAYS, moment_of
 from hipposeg.metadata.people import Line
-from hipposeg.metadata.timeline import AGE_SLACK_YEARS, STATED, label_key, label_order
+from hipposeg.metadata.timeline import AGE_SLACK_YEARS, STATED
 
 VISIT_HOURS = 4  # scans that are further apart on one day are two visits
 DAYS_IN_LABEL = re.compile(r"ses-d(\d{4})")  # as OASIS-3 counts them, from the person's entry
@@ -17,9 +18,14 @@ DATE_SLACK_DAYS = 31
 CHILD = "This is a child, and the models were trained on adults. Check the mask."
 AGENT = "A contrast agent was given, which can move the border. Check the mask."
 UNDATED = (
-    "The age is that of the first visit, as the time since then is unknown. Give each visit's "
-    "date or age."
+    "The only age is that of another visit, and the time between them is unknown. Give each "
+    "visit's date or age."
 )
+TAKEN_AS_SOON = (
+    "Nothing dates this session, so its age and its z are right only if it was within months of "
+    "the first. Give each visit's date or age."
+)
+NO_DATE = "A date of birth gives no age without the scan's date. Give that."
 WHOSE = "Check that this is the right person's scan."
 SAME_AGE = "The age is the same at visits over a year apart, so it is taken as the first visit's."
 AGES_AGAINST_DATES = "The ages and the dates disagree on the time between visits. Check both."
@@ -56,11 +62,27 @@ def acquisitions_of(scans: Sequence[Dossier]) -> list[Acquisition]:
     ]
 
 
+def without_unlikely_ages(known: Mapping[Dossier, Acquisition]) -> dict[Dossier, Acquisition]:
+    """A session is not taken to be soon after the first if other people's show that it is not."""
+    late = {label_key(one.session) for one in known.values() if (one.years_from_first or 0) > 1}
+
+    def checked(one: Acquisition) -> Acquisition:
+        if TAKEN_AS_SOON not in one.doubts or label_key(one.session) not in late:
+            return one
+        doubts = tuple(UNDATED if doubt == TAKEN_AS_SOON else doubt for doubt in one.doubts)
+        return replace(one, age_years=None, age_basis=None, doubts=doubts)
+
+    return {scan: checked(one) for scan, one in known.items()}
+
+
 def _statements(scan: Dossier, is_only_visit: bool = False) -> list[Line]:
     """What is said of a scan, with the last word first and the scan's own at the end."""
+    label = scan.session
     lines = [
-        match.line if match.is_of_visit or is_only_visit else _as_of_person(match.line, scan.own)
-        for match in scan.matches
+        line
+        if is_of_visit or (is_only_visit and not labels.are_two_visits(line.says.session, label))
+        else _as_of_person(line, scan.own)
+        for _, line, is_of_visit in scan.matches
     ]
     date, time = moment_of(scan) or (None, None)
     own = scan.own if date == scan.own.date else replace(scan.own, date=date, time=time)
@@ -143,8 +165,10 @@ def _visits(scans: Sequence[Dossier], facts: Sequence[Acquisition]) -> list[Acqu
     """Every visit that is known of, scanned or not, in the order of their labels."""
     said: dict[object, list[Acquisition]] = {}
     used = set()
+    # Beside p7_m12.nii, p7.nii is the first visit. Beside p7_bl.nii, it could be any.
+    lacks_first = all(labels.years_from_baseline(s.session) != 0 for s in scans if s.session)
     for scan, own in zip(scans, facts, strict=True):
-        if scan.session or len(scans) == 1 or not any(other.session for other in scans):
+        if scan.session or lacks_first:
             said.setdefault(label_key(scan.session), []).append(replace(own, session=scan.session))
         used |= {id(match.line.cells) for match in scan.matches}
     for line in {id(line): line for scan in scans for line in scan.relatives}.values():
@@ -161,7 +185,8 @@ def _has_one_age(visits: Sequence[Acquisition]) -> bool:
     aged = [visit for visit in visits if visit.age_years]
     if len(aged) < 2 or len({visit.age_years for visit in aged}) > 1:
         return False
-    years = timeline.years_between(aged) or [0]
+    planned = [labels.years_apart(aged[0].session, visit.session) or 0 for visit in aged]
+    years = timeline.years_between(aged) or planned
     return max(years) - min(years) > 1
 
 
@@ -192,8 +217,35 @@ def _since_first(
                 return abs(min(years)), True
             if not own.date:
                 return times[0][0] - min(times)[0], False
-    is_first = session and label_key(session) == label_key(visits[0].session)
-    return (0.0 if is_first else None), False
+    first = visits[0].session
+    is_first = label_key(session) == label_key(first) and (session or not visits[0].date)
+    return (0.0 if is_first else labels.years_apart(first, session)), False
+
+
+def _since_age(
+    match: Match, session: str, since_first: float | None, visits: Sequence[Acquisition]
+) -> float | None:
+    """The years to a scan from the visit at which a row's age held: the first, unless it says."""
+    says = match.line.says
+    if says.age_basis == "first":  # of the baseline, which need not be among the visits
+        start = visits[0].elapsed_years
+        start = labels.years_from_baseline(visits[0].session) if start is None else start
+        return None if since_first is None or start is None else start + since_first
+    if match.is_of_visit or not (says.session or says.date):
+        return since_first
+    if not (then := next((visit for visit in visits if _is_about(says, visit)), None)):
+        is_other = labels.are_two_visits(says.session, session)
+        return labels.years_apart(says.session, session) if is_other else since_first
+    if label_key(then.session) == label_key(session):
+        return 0.0
+    before = _since_first(then, then.session, visits)[0]
+    return None if since_first is None or before is None else since_first - before
+
+
+def _is_about(row: Acquisition, visit: Acquisition) -> bool:
+    if row.session and label_key(row.session) == label_key(visit.session):
+        return True
+    return bool(row.date and visit.date and abs((row.date - visit.date).days) <= NEAR_DAYS)
 
 
 def _final(
@@ -206,7 +258,9 @@ def _final(
 ) -> Acquisition:
     """There are no `visits` for a person who has only one."""
     since, is_exact = _since_first(own, scan.session, visits) if visits else (0.0, bool(own.date))
-    ages = [_age_by(line, own, since) for line in lines]
+    own = replace(own, participant=scan.participant, person=person, session=scan.session)
+    spans = [_since_age(match, scan.session, since, visits or [own]) for match in scan.matches]
+    ages = [_age_by(line, own, span) for line, span in zip(lines, [*spans, since], strict=True)]
     age, basis, doubts = _age(own, lines, ages, visits)
     doubts += _of_scan(own, lines, age)
     of_time = [*time_doubts, *_faults("date", lines, [line.says.date for line in lines])]
@@ -216,9 +270,6 @@ def _final(
         own,
         age_years=age,
         age_basis=basis,
-        participant=scan.participant,
-        person=person,
-        session=scan.session,
         years_from_first=since if is_exact else None,
         doubts=tuple(dict.fromkeys([*scan.doubts, *doubts])),
         time_doubts=tuple(dict.fromkeys(of_time)),
@@ -236,7 +287,10 @@ def _age(
     age = given[0] if given else _age_from_other_visits(own, visits)
     if age is None:
         first = next(filter(None, (line.says.age_years for line in lines)), None)
-        return (first, "first", [UNDATED]) if first else (None, None, [])
+        if first and labels.may_be_soon(own.session):
+            return first, "first", [TAKEN_AS_SOON]
+        is_born = any(line.born for line in lines)
+        return None, None, [UNDATED] if first else [NO_DATE] if is_born else []
     if not 0 < age <= OLDEST_YEARS:
         return None, None, [f"The dates give an age of {age:.0f}, which nobody has. Check them."]
     doubts = [
@@ -258,7 +312,7 @@ def _of_scan(own: Acquisition, lines: Sequence[Line], age: float | None) -> Iter
         yield AGENT
 
 
-def _age_by(line: Line, own: Acquisition, since_first: float | None) -> float | None:
+def _age_by(line: Line, own: Acquisition, since_age: float | None) -> float | None:
     """The age at the scan, according to one statement."""
     says = line.says
     is_stated = says.age_basis in STATED
@@ -266,14 +320,18 @@ def _age_by(line: Line, own: Acquisition, since_first: float | None) -> float | 
         return round((own.date - line.born).days / DAYS_A_YEAR, 1)
     if is_stated or not says.age_years:
         return says.age_years
-    since = since_first if says.elapsed_years is None else says.elapsed_years
+    since = since_age if says.elapsed_years is None else says.elapsed_years
     return None if since is None else says.age_years + since
 
 
 def _age_from_other_visits(own: Acquisition, visits: Sequence[Acquisition]) -> float | None:
-    spans = [(visit.age_years, timeline.years_between([visit, own])) for visit in visits]
-    known = [(abs(years[1]), age + years[1]) for age, years in spans if age and years]
-    return min(known)[1] if known else None
+    known = []
+    for visit in visits:
+        exact = timeline.years_between([visit, own])
+        years = exact[1] if exact else labels.years_apart(visit.session, own.session)
+        if years is not None and visit.age_years:
+            known.append((not exact, abs(years), visit.age_years + years))
+    return min(known)[-1] if known else None
 
 
 def _faults(fact: str, lines: Sequence[Line], values: Sequence[object]) -> list[str]:

@@ -16,8 +16,8 @@ from hipposeg.io.cases import name_key
 from hipposeg.io.recognise import is_image, stem
 from hipposeg.metadata.cells import Moment, moment_in
 from hipposeg.metadata.dossier import Dossier, Match
+from hipposeg.metadata.labels import label_key
 from hipposeg.metadata.people import Line, People
-from hipposeg.metadata.timeline import label_key
 
 NEAR_DAYS = 90  # a visit's tests and its scan are seldom on one day
 NAMES_REMEMBERED = 1 << 16  # each is looked up in several tables, at every rebuild

@@ -8,8 +8,8 @@ from hipposeg.io import cases
 from hipposeg.io.cases import name_key
 from hipposeg.metadata.dossier import Dossier, grouped
 from hipposeg.metadata.identity import may_be_one_person
+from hipposeg.metadata.labels import label_key
 from hipposeg.metadata.matching import Found
-from hipposeg.metadata.timeline import label_key
 
 SITE_FOLDER = re.compile(
     r"(site|cent(re|er))([_ -](?!packages)[^\W_]+|\d+|[a-rt-z])", re.IGNORECASE

@@ -1,18 +1,13 @@
 """The order of one person's visits, and the time between them."""
 
 import datetime
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from hipposeg.core.acquisition import DAYS_A_YEAR, Acquisition
-from hipposeg.io.cases import name_key
 
 LONGEST_YEARS = 60  # more than MRI has been in use: some of the dates were shifted, and some not
 AGE_SLACK_YEARS = 1.5  # ages are often rounded down, and noted some time before the scan
 STATED = ("exact", "whole")  # the bases of an age that was given for its own visit
-FIRST_WORDS = re.compile(r"(ses-)?(scr|sc\b|base|bl\b|pre|init|before)", re.IGNORECASE)
-SYNONYMS = {"fu": "followup", "sc": "screening", **dict.fromkeys(("bl", "base", "m0"), "baseline")}
 
 
 def years_between(visits: Sequence[Acquisition]) -> list[float] | None:
@@ -57,21 +52,6 @@ def ages_fit_dates(visits: Sequence[Acquisition]) -> bool:
 
 def hours_of(time: datetime.time) -> float:
     return time.hour + time.minute / 60 + time.second / 3600
-
-
-def label_order(label: str) -> tuple[bool, list[str | int]]:
-    """A key that puts a baseline first, and ses-2 before ses-10."""
-    parts = re.split(r"(\d+)", label.casefold())
-    return not FIRST_WORDS.match(label), [int(p) if p.isdecimal() else p for p in parts]
-
-
-@lru_cache(maxsize=4096)
-def label_key(label: str) -> str:
-    """What is compared of a visit's label: `ses-02`, `Visit 2` and `2.0` have one key."""
-    key = re.sub(r"[\W_]", "", name_key(label).removeprefix("ses-").removesuffix(".0"))
-    key = re.sub(r"^(session|ses|visit|v|timepoint|time|tp|wave|scan|mr)(?=\d+$)", "", key)
-    key = re.sub(r"(?<!\d)0+(?=\d)", "", key)
-    return SYNONYMS.get(key, key)
 
 
 def _clock(visits: Sequence[Acquisition]) -> list[float] | None:

@@ -11,7 +11,7 @@ from hipposeg.core.structures import SIDES
 from hipposeg.io.files import digest_of
 from hipposeg.io.tables import heading_key
 from hipposeg.metadata.cells import sex_in
-from hipposeg.metadata.timeline import label_order
+from hipposeg.metadata.labels import label_order
 from hipposeg.models.catalogue import edition_of
 from hipposeg.norms.person import (
     HEAD_SIZE,

@@ -86,9 +86,39 @@ def test_the_participants_age_is_that_of_the_first_visit(source):
     assert column(later, "age_at_scan") == [74] or (source == "sidecars" and later.notes)
 
 
-def test_an_undated_later_visit_says_whose_age_it_has():
-    first, later = column(account(SCANS), "metadata_message")
-    assert not first and "age is that of the first visit" in later
+@pytest.mark.parametrize(
+    ("labels", "age", "doubt"),
+    [
+        (("bl", "m12"), 63, ""),
+        (("M000", "M144"), 74, ""),
+        (("6m", "2y"), 63.5, ""),
+        (("year1", "year3"), 64, ""),
+        (("baseline", "fu18mo"), 63.5, ""),
+        (("day1", "day2"), 62, ""),
+        (("2010", "2022"), 74, ""),
+        (("1", "2"), 62, "right only if"),
+        (("test", "retest"), 62, "right only if"),
+        (("baseline", "followup"), None, "another visit"),
+        (("pre", "post"), None, "another visit"),
+        (("v1", "v2"), None, "another visit"),
+        (("w1", "w2"), None, "another visit"),
+        (("m1", "m2"), None, "another visit"),
+    ],
+)
+def test_an_undated_visit_has_the_age_that_its_label_allows(labels, age, doubt):
+    found = account([f"raw/sub-1_ses-{label}_T1w.nii" for label in labels], "id|age", "1|62")
+    first, later = column(found, "metadata_message")
+    assert column(found, "age_at_scan") == [62, age]
+    assert not first and doubt in later and bool(doubt) == bool(later)
+    assert column(found, "years_from_first") == [None] * 2  # a plan is too rough for a rate
+
+
+def test_an_undated_session_has_no_age_where_other_peoples_came_years_later():
+    others = [scan.replace("sub-1", "sub-2") for scan in SCANS]
+    for year, age in ((2010, 62), (2022, None)):
+        rows = "ses-1|2010-03-01", f"ses-2|{year}-03-02"
+        write(SESSIONS.replace("sub-1", "sub-2"), "session_id|acq_time", *rows)
+        assert column(account([*SCANS, *others]), "age_at_scan")[:2] == [62, age]
 
 
 def test_the_users_table_corrects_the_data_sets():

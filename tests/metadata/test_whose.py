@@ -231,6 +231,28 @@ def test_time_since_baseline_moves_its_age_on():
     assert column(found, "age_at_scan") == [62.1]
 
 
+@pytest.mark.parametrize(
+    ("scans", "rows", "ages"),
+    [
+        (["p1_m120.nii"], ["id|visit|age_bl", "p1|m120|60"], [70]),
+        (["p1_followup.nii"], ["id|age_bl", "p1|60"], [None]),
+        (["p1/m24/T1.nii"], ["id|visit|age", "p1|bl|60"], [62]),
+        (["p1/v3/T1.nii"], ["id|visit|age", "p1|1|60"], [None]),
+        (["p1/v3/T1.nii"], ["id|visit|age", "p1|m24|60"], [60]),  # those may be one visit
+        (["p1_bl.nii", "p1_m24.nii"], ["id|visit|age", "p1|m24|62"], [60, 62]),
+        (["p1_bl.nii", "p1_m24.nii"], ["id|visit|age", "p1|bl|60", "p1|m24|"], [60, 62]),
+        (["p1_bl.nii", "p1_m24.nii"], ["id|visit|age", "p1|bl|60", "p1|m24|60"], [60, 62]),
+        (["p1.nii", "p1_m24.nii"], ["id|age", "p1|60"], [60, 62]),
+        (["p1.nii", "p1_followup.nii"], ["id|age", "p1|60"], [60, None]),
+        (["p1_20100301.nii", "p1_20220301.nii"], ["id|age|date", "p1|74|2022-03-09"], [62, 74]),
+    ],
+)
+def test_an_age_holds_only_at_the_visit_that_it_was_given_for(scans, rows, ages):
+    found = account(scans, *rows)
+    assert column(found, "age_at_scan") == ages
+    assert all(ages) or "another visit" in found.notes[0]
+
+
 def test_one_hospital_is_one_site_as_dicom_and_converted():
     write("b.json", InstitutionName="St_Anne")
     dicom = Acquisition(site=institution_code("ST ANNE"))

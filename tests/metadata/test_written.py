@@ -85,6 +85,7 @@ def test_a_birth_date_gives_the_age_and_is_not_kept():
     found = account(["a.nii"], "id|Surname|DOB|date|group", "a|Doe|1950-09-01|2020-03-01|CN")
     assert (column(found, "age_at_scan"), found.columns) == ([69.5], ["date", "group"])
     assert "1950" not in repr(found) and "Doe" not in repr(found)
+    assert "without the scan's date" in account(["a.nii"], "id|DOB", "a|1950-09-01").notes[0]
 
 
 def test_a_scanner_has_one_spelling():
