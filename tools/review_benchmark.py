@@ -29,6 +29,12 @@ from hipposeg.store.sidecar import sidecar_of
 COMMAND = [sys.executable, "-m", "hipposeg"]
 EXAMPLE = Path(__file__).parent.parent / "examples" / "colin27.nii.gz"
 DRAWN = "document.querySelector('#stage').ariaBusy === 'false'"
+# Playwright's own waits either poll at every frame, which costs the browser, or only now and then.
+UNTIL_DRAWN = f"""() => new Promise((resolve) => {{
+  const look = () => {DRAWN} && requestAnimationFrame(resolve);
+  new MutationObserver(look).observe(document.querySelector("#stage"), {{ attributes: true }});
+  look();
+}})"""
 # Milliseconds from a key to the frame after the next scan has been drawn.
 TIME_A_KEY = f"""async (key) => {{
   const frame = () => new Promise(requestAnimationFrame);
@@ -135,10 +141,12 @@ def main() -> None:
                 print(f"from the command to its address: {time.perf_counter() - start:.2f} s")
                 printed = time.perf_counter()
                 page.goto(address)
-                page.wait_for_function(f"() => {DRAWN}")
+                page.evaluate(UNTIL_DRAWN)
                 drawn = time.perf_counter()
                 print(f"from the address to the first scan: {drawn - printed:.2f} s")
                 print(f"from the command to the first scan: {drawn - start:.2f} s")
+                page.wait_for_selector("#progress:has-text('decided')")
+                print(f"from the command to the whole list: {time.perf_counter() - start:.2f} s")
                 print(f"the next scan, after a second's look: {time_keys(page, 1)}")
                 print(f"the next scan, as fast as the page allows: {time_keys(page, 0)}")
                 start = time.perf_counter()

@@ -1,11 +1,13 @@
 """`hipposeg review`."""
 
+import gc
 import os
 import signal
 import sys
 import tempfile
 import threading
-from contextlib import closing
+import time
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,19 +53,41 @@ def _serve(folder: Path, worker: "BlockWorker", port: int, no_browser: bool) -> 
     from hipposeg.review.server import listening
     from hipposeg.store.layout import DECISIONS
 
-    reviewed = ReviewedScans(folder)
-    with listening(reviewed, worker, port) as (server, address), reviewed.following():
-        told = dict.fromkeys([*reviewed.problems, *reviewed.table.notes])
+    reviewed, told = ReviewedScans(folder), list[str]()
+
+    def read() -> None:
+        gc.disable()  # it makes many lasting objects, which are not worth sweeping
+        try:
+            reviewed.read()
+        finally:
+            gc.freeze()
+            gc.enable()
+        following.enter_context(reviewed.following())
+        told.extend(dict.fromkeys([*reviewed.problems, *reviewed.table.notes]))
         for note in told:
             complain("warning", note)
+
+    # The server stops before the last rebuild, so that the table has every decision.
+    with (
+        ExitStack() as following,
+        listening(reviewed, worker, port) as (_, address),
+        tempfile.TemporaryDirectory(prefix="hipposeg-") as private,
+    ):
+        if not reviewed.is_large:
+            read()
         _stop_as_with_ctrl_c()
-        say(f"Review {len(reviewed.entries)} scans at {address}")
-        say(f"Each decision is saved at once in {folder / DECISIONS}. Stop with Ctrl-C.")
-        sys.stdout.flush()
-        with tempfile.TemporaryDirectory(prefix="hipposeg-") as private:
+        with suppress(KeyboardInterrupt):
+            say(f"Review the scans at {address}")
+            say(f"Each decision is saved at once in {folder / DECISIONS}. Stop with Ctrl-C.")
+            sys.stdout.flush()
             if not no_browser:
                 _open_browser(address, Path(private))
-            server.serve_forever()  # it returns at Ctrl-C
+            if reviewed.is_large:  # meanwhile the browser starts
+                read()
+            while True:
+                time.sleep(60)
+    if not reviewed.is_read.is_set():
+        return
     for note in reviewed.table.notes:
         if note not in told:
             complain("warning", note)

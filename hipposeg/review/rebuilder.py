@@ -6,16 +6,18 @@ from pathlib import Path
 
 from hipposeg.core.errors import HipposegError
 
-MOST_SCANS_AT_ONCE = 200  # a larger cohort's first rebuild is put off, so that the page opens first
 LEAST_PAUSE_SECONDS, PUT_OFF_SECONDS = 1.0, 5.0
 PAUSE_PER_REBUILD = 3  # so that rebuilding takes at most a quarter of the time
 
 
 class Rebuilder:
-    """A `with` block that rebuilds as it starts, soon after each `mark_outdated`, and at last."""
+    """A `with` block that rebuilds as it starts, soon after each `mark_outdated`, and as it ends.
 
-    def __init__(self, output: Path, scans: int) -> None:
-        self._output, self._is_large = output, scans > MOST_SCANS_AT_ONCE
+    For a large cohort the first rebuild is put off, so that the page opens first.
+    """
+
+    def __init__(self, output: Path, is_large: bool) -> None:
+        self._output, self._is_large = output, is_large
         self._changes, self._changes_in_table = 1, 0
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep, daemon=True)

@@ -23,16 +23,34 @@ def routes_of(reviewed: ReviewedScans, worker: BlockWorker) -> Blueprint:
     `conflict` is true beside them if nothing was written, since the disk held something unseen.
     """
     routes, output = Blueprint("review", __name__), reviewed.output
-    scan = f"/scans/<int(max={len(reviewed.entries) - 1}):number>"
+    scan = "/scans/<int:number>"
+
+    @routes.before_request
+    def wait_for_the_cohort() -> None:
+        """The first few scans can be looked at before the rest are read, but not changed."""
+        reviewed.is_open.wait()
+        number = (request.view_args or {}).get("number", -1)
+        if request.method == "POST" or number >= len(reviewed.facts):
+            reviewed.is_read.wait()
+        if number >= len(reviewed.facts):
+            abort(404)
 
     @routes.get("/scans")
-    def cohort() -> Row:
+    def scans() -> Row:
+        reviewed.is_read.wait()
+        return opening()
+
+    @routes.get("/opening")
+    def opening() -> Row:
+        """The scans that have been read so far, and whether those `are_all`."""
+        are_all = reviewed.is_read.is_set()
         labels = [
             {"name": name, "side": side, "number": label.number, "colour": label.colour}
             for (name, side), label in LABEL_TABLE.items()
             if name in NEIGHBOURS or label.number == LABELS[side]
         ]
-        return reviewed.news(-1) | {"folder": str(output.resolve()), "labels": labels}
+        cohort = {"folder": str(output.resolve()), "labels": labels, "are_all": are_all}
+        return reviewed.news(-2) | cohort
 
     @routes.get("/news/<int:since>")
     def news(since: int) -> Row:
@@ -74,6 +92,7 @@ def routes_of(reviewed: ReviewedScans, worker: BlockWorker) -> Blueprint:
     @routes.get(f"{scan}/<any(hippocampi, head, cranium):part>")
     def voxels(number: int, part: str) -> Response:
         layout, content = worker.read(output, reviewed.refresh(number), part)
+        reviewed.has_shown.set()
         return Response(
             content,
             headers={"Block-Layout": json.dumps(layout), "Content-Encoding": "gzip"},

@@ -5,51 +5,74 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.measurement import Row
 from hipposeg.review.facts import facts_of
+from hipposeg.review.order import first_to_decide, rank_of
 from hipposeg.review.rebuilder import Rebuilder
 from hipposeg.store.decision import Decision
-from hipposeg.store.decisions import ReviewFile
+from hipposeg.store.decisions import ReviewFile, UnseenDecisionError
 from hipposeg.store.entries import Entry, entries_of, refresh
-from hipposeg.store.records import open_records
+from hipposeg.store.records import Records, require_cohort
 
-VERDICTS = ("failed", "warn", "ok")
+LARGE = 200  # scans. Such a cohort's page opens while it is read, and its table is rebuilt later
+FIRST_PICTURE_SECONDS = 0.7  # the longest that reading a large cohort waits for it
 LEAST_WATCH_SECONDS, WATCH_SECONDS_PER_SCAN = 1.0, 0.0006
 ADDED = "Scans have been added to the cohort. Start hipposeg review again to see them."
 Version = tuple[int, ...] | None  # changes whenever a file is written; None if there is no file
 
 
 class ReviewedScans:
-    """One run of `hipposeg review`. Scans are numbered worst first, and keep their numbers.
+    """One run of `hipposeg review`. Each scan keeps its number, and its `rank` from the worst.
 
     Each change of a scan's facts raises the `revision`, so a page can ask for just what is new.
-    Any thread may call any method.
+    Once it `is_read`, any thread may call any method.
     """
 
     def __init__(self, output: Path) -> None:
-        self.output, self._records = output, open_records(output)
-        self._lock = threading.RLock()  # of all that changes the entries or the facts
-        # Taken before the masks are read, so that no change falls between the two.
-        self._versions = {mask: _version(f"{output}/{mask}") for mask in self._records.by_mask}
-        self._folder_version = _version(self._records.folder)
-        self.entries = sorted(
-            entries_of(self._records),
-            key=lambda entry: (VERDICTS.index(entry.row["status"]), entry.row["quality"]),
-        )
-        if not self.entries:
-            raise HipposegError("holds no scans yet. Run predict or bids first.", output)
-        self.table = Rebuilder(output, len(self.entries))
-        self._file = ReviewFile(output, self.entries)
-        self._file_version = _version(self._file.path)
-        self.decisions, self.problems = self._file.read()
+        self.output, self._records = output, Records(output)
+        self.is_open, self.has_shown, self.is_read = (threading.Event() for _ in range(3))
+        self.entries: list[Entry] = []
+        self.decisions: dict[str, Decision] = {}
+        self.problems: list[str] = []  # about the rows of review.csv
+        self._ranks: dict[str, int] = {}  # by mask
+        require_cohort(output)
+        names = os.listdir(self._records.folder)  # noqa: PTH208
+        self.is_large = sum(name.endswith(".json") for name in names) > LARGE
+        self.table = Rebuilder(output, self.is_large)
+        # One lock is for the entries and one for the decisions, so that a save delays no picture.
+        self._measuring, self._lock = threading.Lock(), threading.RLock()
         self._untold: list[int] = []  # the scans whose entries are newer than their facts
         self._has_grown = False
         self._fault: str | None = None  # why the folder cannot be followed at present
         self._last_saves: dict[str, int] = {}  # each tab's count of its saves
         self.revision = 0
+
+    def read(self) -> Self:
+        """A large cohort `is_open` sooner, with the first few scans, which can be looked at."""
+        self._folder_version = _version(self._records.folder)
+        masks = self._records.refresh().by_mask
+        if self.is_large:
+            self.entries = first_to_decide(self._records)
+            self.facts = [self._facts(n) | {"revision": -1} for n in range(len(self.entries))]
+            self.is_open.set()
+            self.has_shown.wait(FIRST_PICTURE_SECONDS)  # a laptop has too few cores for both
+        # Taken before the masks are read, so that no change falls between the two.
+        self._versions = {mask: _version(f"{self.output}/{mask}") for mask in masks}
+        everyone = {e.record.mask: e for e in sorted(entries_of(self._records), key=rank_of)}
+        if not everyone:
+            raise HipposegError("holds no scans yet. Run predict or bids first.", self.output)
+        self._ranks = {mask: rank for rank, mask in enumerate(everyone)}
+        self.entries = [*({e.record.mask: e for e in self.entries} | everyone).values()]
+        self._file = ReviewFile(self.output, [*self.entries])
+        self._file_version = _version(self._file.path)
+        self.decisions, self.problems = self._file.read()
         self.facts = [self._facts(number) for number in range(len(self.entries))]
+        self.is_read.set()
+        self.is_open.set()
+        return self
 
     def news(self, since: int) -> Row:
         """The scans that have changed after a revision, and the state of the cohort's files."""
@@ -64,7 +87,8 @@ class ReviewedScans:
 
     def refresh(self, number: int) -> Entry:
         """Look at a scan's mask again, since it may have been corrected in an editor."""
-        self._refresh([number])
+        if self.is_read.is_set():
+            self._refresh([number])
         return self.entries[number]
 
     def save(
@@ -85,10 +109,15 @@ class ReviewedScans:
             if count < self._last_saves.get(tab, 0):
                 return
             self._last_saves[tab] = count
+            entry = self.refresh(number)
             try:
-                self._file.save(self.refresh(number), mask_digest, choices, note, seen)
-            finally:
+                saved = self._file.save(entry, mask_digest, choices, note, seen)
+            except UnseenDecisionError:
                 self._read_decisions([])
+                raise
+            # What follows from it for copies of the scan is read on the next round.
+            self.decisions = self.decisions | {entry.name: saved}
+            self._tell([number])
 
     def look_again(self) -> None:
         """Take in what editors, spreadsheets and other commands have done to the folder."""
@@ -135,17 +164,18 @@ class ReviewedScans:
                 yield number
 
     def _refresh(self, numbers: Iterable[int]) -> None:
-        """The lock is let go between scans, so that many edits at once hold up no decision."""
         for number in numbers:
-            with self._lock:
+            with self._measuring:
                 before = self.entries[number]
                 self.entries[number] = entry = refresh(self.output, before)
                 if (entry.mask_digest, entry.row) != (before.mask_digest, before.row):
                     self._untold.append(number)
-        with self._lock:
-            if changed := self._untold:
-                self._file, self._untold = ReviewFile(self.output, self.entries), []
-                self._read_decisions(changed)
+        if self._untold:
+            with self._lock:
+                if changed := [*self._untold]:
+                    self._file = ReviewFile(self.output, [*self.entries])
+                    self._read_decisions(changed)
+                    del self._untold[: len(changed)]
 
     def _read_decisions(self, changed: list[int]) -> None:
         """Then renew the facts of the scans that had `changed`, and of those decided anew."""
@@ -158,21 +188,25 @@ class ReviewedScans:
                 self._fault, self._file_version = str(error), ()
                 if not changed:
                     raise
-            changed += (
+            decided = [
                 number
                 for number, entry in enumerate(self.entries)
                 if self.decisions.get(entry.name) != before.get(entry.name)
-            )
-            if changed:
-                self.table.mark_outdated()
-                for number in changed:
-                    self.facts[number] = self._facts(number) | {"revision": self.revision + 1}
-                self.revision += 1
+            ]
+            if changed or decided:
+                self._tell(changed + decided)
+
+    def _tell(self, changed: list[int]) -> None:
+        self.table.mark_outdated()
+        for number in changed:
+            self.facts[number] = self._facts(number) | {"revision": self.revision + 1}
+        self.revision += 1
 
     def _facts(self, number: int) -> Row:
         entry = self.entries[number]
         decision = self.decisions.get(entry.name, Decision())
-        return facts_of(entry, decision) | {"id": number, "revision": 0}
+        rank = self._ranks.get(entry.record.mask, number)
+        return facts_of(entry, decision) | {"id": number, "rank": rank, "revision": 0}
 
 
 def _version(path: str | Path) -> Version:

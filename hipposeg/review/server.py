@@ -8,6 +8,7 @@ import mimetypes
 import re
 import secrets
 import socket
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -25,6 +26,7 @@ LOOPBACK = "127.0.0.1"
 # Any other name in the Host header is a web site's that has been pointed at this machine.
 # The port is left free, as a tunnel may change it.
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
+STOP_WITHIN_SECONDS = 0.1
 MAX_REQUEST_BYTES = 20_000_000  # two million painted voxels
 # A browser runs no module of another type, and some systems' own lists call these plain text.
 TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
@@ -50,7 +52,7 @@ class _QuietHandler(WSGIRequestHandler):
 def listening(
     reviewed: ReviewedScans, worker: BlockWorker, port: int
 ) -> Iterator[tuple[BaseWSGIServer, str]]:
-    """A server that has yet to `serve_forever`, and its page's address. Port 0 is any free one."""
+    """A server that runs in a thread, and its page's address. Port 0 is any free one."""
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
@@ -63,8 +65,11 @@ def listening(
         server = make_server(
             LOOPBACK, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno()
         )
-    with server:
+    threading.Thread(target=server.serve_forever, args=[STOP_WITHIN_SECONDS], daemon=True).start()
+    try:
         yield server, f"http://{LOOPBACK}:{port}/{token}/"
+    finally:
+        server.shutdown()
 
 
 def create_app(reviewed: ReviewedScans, worker: BlockWorker, token: str) -> Flask:

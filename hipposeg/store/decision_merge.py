@@ -331,7 +331,9 @@ def choice_of(cells: Cells) -> str:
 
 def sides_of(cells: Cells) -> tuple[str, ...] | None:
     """The sides that a row is about: both, unless it names one. None if that is not understood."""
-    words = re.findall(r"[^\s+&/,.()_-]+", cells.get("side", "").casefold())
+    if not cells.get("side"):
+        return SIDES
+    words = re.findall(r"[^\s+&/,.()_-]+", cells["side"].casefold())
     if not all(word in SIDE_WORDS for word in words):
         return None
     named = {side for word in words for side in SIDE_WORDS[word]}

@@ -208,8 +208,8 @@ def _decision(rows: list[TiedRow], entry: Entry) -> Decision:
 def _deciding(rows: list[TiedRow], side: str) -> TiedRow:
     """Of a side's rows, the last that rejects; else the last that accepts; else the last."""
     own = [row for row in reversed(rows) if side in row.sides]
-    if not own:
-        return TiedRow(dict.fromkeys(COLUMNS, ""), None)
+    if len(own) < 2:
+        return own[0] if own else TiedRow(dict.fromkeys(COLUMNS, ""), None)
     return max(own, key=lambda row: ("", "accept", "reject").index(row.choice))
 
 

@@ -45,6 +45,8 @@ def stored(measurement: Measurement) -> Row:
 def restored(cells: Row) -> Measurement:
     """The inverse of `stored`. Without stored findings, the message is divided into them."""
     measurement = Measurement.from_cells(cells)
+    if not (measurement.message or cells.get("findings")):
+        return measurement
     findings = map(_parsed, cells["findings"]) if cells.get("findings") else _divided(measurement)
     return replace(measurement, findings=tuple(findings))
 

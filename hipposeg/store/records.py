@@ -178,9 +178,13 @@ class Records:
         return self._read[name][1]
 
 
-def open_records(output: Path) -> Records:
+def require_cohort(output: Path) -> None:
     if not is_cohort(output):
         raise HipposegError("holds no cohort. Give the output folder of predict or bids.", output)
+
+
+def open_records(output: Path) -> Records:
+    require_cohort(output)
     return Records(output).refresh()
 
 

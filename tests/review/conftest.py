@@ -17,7 +17,12 @@ from hipposeg.review.server import listening
 from hipposeg.review.worker import BlockWorker
 from review.pages import BROWSER, IS_FIREFOX, MARKUP
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-gpu",
+]
 MARKER = 1000  # far brighter than any tissue
 
 
@@ -85,38 +90,40 @@ def serving(worker, monkeypatch):
 
     @contextmanager
     def serve(folder, port=0):
-        reviewed = scans.ReviewedScans(folder)
-        with listening(reviewed, worker, port) as (server, address), reviewed.following():
+        reviewed = scans.ReviewedScans(folder).read()
+        with reviewed.following(), listening(reviewed, worker, port) as (server, address):
             server.app = line = Line(server.app)
-            threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
             try:
                 yield Served(address, line)
             finally:
                 line.is_cut = True
                 line.is_running.set()
-                server.shutdown()
 
     return serve
 
 
 @pytest.fixture(scope="module")
-def browser():
+def window():
     """Playwright drives a stock Firefox through WebDriver BiDi."""
     with sync_playwright() as playwright:
         if IS_FIREFOX:
-            yield playwright.firefox.launch(executable_path=BROWSER, channel="moz-firefox")
+            browser = playwright.firefox.launch(executable_path=BROWSER, channel="moz-firefox")
         else:
-            yield playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
+            browser = playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
+        opened = browser.new_context(viewport={"width": 1366, "height": 650})
+        opened.set_default_timeout(60_000)
+        opened.new_page()  # it keeps the window, which is dear to open, from closing
+        yield opened
+        browser.close()
 
 
 @pytest.fixture
-def open_tab(browser):
+def open_tab(window):
     """Opens a tab, and in the end checks that it had no error and asked no other server."""
-    context, strays = browser.new_context(viewport={"width": 1366, "height": 650}), []
-    context.set_default_timeout(60_000)
+    strays, kept = [], window.pages
 
     def opened(address):
-        page = context.new_page()
+        page = window.new_page()
         page.asked_before_leaving = 0
 
         def on_dialog(dialog):
@@ -135,7 +142,8 @@ def open_tab(browser):
         return page
 
     yield opened
-    context.close()
+    for page in window.pages[len(kept) :]:
+        page.close()
     assert strays == []
 
 

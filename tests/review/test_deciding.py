@@ -1,10 +1,14 @@
 """In a browser: no decision lands on the wrong scan, none is lost, and the table agrees."""
 
+import threading
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.review import order, scans
+from hipposeg.review.server import listening
+from hipposeg.store.entries import entries_of
 from review.pages import (
     MARKUP,
     answer,
@@ -210,3 +214,25 @@ def test_the_page_follows_the_folder_as_the_table_does(
             expect(page.locator("#faults")).to_contain_text("The table is not up to date")
         settled(page)
         assert in_table(out, "a")["review_note"] == "erased"
+
+
+def test_a_large_cohort_opens_with_its_first_scans_and_their_decisions_wait_for_the_rest(
+    out, worker, open_tab, monkeypatch
+):
+    (out / "review.csv").write_text("scan,decision\nscans/piece.nii,reject\n")
+    may_go_on = threading.Event()
+    monkeypatch.setattr(scans, "LARGE", 2)
+    monkeypatch.setattr(order, "FIRST_FEW", 2)
+    monkeypatch.setattr(scans, "entries_of", lambda one: may_go_on.wait() and entries_of(one))
+    reviewed = scans.ReviewedScans(out)
+    with listening(reviewed, worker, 0) as (_, address):
+        threading.Thread(target=reviewed.read, daemon=True).start()
+        page = open_tab(address)
+        shows(page, "")
+        first, second = (row.get_attribute("title") for row in page.locator(".row").all())
+        press(page, "a")
+        expect(page.locator(".row .marks")).to_have_text(["unsaved", ""])
+        may_go_on.set()
+        expect(page.locator(".row .marks")).to_have_text(["✕", "✓", "", ""])
+        expect(page.locator("#name")).to_have_text(second)
+        assert decisions(page, out) == {"piece.nii|reject", f"{first[6:]}|accept"}

@@ -23,7 +23,7 @@ def client_of(worker):
     """Gives a client for a cohort, and the path of each scan by its file's name."""
 
     def made(folder):
-        client = create_app(ReviewedScans(folder), worker, "token").test_client()
+        client = create_app(ReviewedScans(folder).read(), worker, "token").test_client()
         scans = client.get("/token/scans").json["scans"]
         return client, {s["scan"].split("/")[-1]: f"/token/scans/{s['id']}" for s in scans}
 

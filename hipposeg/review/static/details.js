@@ -19,7 +19,7 @@ export function drawDetails() {
   if (!scan) return;
   const place = state.listed.indexOf(scan);
   $("#name").textContent = scan.scan;
-  $("#position").textContent = place < 0 ? "not in this list" : `${place + 1} of ${state.listed.length}`;
+  $("#position").textContent = !state.hasAllScans ? "" : place < 0 ? "not in this list" : `${place + 1} of ${state.listed.length}`;
   $("#edited").hidden = !scan.is_edited;
   for (const side of SIDES) drawSide(scan, side);
   fill($("#measures"), [scan.asymmetry, scan.icv_mm3, draft.isUnsaved && SIDES.map((side) => draft.mm3(side))], () => measures(scan));

@@ -25,12 +25,13 @@ function textOf(scan) {
 }
 
 // Shows the scan that is `preferred` if it passes, or else the first that is undecided.
-function applyFilters(preferred) {
+export function applyFilters(preferred) {
   const { verdict, decision, words } = filterValues();
   const sought = words.trim().toLowerCase();
   state.listed = state.scans.filter(
     (scan) => (!verdict || scan.status === verdict) && KINDS[decision](scan) && (!sought || textOf(scan).toLowerCase().includes(sought)),
   );
+  state.listed.sort((one, other) => one.rank - other.rank);
   changed();
   if (!draft.isUnsaved) go(state.listed.includes(preferred) ? preferred : (state.listed.find(isOpen) ?? state.listed[0]));
 }

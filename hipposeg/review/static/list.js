@@ -30,19 +30,20 @@ export function drawList() {
     if (top >= 0) box.scrollTop = Math.min(Math.max(box.scrollTop, top + 4 * ROW_PIXELS - box.clientHeight), top);
   }
   drawRows();
-  fill($("#progress"), state.revision, progress);
+  fill($("#progress"), [state.revision, state.hasAllScans], progress);
   const { faults, problems, isTableCurrent } = state;
   fill($("#faults"), faults, () => faults.map((text) => element("p", "", text)));
   fill($("#problems ul"), problems, () => problems.map((text) => element("li", "", text)));
   $("#problems").hidden = !problems.length;
   $("#problems summary").textContent = `${problems.length} to look into`;
-  $("#table").hidden = faults.length > 0 || state.connection !== "open";
+  $("#table").hidden = faults.length > 0 || !state.hasAllScans || state.connection !== "open";
   $("#table").textContent = isTableCurrent && !waiting.length ? "The table is up to date." : "The table follows shortly…";
 }
 
 // It counts what is on the disk.
 function progress() {
   const { scans } = state;
+  if (!state.hasAllScans) return ["Reading the other scans…"];
   const decided = scans.filter((scan) => !openSides(scan, scan.decision).length);
   const rejected = decided.filter((scan) => hasSide(scan, "reject")).length;
   const stale = scans.filter(isStale).length;

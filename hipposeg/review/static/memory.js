@@ -29,6 +29,8 @@ export function handOver(address) {
   return true;
 }
 
+export const hasMemory = () => location.hash.startsWith(HANDED_OVER) || sessionStorage.getItem(state.folder) !== null;
+
 function unpacked() {
   const isHanded = location.hash.startsWith(HANDED_OVER);
   const text = isHanded ? decodeURIComponent(location.hash.slice(HANDED_OVER.length)) : sessionStorage.getItem(state.folder);

@@ -104,6 +104,7 @@ async function prepareAhead(isWanted) {
 
 function closingWords() {
   const open = state.scans.filter(isOpen).length;
+  if (!state.hasAllScans) return "Reading the other scans…";
   if (!state.listed.length) return "No scan passes these filters.";
   if (open) return `That is the end of this list. The cohort has ${count(open, "scan")} still to decide.`;
   if (waiting.length) return "Every scan has a decision, but not all are saved yet.";
@@ -116,7 +117,7 @@ onChange(() => {
   const hasMovedOn = shown && current.mask_digest !== shown.digest && current.mask_digest !== loadedFor;
   if (hasMovedOn && !draft.isUnsaved && !draft.isBusy) load();
   const message = current ? fault : closingWords();
-  $("#stage").setAttribute("aria-busy", Boolean(current && !state.shown));
+  $("#stage").setAttribute("aria-busy", !loads || Boolean(current && !state.shown));
   $("#viewer").hidden = Boolean(message);
   $("#instead").hidden = !message;
   $("#instead p").textContent = message;

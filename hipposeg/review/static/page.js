@@ -8,16 +8,19 @@ import { changeInWords } from "./decisions.js";
 import { drawDetails } from "./details.js";
 import { tell } from "./dialog.js";
 import { $ } from "./dom.js";
+import { applyFilters } from "./filters.js";
 import { drawList, startList } from "./list.js";
-import { resume } from "./memory.js";
+import { hasMemory, resume } from "./memory.js";
 import { askBeforeLeavingStrokes } from "./navigation.js";
-import { follow, lookAgain } from "./server.js";
+import { follow, lookAgain, openCohort } from "./server.js";
 import { colourOf, labelOf, onChange, SIDES, state } from "./state.js";
 import { drawToolbar, startToolbar } from "./toolbar.js";
 import { startGestures } from "./viewer/gestures.js";
 
 async function start() {
-  await follow();
+  await openCohort();
+  const following = follow();
+  if (hasMemory()) await following; // which may be about any scan
   $("#folder bdi").textContent = $("#folder").title = state.folder;
   for (const side of SIDES) document.body.style.setProperty(`--${side}`, colourOf(labelOf(side)));
   for (const part of [startAlerts, startControls, startDeciding, startGestures, startList, startToolbar]) part();
@@ -27,6 +30,7 @@ async function start() {
   const strays = resume().map(({ scan, request }) => `${scan}: ${request ? changeInWords(request) : "strokes"}`);
   document.body.classList.remove("starting");
   if (strays.length) tell("Not saved, since this cohort lacks these scans", strays);
+  if (!state.hasAllScans) await following.then(() => applyFilters(state.current));
 }
 
 start().catch((error) => tell("The cohort cannot be loaded", [error.message, "Load the page again."]));

@@ -5,6 +5,7 @@ import { changed, state, takeIn } from "./state.js";
 const POLL_MS = 1000;
 const SILENT_AFTER_MS = 2500;
 const GIVE_UP_MS = { quick: 20_000, slow: 180_000 };
+let since = 0; // the latest revision of which the page has all the news
 
 // No answer came, so the same request may work later.
 export class Unanswered extends Error {
@@ -52,11 +53,18 @@ export function lookAgain(scan) {
   get(`scans/${scan.id}`, { isSlow: true }).then(takeIn, () => {}); // `follow` reports a server that has gone
 }
 
-// Loads the cohort, and from then on takes in what editors, spreadsheets and other tabs do to it.
+// Of a large cohort, this may give only the first few scans.
+export async function openCohort() {
+  const opening = await get("opening", { isSlow: true });
+  Object.assign(state, { folder: opening.folder, labels: opening.labels, hasAllScans: opening.are_all });
+  since = note(opening);
+}
+
+// Loads any other scans, and from then on takes in what editors, spreadsheets and other tabs do to them.
 export async function follow() {
-  const cohort = await get("scans", { isSlow: true });
-  Object.assign(state, { folder: cohort.folder, labels: cohort.labels, scans: cohort.scans });
-  let since = note(cohort);
+  if (!state.hasAllScans) since = note(await get("scans", { isSlow: true }));
+  state.hasAllScans = true;
+  changed();
   async function poll() {
     const alarm = setTimeout(() => state.connection === "open" && setConnection("silent"), SILENT_AFTER_MS);
     const news = await get(`news/${since}`).catch(() => null);
@@ -69,7 +77,8 @@ export async function follow() {
 
 function note(news) {
   news.scans.forEach(takeIn);
-  Object.assign(state, { problems: news.problems, faults: news.faults, isTableCurrent: news.is_table_current });
-  changed();
+  const files = { problems: news.problems, faults: news.faults, isTableCurrent: news.is_table_current };
+  if (Object.keys(files).some((name) => String(files[name]) !== String(state[name]))) changed();
+  Object.assign(state, files);
   return news.revision;
 }

@@ -5,8 +5,9 @@ export const SIDES = ["left", "right"];
 export const state = {
   folder: "",
   labels: [], // each structure's name, side, number and colour
-  scans: [], // all of them, worst first, as review/facts.py describes them
-  listed: [], // those that passed the filters when they were set; deciding removes none
+  scans: [], // by their id, as review/facts.py describes them
+  hasAllScans: false,
+  listed: [], // worst first, those that passed the filters when they were set; deciding removes none
   current: null, // null past the end of the list
   // What is on screen for the current scan, once it has loaded: the `digest` of its mask, and whether that
   // `isVisible`, which it is not where only a message could be shown.
@@ -37,7 +38,7 @@ export function changed() {
 
 // An answer can overtake an older one, so only newer facts count.
 export function takeIn(facts) {
-  const scan = state.scans[facts.id];
+  const scan = (state.scans[facts.id] ??= { revision: -Infinity });
   if (facts.revision <= scan.revision) return;
   Object.assign(scan, facts);
   state.revision += 1;
