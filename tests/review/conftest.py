@@ -110,7 +110,7 @@ def window():
             browser = playwright.firefox.launch(executable_path=BROWSER, channel="moz-firefox")
         else:
             browser = playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
-        opened = browser.new_context(viewport={"width": 1366, "height": 650})
+        opened = browser.new_context(viewport={"width": 1100, "height": 480})
         opened.set_default_timeout(60_000)
         opened.new_page()  # it keeps the window, which is dear to open, from closing
         yield opened

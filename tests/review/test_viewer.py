@@ -180,6 +180,7 @@ def test_a_scan_can_be_looked_at_closely_and_a_finding_leads_to_its_place(
     record.write_text(json.dumps(stored))
     with serving(out) as served:
         page = open_tab(served.address)
+        page.set_viewport_size({"width": 1366, "height": 650})
         pick(page, "a")
         assert page.evaluate("document.documentElement.scrollHeight") <= 650
         expect(page.locator(".side .pill")).to_have_text(["ok", "warn"])

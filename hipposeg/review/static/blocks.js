@@ -30,5 +30,6 @@ function keep(key, block) {
   kept.delete(key);
   kept.set(key, block);
   const bytes = () => [...kept.values()].reduce((sum, { grey }) => sum + grey.buffer.byteLength, 0);
-  while (kept.size > MOST_BLOCKS || (kept.size > 1 && bytes() > MOST_BYTES)) kept.delete(kept.keys().next().value);
+  while (kept.size > MOST_BLOCKS || (kept.size > 1 && bytes() > MOST_BYTES))
+    kept.delete(kept.keys().next().value);
 }

@@ -6,7 +6,15 @@ import { isAsking, tell } from "./dialog.js";
 import { $, $$ } from "./dom.js";
 import { showEditors } from "./editors.js";
 import { goBack, step } from "./navigation.js";
-import { chooseTool, isPainting, nudge, resetWindow, toggleCranium, toggleLayer, toggleWholeHead } from "./toolbar.js";
+import {
+  chooseTool,
+  isPainting,
+  nudge,
+  resetWindow,
+  toggleCranium,
+  toggleLayer,
+  toggleWholeHead,
+} from "./toolbar.js";
 import { draft } from "./viewer/draft.js";
 import { viewer } from "./viewer/viewer.js";
 
@@ -84,7 +92,8 @@ const REPEATING_KEYS = {
 function onKey(event) {
   if (event.altKey || event.isComposing || isAsking() || !event.key) return;
   if (event.target.matches(FORM_CONTROLS)) {
-    const isDone = event.key === "Escape" || (event.key === "Enter" && event.target.matches("#filters input"));
+    const isDone =
+      event.key === "Escape" || (event.key === "Enter" && event.target.matches("#filters input"));
     return void (isDone && event.target.blur());
   }
   const prefix = event.ctrlKey || event.metaKey ? `ctrl+${event.shiftKey ? "shift+" : ""}` : "";
@@ -103,7 +112,10 @@ function keepKeysAlive() {
     event.preventDefault();
     if (event.detail < 2) document.activeElement.blur();
   });
-  addEventListener("pointerup", ({ target }) => target.matches?.("[type=range]") && setTimeout(() => target.blur()));
+  addEventListener(
+    "pointerup",
+    ({ target }) => target.matches?.("[type=range]") && setTimeout(() => target.blur()),
+  );
   let clicked = null;
   addEventListener("pointerdown", ({ target }) => (clicked = target.closest("select")));
   addEventListener("keydown", () => (clicked = null));
@@ -116,7 +128,10 @@ export function startControls() {
   for (const [id, act] of Object.entries(BUTTONS)) $(`#${id}`).addEventListener("click", () => act());
   for (const control of $$("[data-choice]")) {
     const { side, choice } = control.dataset;
-    control.addEventListener("click", once(() => decide({ [side]: control.matches("[aria-pressed=true]") ? "" : choice })));
+    control.addEventListener(
+      "click",
+      once(() => decide({ [side]: control.matches("[aria-pressed=true]") ? "" : choice })),
+    );
   }
   addEventListener("keydown", onKey);
   keepKeysAlive();

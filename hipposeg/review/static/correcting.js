@@ -25,7 +25,10 @@ async function write(change, request) {
     await load();
     return "saved";
   } catch (error) {
-    tell("The mask was not saved", [error.message, draft.isUnsaved && "Your strokes are still here. Save them again later."]);
+    tell("The mask was not saved", [
+      error.message,
+      draft.isUnsaved && "Your strokes are still here. Save them again later.",
+    ]);
     return "failed";
   } finally {
     draft.isBusy = false;
@@ -77,8 +80,14 @@ export async function restoreNetworksMask() {
   if (!isEdited && !isDeleted) return draft.discard(); // which can be undone
   const isSure = await ask(
     "Go back to the network's mask?",
-    [isEdited && "The edited mask is kept beside it, in a file whose name ends in .bak.", draft.isUnsaved && "Your unsaved strokes are dropped."],
-    [{ label: "Cancel", value: false }, { label: "Go back to it", value: true, className: "primary" }],
+    [
+      isEdited && "The edited mask is kept beside it, in a file whose name ends in .bak.",
+      draft.isUnsaved && "Your unsaved strokes are dropped.",
+    ],
+    [
+      { label: "Cancel", value: false },
+      { label: "Go back to it", value: true, className: "primary" },
+    ],
   );
   if (isSure && (await write("restore", { mask_digest: digest })) === "conflict") {
     tell("The mask has changed on the disk", ["Nothing has been overwritten. Look at it first."]);

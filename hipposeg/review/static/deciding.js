@@ -20,7 +20,8 @@ export const deciding = {
 };
 
 export const canReject = () => Boolean(state.shown);
-export const canAccept = (side) => Boolean(state.shown?.isVisible) && measuredSides(state.current).includes(side);
+export const canAccept = (side) =>
+  Boolean(state.shown?.isVisible) && measuredSides(state.current).includes(side);
 
 // The sides that Accept and Reject are about: the one that is left if the other is decided, or else both.
 export function sidesToDecide(scan) {
@@ -44,7 +45,9 @@ export async function decide(asked) {
   const scan = state.current;
   if (!state.shown || deciding.isTooSoon) return;
   if (draft.isUnsaved && !(await maySettleStrokes(scan))) return;
-  const choices = Object.fromEntries(Object.entries(asked).filter(([side, one]) => one !== "accept" || canAccept(side)));
+  const choices = Object.fromEntries(
+    Object.entries(asked).filter(([side, one]) => one !== "accept" || canAccept(side)),
+  );
   const [before, digest] = [wanted(scan), state.shown?.digest];
   if (!Object.entries(choices).some(([side, choice]) => choice || before[side].choice)) return;
   if (!(await mayReplace(scan, before, choices)) || scan !== state.current || !state.shown) return;
@@ -72,12 +75,20 @@ async function maySettleStrokes(scan) {
 }
 
 async function mayReplace(scan, before, choices) {
-  const isAnothers = (side) => inForce(before[side]) && decidedHere.get(`${scan.id} ${side}`) !== before[side].choice;
-  if (!Object.entries(choices).some(([side, choice]) => choice !== before[side].choice && isAnothers(side))) return true;
+  const isAnothers = (side) =>
+    inForce(before[side]) && decidedHere.get(`${scan.id} ${side}`) !== before[side].choice;
+  if (!Object.entries(choices).some(([side, choice]) => choice !== before[side].choice && isAnothers(side)))
+    return true;
   return ask(
     "Replace this decision?",
-    [`${scan.scan} was decided earlier, or by someone else: ${decisionInWords(before)}.`, `It would become: ${inWords(choices)}.`],
-    [{ label: "Keep it", value: false }, { label: "Replace it", value: true, className: "danger" }],
+    [
+      `${scan.scan} was decided earlier, or by someone else: ${decisionInWords(before)}.`,
+      `It would become: ${inWords(choices)}.`,
+    ],
+    [
+      { label: "Keep it", value: false },
+      { label: "Replace it", value: true, className: "danger" },
+    ],
   );
 }
 
@@ -85,7 +96,9 @@ async function mayReplace(scan, before, choices) {
 export async function undoDecision() {
   const { scan, item, before } = deciding.last;
   if (scan !== state.current && !(await go(scan))) return;
-  const choice = Object.fromEntries(Object.keys(item.request.choice).map((side) => [side, inForce(before[side])]));
+  const choice = Object.fromEntries(
+    Object.keys(item.request.choice).map((side) => [side, inForce(before[side])]),
+  );
   send(scan, { seen_choice: item.request.choice, choice, mask_digest: item.request.mask_digest });
   deciding.last = null;
 }
@@ -93,7 +106,11 @@ export async function undoDecision() {
 // The field's `defaultValue` is the note that it was filled with.
 export function saveNote() {
   if (!state.current || note.value === note.defaultValue) return;
-  const request = { note: note.value.trim(), seen_note: note.defaultValue, mask_digest: state.current.mask_digest };
+  const request = {
+    note: note.value.trim(),
+    seen_note: note.defaultValue,
+    mask_digest: state.current.mask_digest,
+  };
   note.defaultValue = note.value;
   send(state.current, request);
 }

@@ -13,7 +13,9 @@ export const inForce = ({ choice, stale }) => (stale && choice === "accept" ? ""
 // The sides that still need a decision. One without a volume needs none, unless neither has a volume.
 export function openSides(scan, decision = wanted(scan)) {
   const measured = measuredSides(scan);
-  return (measured.length ? measured : SIDES).filter((side) => !decision[side].choice || decision[side].stale);
+  return (measured.length ? measured : SIDES).filter(
+    (side) => !decision[side].choice || decision[side].stale,
+  );
 }
 
 export const isOpen = (scan) => openSides(scan).length > 0;

@@ -2,13 +2,13 @@
 
 import { canAccept, canReject, deciding, sidesToDecide } from "./deciding.js";
 import { inWords } from "./decisions.js";
-import { $, element, fill, press } from "./dom.js";
+import { $, element, fill, press, put } from "./dom.js";
 import { drawFindings } from "./findings.js";
 import { waiting, wanted } from "./outbox.js";
 import { SIDES, state } from "./state.js";
 import { draft } from "./viewer/draft.js";
 
-const whole = (number) => Math.round(number).toLocaleString("en");
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
 const signed = (number, digits) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(digits)}`;
 let noteIsOf = null;
 
@@ -18,11 +18,21 @@ export function drawDetails() {
   drawLastDecision();
   if (!scan) return;
   const place = state.listed.indexOf(scan);
-  $("#name").textContent = scan.scan;
-  $("#position").textContent = !state.hasAllScans ? "" : place < 0 ? "not in this list" : `${place + 1} of ${state.listed.length}`;
+  put($("#name"), { textContent: scan.scan });
+  put($("#position"), {
+    textContent: !state.hasAllScans
+      ? ""
+      : place < 0
+        ? "not in this list"
+        : `${place + 1} of ${state.listed.length}`,
+  });
   $("#edited").hidden = !scan.is_edited;
   for (const side of SIDES) drawSide(scan, side);
-  fill($("#measures"), [scan.asymmetry, scan.icv_mm3, draft.isUnsaved && SIDES.map((side) => draft.mm3(side))], () => measures(scan));
+  fill(
+    $("#measures"),
+    [scan.asymmetry, scan.icv_mm3, draft.isUnsaved && SIDES.map((side) => draft.mm3(side))],
+    () => measures(scan),
+  );
   $("#restore").hidden = !(scan.is_edited || scan.is_deleted || draft.isUnsaved);
   drawFindings(scan);
   drawChoices(scan);
@@ -35,14 +45,19 @@ function drawSide(scan, side) {
   const { choice, stale } = wanted(scan)[side];
   const isWaiting = waiting.some(({ id, request }) => id === scan.id && side in request.choice);
   const gain = draft.gainMm3(side);
-  Object.assign(card.querySelector(".pill"), { className: `pill ${status}`, textContent: status });
+  put(card.querySelector(".pill"), { className: `pill ${status}`, textContent: status });
   const volume = gain ? draft.mm3(side) : mm3;
-  card.querySelector(".volume").textContent = volume == null ? "no volume" : `${whole(volume)} mm³`;
-  card.querySelector(".gain").textContent = gain ? signed(gain, 0) : "";
+  put(card.querySelector(".volume"), { textContent: volume == null ? "no volume" : `${whole(volume)} mm³` });
+  put(card.querySelector(".gain"), { textContent: gain ? signed(gain, 0) : "" });
   const done = inWords({ left: choice, right: choice });
   const because = stale ? `stale: ${done} before the mask changed` : choice ? done : "";
-  const fate = isWaiting ? `${done}, not yet saved` : [included ? "included" : "excluded", because].filter(Boolean).join(" · ");
-  Object.assign(card.querySelector(".fate"), { textContent: fate, className: `fate ${isWaiting || stale ? "stale" : ""}` });
+  const fate = isWaiting
+    ? `${done} · unsaved`
+    : [included ? "included" : "excluded", because].filter(Boolean).join(" · ");
+  put(card.querySelector(".fate"), {
+    textContent: fate,
+    className: `fate ${isWaiting || stale ? "stale" : ""}`,
+  });
   for (const control of card.querySelectorAll("[data-choice]")) {
     press(control, control.dataset.choice === choice && !stale);
     allow(control, control.dataset.choice === "accept" ? canAccept(side) : canReject());
@@ -53,25 +68,26 @@ function measures(scan) {
   const [left, right] = SIDES.map((side) => draft.mm3(side));
   const live = left && right ? (2 * (left - right)) / (left + right) : null;
   const asymmetry = draft.isUnsaved ? live : scan.asymmetry;
-  const measure = (name, value, title) => Object.assign(element("span", "", `${name} `, element("b", "", value)), { title });
+  const measure = (name, value, title) =>
+    Object.assign(element("span", "", `${name} `, element("b", "", value)), { title });
   return [
-    asymmetry != null && measure("asymmetry", `${signed(100 * asymmetry, 1)}%`, "Left less right, over their mean"),
+    asymmetry != null &&
+      measure("asymmetry", `${signed(100 * asymmetry, 1)}%`, "Left less right, over their mean"),
     scan.icv_mm3 && measure("cranium", `${whole(scan.icv_mm3 / 1000)} ml`, "The intracranial volume"),
   ];
 }
 
 // A button that is merely too soon does not look disabled, or it would blink at every decision.
 function allow(control, isPossible) {
-  control.disabled = !isPossible;
-  control.setAttribute("aria-disabled", !isPossible || deciding.isTooSoon);
+  put(control, { disabled: !isPossible, ariaDisabled: String(!isPossible || deciding.isTooSoon) });
 }
 
 function drawChoices(scan) {
   const sides = sidesToDecide(scan);
   const acceptable = sides.filter(canAccept);
   const only = (some) => (some.length === 1 ? ` ${some[0]}` : "");
-  $("#accept span").textContent = `Accept${only(acceptable)}`;
-  $("#reject span").textContent = `Reject${only(sides)}`;
+  put($("#accept span"), { textContent: `Accept${only(acceptable)}` });
+  put($("#reject span"), { textContent: `Reject${only(sides)}` });
   allow($("#accept"), acceptable.length > 0);
   allow($("#reject"), canReject());
   allow($("#withdraw"), canReject() && SIDES.some((side) => wanted(scan)[side].choice));
@@ -80,9 +96,9 @@ function drawChoices(scan) {
 function drawNote(scan) {
   const note = $("#note");
   const isBeingTyped = document.activeElement === note && noteIsOf === scan;
-  if (!isBeingTyped) note.value = note.defaultValue = wanted(scan).note;
+  if (!isBeingTyped) put(note, { defaultValue: wanted(scan).note, value: wanted(scan).note });
   noteIsOf = scan;
-  note.placeholder = deciding.isAskingWhy ? "Say why, or just press Enter" : "Note on this scan (N)";
+  put(note, { placeholder: deciding.isAskingWhy ? "Say why, or just press Enter" : "Note on this scan (N)" });
   $("#decide").classList.toggle("asking", deciding.isAskingWhy);
 }
 
@@ -92,6 +108,6 @@ function drawLastDecision() {
   const isThere = item && (item.isSaved || waiting.includes(item));
   $("#last").classList.toggle("empty", !isThere);
   if (!isThere) return;
-  $("#last bdi").textContent = $("#last bdi").title = scan.scan;
-  $("#last output").value = `${inWords(item.request.choice)}, ${item.isSaved ? "saved" : "saving…"}`;
+  put($("#last bdi"), { textContent: scan.scan, title: scan.scan });
+  put($("#last output"), { value: `${inWords(item.request.choice)}, ${item.isSaved ? "saved" : "saving…"}` });
 }

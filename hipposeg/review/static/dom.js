@@ -13,9 +13,12 @@ export function button(label, act, className = "") {
   return Object.assign(element("button", className, label), { type: "button", onclick: act });
 }
 
-export function press(node, isPressed) {
-  node.setAttribute("aria-pressed", Boolean(isPressed));
+// Sets only the properties that differ, which spares the browser a new layout and keeps a selection of text.
+export function put(node, properties) {
+  for (const [name, value] of Object.entries(properties)) if (node[name] !== value) node[name] = value;
 }
+
+export const press = (node, isPressed) => put(node, { ariaPressed: String(Boolean(isPressed)) });
 
 const drawnFrom = new WeakMap();
 

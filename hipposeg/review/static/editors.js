@@ -12,7 +12,10 @@ export async function showEditors() {
     const code = element("code", "", text);
     const copy = async ({ target }) => {
       getSelection().selectAllChildren(code);
-      target.textContent = await navigator.clipboard.writeText(text).then(() => "Copied", () => "Selected");
+      target.textContent = await navigator.clipboard.writeText(text).then(
+        () => "Copied",
+        () => "Selected",
+      );
     };
     return [element("span", "", name), code, button("Copy", copy)];
   });

@@ -21,7 +21,11 @@ const KINDS = {
 export const filterValues = () => Object.fromEntries(new FormData(form));
 
 function textOf(scan) {
-  return [scan.scan, wanted(scan).note, ...scan.findings.flatMap(({ reason, cause }) => [reason, cause])].join(" ");
+  return [
+    scan.scan,
+    wanted(scan).note,
+    ...scan.findings.flatMap(({ reason, cause }) => [reason, cause]),
+  ].join(" ");
 }
 
 // Shows the scan that is `preferred` if it passes, or else the first that is undecided.
@@ -29,11 +33,15 @@ export function applyFilters(preferred) {
   const { verdict, decision, words } = filterValues();
   const sought = words.trim().toLowerCase();
   state.listed = state.scans.filter(
-    (scan) => (!verdict || scan.status === verdict) && KINDS[decision](scan) && (!sought || textOf(scan).toLowerCase().includes(sought)),
+    (scan) =>
+      (!verdict || scan.status === verdict) &&
+      KINDS[decision](scan) &&
+      (!sought || textOf(scan).toLowerCase().includes(sought)),
   );
   state.listed.sort((one, other) => one.rank - other.rank);
   changed();
-  if (!draft.isUnsaved) go(state.listed.includes(preferred) ? preferred : (state.listed.find(isOpen) ?? state.listed[0]));
+  if (!draft.isUnsaved)
+    go(state.listed.includes(preferred) ? preferred : (state.listed.find(isOpen) ?? state.listed[0]));
 }
 
 // After a reload, the `scan` that was on show stays, though deciding may have taken it out of the filter.

@@ -1,6 +1,6 @@
 // The list of what the checks found in the current scan, and their figures.
 
-import { $, button, capitalised, count, element, fill } from "./dom.js";
+import { $, button, capitalised, count, element, fill, put } from "./dom.js";
 import { showPart } from "./navigation.js";
 import { state } from "./state.js";
 import { viewer } from "./viewer/viewer.js";
@@ -13,7 +13,7 @@ export function drawFindings(scan) {
   const key = [scan.id, scan.findings, scan.quality];
   const faults = scan.findings.filter(({ status }) => status !== "ok").length;
   const passed = scan.status === "ok" ? "Every automatic check passed" : "No reason was stored";
-  $("#findings h3").textContent = faults ? count(faults, "finding") : passed;
+  put($("#findings h3"), { textContent: faults ? count(faults, "finding") : passed });
   fill($("#findings ol"), key, () => {
     $("#findings").scrollTop = 0;
     const advised = new Set();
@@ -21,6 +21,13 @@ export function drawFindings(scan) {
   });
   fill($("#figures dl"), key, () => [...scan.findings.flatMap(figuresOf), ...qualityOf(scan)]);
   $("#figures").hidden = !$("#figures dl").children.length;
+}
+
+export function startFindings() {
+  $("#figures").addEventListener(
+    "toggle",
+    ({ target }) => target.open && target.scrollIntoView({ block: "nearest" }),
+  );
 }
 
 // Advice that an earlier finding has given is left out.
@@ -33,7 +40,10 @@ function findingRow(finding, advised) {
   const canShow = finding.place_mm || finding.side;
   const body = canShow ? button("", () => show(finding), "text") : element("div", "text");
   body.append(...words.filter(Boolean));
-  if (canShow) body.append(element("span", "link", finding.place_mm ? "Go to the place" : `Look at the ${finding.side}`));
+  if (canShow)
+    body.append(
+      element("span", "link", finding.place_mm ? "Go to the place" : `Look at the ${finding.side}`),
+    );
   return element("li", finding.status, mark, body);
 }
 

@@ -29,11 +29,14 @@ export function handOver(address) {
   return true;
 }
 
-export const hasMemory = () => location.hash.startsWith(HANDED_OVER) || sessionStorage.getItem(state.folder) !== null;
+export const hasMemory = () =>
+  location.hash.startsWith(HANDED_OVER) || sessionStorage.getItem(state.folder) !== null;
 
 function unpacked() {
   const isHanded = location.hash.startsWith(HANDED_OVER);
-  const text = isHanded ? decodeURIComponent(location.hash.slice(HANDED_OVER.length)) : sessionStorage.getItem(state.folder);
+  const text = isHanded
+    ? decodeURIComponent(location.hash.slice(HANDED_OVER.length))
+    : sessionStorage.getItem(state.folder);
   const found = JSON.parse(text ?? "{}");
   sessionStorage.removeItem(state.folder);
   history.replaceState(null, "", location.pathname);

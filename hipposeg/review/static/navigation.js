@@ -2,7 +2,7 @@
 
 import { blockOf } from "./blocks.js";
 import { isOpen } from "./decisions.js";
-import { $, count } from "./dom.js";
+import { $, count, put } from "./dom.js";
 import { waiting } from "./outbox.js";
 import { lookAgain, Unanswered } from "./server.js";
 import { changed, onChange, state } from "./state.js";
@@ -88,7 +88,10 @@ export async function load() {
 async function showStoredPicture(scan, why, isWanted) {
   const [picture, digest] = [$("#instead img"), scan.mask_digest];
   picture.src = `scans/${scan.id}/picture`;
-  const isVisible = await picture.decode().then(() => true, () => false);
+  const isVisible = await picture.decode().then(
+    () => true,
+    () => false,
+  );
   if (!isWanted()) return;
   viewer.show(null);
   [picture.hidden, fault, state.shown] = [!isVisible, why, { digest, isVisible }];
@@ -120,5 +123,5 @@ onChange(() => {
   $("#stage").setAttribute("aria-busy", !loads || Boolean(current && !state.shown));
   $("#viewer").hidden = Boolean(message);
   $("#instead").hidden = !message;
-  $("#instead p").textContent = message;
+  put($("#instead p"), { textContent: message });
 });

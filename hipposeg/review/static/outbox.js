@@ -63,7 +63,8 @@ async function deliver() {
   if (isSending) return;
   isSending = true;
   const failed = new Set();
-  const isHeld = (item) => failed.has(item.id) || waiting.some(({ id, isInConflict }) => id === item.id && isInConflict);
+  const isHeld = (item) =>
+    failed.has(item.id) || waiting.some(({ id, isInConflict }) => id === item.id && isInConflict);
   for (let item; (item = waiting.find((one) => !isHeld(one))); changed()) {
     try {
       item.isSaved = await post(`scans/${item.id}`, { ...item.request, tab: TAB, count: ++sent });

@@ -9,6 +9,7 @@ import { drawDetails } from "./details.js";
 import { tell } from "./dialog.js";
 import { $ } from "./dom.js";
 import { applyFilters } from "./filters.js";
+import { startFindings } from "./findings.js";
 import { drawList, startList } from "./list.js";
 import { hasMemory, resume } from "./memory.js";
 import { askBeforeLeavingStrokes } from "./navigation.js";
@@ -23,11 +24,22 @@ async function start() {
   if (hasMemory()) await following; // which may be about any scan
   $("#folder bdi").textContent = $("#folder").title = state.folder;
   for (const side of SIDES) document.body.style.setProperty(`--${side}`, colourOf(labelOf(side)));
-  for (const part of [startAlerts, startControls, startDeciding, startGestures, startList, startToolbar]) part();
+  for (const part of [
+    startAlerts,
+    startControls,
+    startDeciding,
+    startFindings,
+    startGestures,
+    startList,
+    startToolbar,
+  ])
+    part();
   for (const draw of [drawAlerts, drawDetails, drawList, drawToolbar]) onChange(draw);
   askBeforeLeavingStrokes(mayLeave);
   addEventListener("focus", () => state.current && lookAgain(state.current)); // back from an editor
-  const strays = resume().map(({ scan, request }) => `${scan}: ${request ? changeInWords(request) : "strokes"}`);
+  const strays = resume().map(
+    ({ scan, request }) => `${scan}: ${request ? changeInWords(request) : "strokes"}`,
+  );
   document.body.classList.remove("starting");
   if (strays.length) tell("Not saved, since this cohort lacks these scans", strays);
   if (!state.hasAllScans) await following.then(() => applyFilters(state.current));

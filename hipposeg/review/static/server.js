@@ -22,7 +22,10 @@ function setConnection(connection) {
 export async function ask(path, { isSlow = false, ...options } = {}) {
   let response, bytes;
   try {
-    response = await fetch(path, { ...options, signal: AbortSignal.timeout(GIVE_UP_MS[isSlow ? "slow" : "quick"]) });
+    response = await fetch(path, {
+      ...options,
+      signal: AbortSignal.timeout(GIVE_UP_MS[isSlow ? "slow" : "quick"]),
+    });
     bytes = await response.arrayBuffer();
   } catch (error) {
     if (error.name !== "TimeoutError") setConnection("gone");
@@ -43,7 +46,12 @@ export async function get(path, options) {
 // Sends a change of one scan. Gives false if nothing was written, since the disk held something unseen.
 export async function post(path, content, options) {
   const headers = { "Content-Type": "application/json" };
-  const { scan, conflict } = await get(path, { ...options, method: "POST", headers, body: JSON.stringify(content) });
+  const { scan, conflict } = await get(path, {
+    ...options,
+    method: "POST",
+    headers,
+    body: JSON.stringify(content),
+  });
   takeIn(scan);
   return !conflict;
 }

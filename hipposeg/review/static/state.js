@@ -45,5 +45,6 @@ export function takeIn(facts) {
   changed();
 }
 
-export const labelOf = (side) => state.labels.find((label) => label.name === "hippocampus" && label.side === side);
+export const labelOf = (side) =>
+  state.labels.find((label) => label.name === "hippocampus" && label.side === side);
 export const colourOf = (label) => `rgb(${label.colour.join(" ")})`;

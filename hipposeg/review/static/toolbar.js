@@ -1,6 +1,6 @@
 // The controls round the pictures: tools, layers, the view, and the brush's own.
 
-import { $, $$, count, press } from "./dom.js";
+import { $, $$, count, press, put } from "./dom.js";
 import { showPart } from "./navigation.js";
 import { changed, state } from "./state.js";
 import { brush } from "./viewer/brush.js";
@@ -46,7 +46,8 @@ export function startToolbar() {
     restyle({});
   });
   follow("#side", (choice) => (brush.side = choice.value));
-  for (const control of $$("[data-tool]")) control.addEventListener("click", () => chooseTool(control.dataset.tool));
+  for (const control of $$("[data-tool]"))
+    control.addEventListener("click", () => chooseTool(control.dataset.tool));
 }
 
 export function drawToolbar() {
@@ -58,27 +59,34 @@ export function drawToolbar() {
   press($("#cranium"), state.part === "cranium");
   press($("#whole"), state.part !== "hippocampi");
   press($("#sweep"), viewer.isSweeping);
-  $("#remark").textContent = remark(block);
+  put($("#remark"), { textContent: remark(block) });
   $("#strip").hidden = isPainting() || draft.isUnsaved;
   $("#painting").hidden = !$("#strip").hidden;
-  $("#size + output").value = count(brush.size, "voxel");
+  put($("#size + output"), { value: count(brush.size, "voxel") });
   $("#undo").disabled = !draft.canUndo;
   $("#redo").disabled = !draft.canRedo;
   $("#save").disabled = !draft.isUnsaved || draft.isBusy;
-  $("#strokes").value = strokesInWords();
-  $("#strokes").className = draft.isUnsaved ? "stale" : "";
+  put($("#strokes"), { value: strokesInWords() });
+  put($("#strokes"), { className: draft.isUnsaved ? "stale" : "" });
 }
 
 // Why a layer or a tool that is switched on shows or does nothing.
 function remark(block) {
   if (!block) return "";
   const lacksNeighbours = viewer.style.neighbours && !block.hasNeighbours;
-  return [isPainting() && block.locked, block.remark, lacksNeighbours && "No neighbours are stored for this scan."].filter(Boolean).join(" ");
+  return [
+    isPainting() && block.locked,
+    block.remark,
+    lacksNeighbours && "No neighbours are stored for this scan.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function strokesInWords() {
   if (draft.isBusy) return "Saving and checking…";
-  if (!draft.isUnsaved) return draft.wasSaved ? "Saved." : "The left button paints, and the right one erases.";
+  if (!draft.isUnsaved)
+    return draft.wasSaved ? "Saved." : "The left button paints, and the right one erases.";
   const isBehind = state.current.mask_digest !== draft.base;
   return `${count(draft.size, "voxel")} not yet saved.${isBehind ? " The mask has changed on the disk: Save lets you choose." : ""}`;
 }

@@ -2,7 +2,8 @@
 
 import { state } from "../state.js";
 
-const applied = (rows, point) => rows.map((row) => row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3]);
+const applied = (rows, point) =>
+  rows.map((row) => row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3]);
 
 export class Block {
   #hasNeighbours;

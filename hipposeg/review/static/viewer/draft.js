@@ -17,12 +17,24 @@ class Draft {
   #stroke = null;
   #takesNewBase = false;
 
-  get isUnsaved() { return this.#changes.size > 0; }
-  get size() { return this.#changes.size; }
-  get isInStroke() { return this.#stroke !== null; }
-  get canPaint() { return Boolean(this.#block) && !this.#block.locked && !this.isBusy; }
-  get canUndo() { return this.#done.length > 0 && !this.isBusy; }
-  get canRedo() { return this.#undone.length > 0 && !this.isBusy; }
+  get isUnsaved() {
+    return this.#changes.size > 0;
+  }
+  get size() {
+    return this.#changes.size;
+  }
+  get isInStroke() {
+    return this.#stroke !== null;
+  }
+  get canPaint() {
+    return Boolean(this.#block) && !this.#block.locked && !this.isBusy;
+  }
+  get canUndo() {
+    return this.#done.length > 0 && !this.isBusy;
+  }
+  get canRedo() {
+    return this.#undone.length > 0 && !this.isBusy;
+  }
 
   // Whether the whole of the mask that the strokes were painted on is at hand.
   get canReplace() {
@@ -63,7 +75,8 @@ class Draft {
       this.#set(key, index >= 0 && block.mask_digest === this.base ? block.mask[index] : before, now);
     }
     // Strokes that came over a reload or from another mask can be undone all at once.
-    if (this.isUnsaved && !this.#done.length && !this.#undone.length) this.#remember([...this.#changes].map((one) => one.flat()));
+    if (this.isUnsaved && !this.#done.length && !this.#undone.length)
+      this.#remember([...this.#changes].map((one) => one.flat()));
     this.#announce();
   }
 
@@ -73,6 +86,7 @@ class Draft {
 
   paint(voxels, label) {
     if (!this.#stroke || !this.canPaint) return;
+    const painted = this.#stroke.length;
     for (const voxel of voxels) {
       if (!this.#block.holds(voxel)) continue;
       const before = this.labels[this.#block.indexOf(voxel)];
@@ -81,7 +95,7 @@ class Draft {
       this.#stroke.push([key, before, label]);
       this.#set(key, before, label);
     }
-    this.#announce();
+    if (this.#stroke.length > painted) this.#announce();
   }
 
   endStroke() {
@@ -132,7 +146,10 @@ class Draft {
     const block = this.#block;
     const byLabel = Object.fromEntries(SIDES.map((side) => [labelOf(side).number, []]));
     this.labels.forEach((label, index) => {
-      if (label) byLabel[label]?.push(block.keyOf(block.strides.map((stride, axis) => Math.floor(index / stride) % block.shape[axis])));
+      if (label)
+        byLabel[label]?.push(
+          block.keyOf(block.strides.map((stride, axis) => Math.floor(index / stride) % block.shape[axis])),
+        );
     });
     return byLabel;
   }

@@ -1,7 +1,7 @@
 // What the pointer does on a plane. The buttons are as in ITK-SNAP: the left uses the tool, the middle pans,
 // and the right zooms, or erases while painting.
 
-import { $ } from "../dom.js";
+import { $, put } from "../dom.js";
 import { colourOf, labelOf, onChange } from "../state.js";
 import { brush, footprint, track } from "./brush.js";
 import { draft } from "./draft.js";
@@ -13,7 +13,8 @@ const WHEEL_STEP = 40; // in pixels; a touchpad sends many small steps
 const DOUBLING_PIXELS = 150; // of a drag or of the wheel, for twice the zoom
 let hover = null; // the `panel` under the pointer, and its latest `event` there
 
-const voxelAt = (panel, [i, j]) => voxelOn(panel.plane, viewer.slices[panel.plane.name], Math.floor(i), Math.floor(j));
+const voxelAt = (panel, [i, j]) =>
+  voxelOn(panel.plane, viewer.slices[panel.plane.name], Math.floor(i), Math.floor(j));
 const sideAt = (panel, point) => brush.side || viewer.block.sideOf(voxelAt(panel, point));
 
 // Each of these begins a drag, and gives what follows the pointer from then on.
@@ -23,7 +24,11 @@ function pointing(panel) {
 
 function panning(panel, start) {
   const held = panel.pointAt(viewer.block, start);
-  return (event) => panel.pan(viewer.block, panel.pointAt(viewer.block, event).map((at, n) => held[n] - at));
+  return (event) =>
+    panel.pan(
+      viewer.block,
+      panel.pointAt(viewer.block, event).map((at, n) => held[n] - at),
+    );
 }
 
 function zooming(panel, start) {
@@ -46,7 +51,10 @@ function painting(panel, start, erases) {
   draft.beginStroke();
   return (event) => {
     const to = panel.pointAt(block, event);
-    draft.paint(track(block, plane, from, to).map(([i, j]) => voxelOn(plane, slice, i, j)), label);
+    draft.paint(
+      track(block, plane, from, to).map(([i, j]) => voxelOn(plane, slice, i, j)),
+      label,
+    );
     from = to;
   };
 }
@@ -89,7 +97,8 @@ function listenToDrags(panel) {
     hover = null;
     showHover();
   });
-  for (const name of ["contextmenu", "mousedown"]) canvas.addEventListener(name, (event) => event.preventDefault());
+  for (const name of ["contextmenu", "mousedown"])
+    canvas.addEventListener(name, (event) => event.preventDefault());
 }
 
 // A pinch on a touchpad comes as the wheel with Ctrl.
@@ -118,7 +127,11 @@ function showHover() {
   const point = block && panel?.pointAt(block, hover.event);
   const voxel = point && voxelAt(panel, point);
   const isInside = voxel && block.holds(voxel);
-  $("#readout").value = isInside ? `voxel ${block.storedVoxel(voxel).join(", ")} · RAS ${block.worldOf(voxel).map(Math.round).join(", ")}` : "";
+  put($("#readout"), {
+    value: isInside
+      ? `voxel ${block.storedVoxel(voxel).join(", ")} · RAS ${block.worldOf(voxel).map(Math.round).join(", ")}`
+      : "",
+  });
   viewer.brushMark = null;
   if (isInside && viewer.style.isPainting && draft.canPaint) {
     const colour = viewer.tool === "eraser" ? "#ffffff" : colourOf(labelOf(sideAt(panel, point)));
@@ -132,7 +145,10 @@ export function startGestures() {
     listenToDrags(panel);
     listenToWheel(panel);
     panel.canvas.parentNode.querySelector("button").addEventListener("click", () => viewer.enlarge(panel));
-    panel.canvas.addEventListener("dblclick", () => viewer.style.isPainting || panel === viewer.large || viewer.enlarge(panel));
+    panel.canvas.addEventListener(
+      "dblclick",
+      () => viewer.style.isPainting || panel === viewer.large || viewer.enlarge(panel),
+    );
   }
   onChange(showHover);
 }

@@ -10,7 +10,12 @@ export function drawCuts(pen, panel, matrix, cuts) {
     const { x, y } = matrix.transformPoint({ x: slice + 0.5, y: slice + 0.5 });
     const length = axis === panel.plane.across ? height : width;
     pen.fillStyle = isWhole ? "#ffffff66" : "#ffffffb0";
-    for (const [from, reach] of isWhole ? [[0, length]] : [[0, TICK_PIXELS], [length - TICK_PIXELS, TICK_PIXELS]]) {
+    for (const [from, reach] of isWhole
+      ? [[0, length]]
+      : [
+          [0, TICK_PIXELS],
+          [length - TICK_PIXELS, TICK_PIXELS],
+        ]) {
       if (axis === panel.plane.across) pen.fillRect(Math.floor(x), from, 1, reach);
       else pen.fillRect(from, Math.floor(y), reach, 1);
     }

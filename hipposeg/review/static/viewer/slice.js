@@ -5,7 +5,11 @@ const PIVOT = 0.35; // about grey matter's shade, which contrast leaves as it is
 
 // Calls `visit(index, i, j)` for each voxel of the slice.
 function each(block, plane, slice, visit) {
-  const [across, up, start] = [block.strides[plane.across], block.strides[plane.up], slice * block.strides[plane.through]];
+  const [across, up, start] = [
+    block.strides[plane.across],
+    block.strides[plane.up],
+    slice * block.strides[plane.through],
+  ];
   const [columns, rows] = [block.shape[plane.across], block.shape[plane.up]];
   for (let j = 0; j < rows; j++) {
     for (let i = 0; i < columns; i++) visit(start + i * across + j * up, i, j);

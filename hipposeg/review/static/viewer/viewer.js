@@ -1,6 +1,6 @@
 // The four planes and the strip of slices: which slice each shows, and which plane is large.
 
-import { $, clamp } from "../dom.js";
+import { $, clamp, put } from "../dom.js";
 import { changed } from "../state.js";
 import { draft } from "./draft.js";
 import { drawCuts, drawPlace, drawScale } from "./marks.js";
@@ -19,18 +19,24 @@ class Viewer {
   panels = Object.values(PLANES).map((plane) => new Panel($(`#${plane.name} canvas`), plane));
   large = this.panels[0];
   brushMark = null; // the `panel` under the brush, and its `shape` and `colour` there
-  #strip = Array.from({ length: STRIP_SLICES }, () => new Panel($("#strip").appendChild(document.createElement("canvas"))));
+  #strip = Array.from(
+    { length: STRIP_SLICES },
+    () => new Panel($("#strip").appendChild(document.createElement("canvas"))),
+  );
   #place = null;
   #sweeping = null;
   #due = new Set();
 
   constructor() {
     this.#strip.forEach((panel, n) => {
-      panel.canvas.addEventListener("click", () => this.block && this.setSlice(this.large.plane, this.#stripSlice(n)));
+      panel.canvas.addEventListener(
+        "click",
+        () => this.block && this.setSlice(this.large.plane, this.#stripSlice(n)),
+      );
     });
     const sizes = new ResizeObserver(() => this.draw());
     for (const box of [$("#planes"), $("#strip")]) sizes.observe(box);
-    draft.onPaint = () => this.draw(draft.isInStroke ? this.panels : undefined);
+    draft.onPaint = () => draft.isInStroke || this.draw(); // a stroke draws its own panel, and the rest follow at its end
   }
 
   get isSweeping() {
@@ -97,7 +103,10 @@ class Viewer {
     const shorter = Math.min(large.canvas.clientWidth, large.canvas.clientHeight);
     this.#place = isPlace ? voxel : null;
     this.pointAt(voxel);
-    large.zoom = Math.max(1, (large.zoom * shorter * block.spacing_mm[large.plane.across]) / CLOSE_VIEW_MM / large.matrix(block).a);
+    large.zoom = Math.max(
+      1,
+      (large.zoom * shorter * block.spacing_mm[large.plane.across]) / CLOSE_VIEW_MM / large.matrix(block).a,
+    );
     large.centre = large.axes.map((axis) => clamp(voxel[axis] + 0.5, 0, block.shape[axis]));
   }
 
@@ -132,11 +141,14 @@ class Viewer {
     const { name, through } = this.large.plane;
     const [first, last] = this.block.ranges[name];
     this.setSlice(this.large.plane, first - 1);
-    this.#sweeping = setInterval(() => {
-      if (this.slices[name] >= Math.min(last + 1, this.block.shape[through] - 1)) return this.#stopSweep();
-      this.slices[name] += 1;
-      this.draw(this.panels);
-    }, (1000 * this.block.spacing_mm[through]) / SWEEP_MM_PER_SECOND);
+    this.#sweeping = setInterval(
+      () => {
+        if (this.slices[name] >= Math.min(last + 1, this.block.shape[through] - 1)) return this.#stopSweep();
+        this.slices[name] += 1;
+        this.draw(this.panels);
+      },
+      (1000 * this.block.spacing_mm[through]) / SWEEP_MM_PER_SECOND,
+    );
     changed();
   }
 
@@ -157,7 +169,13 @@ class Viewer {
     for (const panel of this.#due) {
       const n = this.#strip.indexOf(panel);
       if (n < 0) this.#drawPlane(panel);
-      else Object.assign(panel, { plane: this.large.plane }).draw(this.block, this.block && this.#stripSlice(n), this.style, 1);
+      else
+        Object.assign(panel, { plane: this.large.plane }).draw(
+          this.block,
+          this.block && this.#stripSlice(n),
+          this.style,
+          1,
+        );
     }
     this.#due.clear();
   }
@@ -171,18 +189,29 @@ class Viewer {
     const [{ block }, { plane }, isLarge] = [this, panel, panel === this.large];
     const slice = this.slices[plane.name];
     const pen = panel.draw(block, slice, this.style, isLarge ? 1.6 : 1.2);
-    const number = block ? `${block.storedNumber(slice, plane.through)} of ${block.scan_shape[plane.through]}` : "";
-    $(`#${plane.name} .number`).textContent = number;
+    const number = block
+      ? `${block.storedNumber(slice, plane.through)} of ${block.scan_shape[plane.through]}`
+      : "";
+    put($(`#${plane.name} .number`), { textContent: number });
     if (!pen) return;
     const matrix = panel.matrix(block);
     const others = Object.values(PLANES).filter(({ through }) => through !== plane.through);
-    const cuts = others.map((other) => ({ axis: other.through, slice: this.slices[other.name], isWhole: other === this.large.plane }));
+    const cuts = others.map((other) => ({
+      axis: other.through,
+      slice: this.slices[other.name],
+      isWhole: other === this.large.plane,
+    }));
     drawCuts(pen, panel, matrix, cuts);
     if (this.#place) drawPlace(pen, panel, matrix, block, slice, this.#place);
-    if (this.brushMark?.panel === panel) drawShape(pen, matrix, this.brushMark.shape, { colour: this.brushMark.colour, lineWidth: 1, tint: 0.25 });
+    if (this.brushMark?.panel === panel)
+      drawShape(pen, matrix, this.brushMark.shape, {
+        colour: this.brushMark.colour,
+        lineWidth: 1,
+        tint: 0.25,
+      });
     if (!isLarge) return;
     drawScale(pen, panel, matrix, block);
-    Object.assign($("#slice"), { max: block.shape[plane.through] - 1, value: slice });
+    put($("#slice"), { max: String(block.shape[plane.through] - 1), valueAsNumber: slice });
   }
 }
 
