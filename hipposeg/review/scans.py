@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +17,7 @@ from hipposeg.store.decision import Decision
 from hipposeg.store.decisions import ReviewFile, UnseenDecisionError
 from hipposeg.store.entries import Entry, entries_of, refresh
 from hipposeg.store.records import Records, require_cohort
+from hipposeg.store.strays import find_strays
 
 LARGE = 200  # scans. Such a cohort's page opens while it is read, and its table is rebuilt later
 FIRST_PICTURE_SECONDS = 0.7  # the longest that reading a large cohort waits for it
@@ -45,6 +47,7 @@ class ReviewedScans:
         # One lock is for the entries and one for the decisions, so that a save delays no picture.
         self._measuring, self._lock = threading.Lock(), threading.RLock()
         self._untold: list[int] = []  # the scans whose entries are newer than their facts
+        self._mask_folders: dict[str, Version] = {}
         self._has_grown = False
         self._fault: str | None = None  # why the folder cannot be followed at present
         self._last_saves: dict[str, int] = {}  # each tab's count of its saves
@@ -122,7 +125,7 @@ class ReviewedScans:
     def look_again(self) -> None:
         """Take in what editors, spreadsheets and other commands have done to the folder."""
         try:
-            self._refresh([*self._with_new_files()])
+            self._refresh([*self._with_new_files(), *self._with_new_strays()])
             if _version(self._file.path) != self._file_version:
                 self._read_decisions([])
             self._fault = None
@@ -147,6 +150,8 @@ class ReviewedScans:
             finally:
                 closing.set()
                 watcher.join()
+                with self._lock:  # a save that is under way gets into the last rebuild
+                    self.table.mark_outdated()
         self.look_again()
 
     def _with_new_files(self) -> Iterator[int]:
@@ -161,6 +166,19 @@ class ReviewedScans:
             is_rewritten = self._records.by_mask.get(mask) is not known.get(mask)
             if version != self._versions[mask] or is_rewritten:
                 self._versions[mask] = version
+                yield number
+
+    def _with_new_strays(self) -> Iterator[int]:
+        """The scans beside whose mask an editor has saved an image, or removed one."""
+        folders = {mask.rpartition("/")[0] for mask in self._versions}
+        versions = {folder: _version(f"{self.output}/{folder}") for folder in folders}
+        if versions == self._mask_folders:
+            return
+        self._mask_folders, strays = versions, find_strays(self._records)
+        for number, entry in enumerate(self.entries):
+            if (now := strays.get(entry.record.mask, [])) != [*entry.strays]:
+                with self._measuring:
+                    self.entries[number] = replace(self.entries[number], strays=now)
                 yield number
 
     def _refresh(self, numbers: Iterable[int]) -> None:

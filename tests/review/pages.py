@@ -1,4 +1,8 @@
-"""Work the review page as a person would, and wait for it without timing anything."""
+"""Work the review page as a person would, and wait for it without timing anything.
+
+With HIPPOSEG_TEST_BROWSER=firefox the tests use the Firefox on the PATH. Playwright must not be
+much newer than that: 1.60 drives Firefox 153, and 1.66 does not.
+"""
 
 import base64
 import io

@@ -190,6 +190,8 @@ def test_the_page_follows_the_folder_as_the_table_does(
 
         pick(page, "a")
         expect(page.locator(".side.left .volume")).to_have_text(f"{left_mm3:,} mm³")
+        (out / "a.seg.nrrd").write_text("a correction under another name")
+        expect(page.locator("#findings")).to_contain_text("beside the mask: a.seg.nrrd")
         press(page, "r", "Enter")  # which is about the stale side alone
         expect(row_of(page, "a").locator(".marks")).to_have_text("✕✓")
         erase_left(out / "a.nii.gz", voxels=10_000)
