@@ -11,7 +11,7 @@ from hipposeg.core.acquisition import Acquisition
 from hipposeg.core.measurement import Row
 from hipposeg.core.wording import some_of
 from hipposeg.io.cases import name_key
-from hipposeg.io.tables import heading_key
+from hipposeg.io.tables import heading_key, number
 from hipposeg.metadata.cells import sex_in
 from hipposeg.report.cautions import cautions
 from hipposeg.store.columns import ACQUISITION, COLUMNS, MESSAGE, Column
@@ -92,11 +92,13 @@ def _headings(columns: Sequence[str]) -> dict[str, str]:
 
 
 def _cells_of(known: Acquisition, joined: Row) -> Row:
-    """The study's own words for the scanner and the sex stay, but a code for the sex is read."""
+    """The study's own scanner, sex and years stay as written, but a code for the sex is read."""
     cells = known.cells()
     cells["sex"] = joined.get("sex", known.sex)
     named = (cell for name, cell in joined.items() if cell and heading_key(name) == "scanner")
     cells["scanner"] = next(named, known.scanner)
+    if (years := number(joined.get("years_from_first"))) is not None:
+        cells["years_from_first"] = years
     if (
         known.sex
         and cells["sex"].casefold() not in ("o", "other")

@@ -40,7 +40,7 @@ KIND = re.compile(
     re.IGNORECASE,
 )
 CONTRAST_TAIL = re.compile(  # as in p7_t1ce, which is p7's
-    r"([_.-](t1w?[_-]?(ce?|gd|gad|post|pre|n)|t1w?|t2[wf]?|flair|mp2?rage))+$", re.IGNORECASE
+    r"([_.-](t1w?[_+-]?(ce?|gd|gad|post|pre|n)|t1w?|t2[wf]?|flair|mp2?rage))+$", re.IGNORECASE
 )
 SIDE_WORDS = {word: side for side in SIDES for word in (side, side[0], f"{side[0]}h")}  # as in lh
 SIDE = re.compile(rf"[_.-](?:hemi-)?({'|'.join(SIDE_WORDS)})(?=[_.-]|$)", re.IGNORECASE)
@@ -112,7 +112,7 @@ def could_be_anyones(name: str) -> bool:
     # A bare number such as 20200131 may as well be an id as a date.
     is_visit = VISIT_NAME.fullmatch(name) and not name.isdecimal()
     return bool(is_visit) or says_only_kind(
-        re.sub(r"(?i)(?<=t1)w?[_-](pre|post|c)(?![^\W_])", "", rest)
+        re.sub(r"(?i)(?<=t1)w?[ _+-]+(pre|post|c)(?![^\W_])", "", rest)
     )
 
 

@@ -18,9 +18,9 @@ from hipposeg.io.files import absolute
 from hipposeg.metadata.bids import Folders, subject_folder
 from hipposeg.metadata.dossier import Dossier, grouped
 from hipposeg.metadata.history import acquisitions_of, without_unlikely_ages
-from hipposeg.metadata.identity import identify
+from hipposeg.metadata.identity import identify, restore_short_ids
 from hipposeg.metadata.labels import label_key
-from hipposeg.metadata.matching import Found, Index
+from hipposeg.metadata.matching import Found, Index, id_key
 from hipposeg.metadata.people import People
 from hipposeg.metadata.places import find_sites, tell_namesakes_apart
 
@@ -59,14 +59,17 @@ def account_of(
 
     With `seeks_visits`, names and DICOM headers also count as evidence that scans are one person's.
     """
-    account, index = Account(), Index(given or People("", [], []), scans)
-    tables = [*(table for some in bids.values() for table in some), index.table]
+    account, users = Account(), given or People("", [], [])
+    restore_short_ids(scans, {id_key(line.participant) for line in users.lines})
+    index = Index(users, scans)
+    tables = [*(table for some in bids.values() for table in some), users]
     sites = dict.fromkeys(line.says.site or "" for table in tables for line in table.lines)
     sites.pop("", None)
-    found = identify(scans, index, seeks_visits)
     find_sites(scans, sites)
-    unclear = tell_namesakes_apart(scans, found)
+    found = identify(scans, index, seeks_visits)
+    find_sites(scans, sites)  # again, as a folder that has proved to be a person's is no site
     account.notes += _join_bids(scans, bids)
+    unclear = tell_namesakes_apart(scans, found)
     if given:
         for scan in unclear:
             scan.doubts.append(UNCLEAR_OWNER.format(given.source))

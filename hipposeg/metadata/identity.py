@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from hipposeg.core.acquisition import Acquisition
@@ -11,10 +11,14 @@ from hipposeg.io import cases
 from hipposeg.io.cases import name_key
 from hipposeg.io.recognise import is_image, stem
 from hipposeg.metadata.dossier import Dossier, grouped
-from hipposeg.metadata.matching import Found, Index
+from hipposeg.metadata.matching import Found, Index, id_key
 from hipposeg.metadata.timeline import ages_fit_dates
 
 SHORT_VISIT = re.compile(r"(m|v|mr)\d+", re.IGNORECASE)  # ctrl_m01 may be the first male control
+# Ids that a path alone takes for a visit or a kind of scan: M01, TP02, or the initials PD
+LOOKALIKE_ID = re.compile(r"[a-z]{2}|(m|v|mr|tp|fu)\d\d?|\d\d?[my]", re.IGNORECASE)
+SHORT_ID = re.compile(r"[a-z]{1,3}\d{0,3}|\d{1,3}[a-z]", re.IGNORECASE)
+MOST_VISITS = 12  # a folder with more such names, and no digit in its own, is not one person's
 NUMBERED_SERIES = re.compile(r"(se|series|mr)[\W_]*\d+", re.IGNORECASE)
 
 
@@ -44,6 +48,31 @@ def identify(scans: Sequence[Dossier], index: Index, seeks_visits: bool) -> dict
     return found
 
 
+def restore_short_ids(scans: Sequence[Dossier], listed: Collection[str]) -> None:
+    """`data/M01.nii` is M01's scan, and not a visit of someone called data, if the study shows it.
+
+    It does so by listing M01 among its ids, or by a `data/F01.nii`, or by the sheer number.
+    """
+    in_folder: dict[tuple[str, ...], dict[Dossier, str]] = defaultdict(dict)
+    with_others = set()
+    for scan in scans:
+        names = (*scan.path.parts[:-1], cases.CONTRAST_TAIL.sub("", cases.case_name(scan.path)))
+        if scan.participant in names:
+            depth = len(names) - names[::-1].index(scan.participant)
+            if SHORT_ID.fullmatch(scan.participant):
+                with_others.add(names[: depth - 1])
+            if depth < len(names) and LOOKALIKE_ID.fullmatch(names[depth]):
+                in_folder[names[:depth]][scan] = names[depth]
+    for folder, ids in in_folder.items():
+        is_many = folder in with_others or len({*ids.values()}) > MOST_VISITS
+        is_shared = is_many and not re.search(r"\d", folder[-1])
+        is_listed = any(id_key(who) in listed for who in ids.values())
+        if (is_shared or is_listed) and id_key(folder[-1]) not in listed:
+            for scan, who in ids.items():
+                below = Path(*scan.path.parts[len(folder) + 1 :])
+                scan.participant, scan.session = who, cases.visit_in(str(below))
+
+
 def may_be_one_person(said: Sequence[Acquisition]) -> bool:
     """Two people with one id, as an anonymiser may give them, soon differ in sex or in age."""
     return len({one.sex for one in said} - {None}) < 2 and ages_fit_dates(said)
@@ -70,7 +99,8 @@ def _join_by_folder(scans: Sequence[Dossier]) -> None:
 
     def owner(scan: Dossier) -> Path | None:
         is_series = not is_image(scan.path) and _is_series_name(scan.participant)
-        if not (is_series or cases.VISIT_NAME.fullmatch(scan.participant)):
+        is_date = scan.participant.isdecimal() and cases.VISIT_NAME.fullmatch(scan.participant)
+        if not (is_series or is_date):
             return None
         return next((folder for folder in scan.path.parents if _may_be_id(folder.name)), None)
 
@@ -84,12 +114,13 @@ def _join_by_folder(scans: Sequence[Dossier]) -> None:
 
 
 def _join_by_header(scans: Sequence[Dossier], everyone: Sequence[Dossier]) -> None:
-    """Scans with one DICOM patient id are one person's, who is named after their own folder.
+    """A site's scans with one DICOM patient id are one person's, who is named after their folder.
 
     Scans with one id in their paths stay together, since some studies give each visit its own
     patient id, unless that "id" is a series' name or a folder of several patients' files.
     """
-    by_patient = grouped((scan for scan in scans if scan.own.patient), lambda s: s.own.patient)
+    named = (scan for scan in scans if scan.own.patient)
+    by_patient = grouped(named, lambda scan: (scan.own.patient, scan.site))
     if not (groups := [group for group in by_patient if _is_one_patient(group)]):
         return
     within = Counter(folder for scan in everyone for folder in (scan.path, *scan.path.parents))

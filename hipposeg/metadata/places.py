@@ -8,7 +8,7 @@ from hipposeg.io import cases
 from hipposeg.io.cases import name_key
 from hipposeg.metadata.dossier import Dossier, grouped
 from hipposeg.metadata.identity import may_be_one_person
-from hipposeg.metadata.labels import label_key
+from hipposeg.metadata.labels import NUMBER, label_key
 from hipposeg.metadata.matching import Found
 
 SITE_FOLDER = re.compile(
@@ -38,7 +38,10 @@ def tell_namesakes_apart(scans: Sequence[Dossier], found: dict[Dossier, Found]) 
     listed = {line.says.site for rows in found.values() for line in rows.lines}
     unclear, with_folders = set(), listed & {scan.site for scan in scans} - {None}
     for group in grouped(scans, lambda scan: name_key(scan.participant)):
-        places = _places(group, found) if len(group) > 1 else None
+        places = None
+        if len(group) > 1:
+            _name_visits(group)
+            places = _places(group, found)
         for n, scan in enumerate(group):
             rows = found[scan]
             is_comparable = bool(with_folders - {scan.site})
@@ -50,6 +53,23 @@ def tell_namesakes_apart(scans: Sequence[Dossier], found: dict[Dossier, Found]) 
             if rows.lines and not found[scan].lines and not (places and is_elsewhere):
                 unclear.add(scan)
     return unclear
+
+
+def _name_visits(group: Sequence[Dossier]) -> None:
+    """`p7/2019/T1.nii` and `p7/2021/T1.nii` are two visits, and so are `p7/1/` and `p7/2/`."""
+    if any(
+        scan.session or scan.own.date or scan.participant not in scan.path.parts for scan in group
+    ):
+        return
+    below = [scan.path.parts[len(_above(scan)) + 2 :] for scan in group]
+    visits = [parts[0] if len(parts) > 1 else "" for parts in below]
+    is_repeated = len({parts[1:] for parts in below}) < len(below)  # or else 2 may be a series
+    if len({*visits}) > 1 and all(
+        VISIT_FOLDER.fullmatch(visit) or (is_repeated and NUMBER.fullmatch(visit))
+        for visit in visits
+    ):
+        for scan, visit in zip(group, visits, strict=True):
+            scan.session = visit
 
 
 def _has_others_rows(scan: Dossier, rows: Found, is_comparable: bool) -> bool:
@@ -93,14 +113,23 @@ def _places(group: list[Dossier], found: Mapping[Dossier, Found]) -> list[str] |
     places = _folders_apart(group, {label_key(one.session) for one in said})
     if len({scan.site for scan in group}) > 1:
         places = [scan.site or place for scan, place in zip(group, places, strict=True)]
-        if any(one.site and not (one.session or one.date) for one in said):
-            return places  # the table puts the whole person at one site
+        if not said or not all(one.session or one.date for one in said):
+            return places  # only a table of visits can say that a person moved between sites
+    elif len({*places}) > 1 and not _are_alike(group):
+        return places
     else:
         homes: dict[object, str] = {}  # one DICOM patient has one place
         places = [
             homes.setdefault(s.own.patient or s, p) for s, p in zip(group, places, strict=True)
         ]
     return places if _overlap(places, [label_key(scan.session) for scan in group]) else None
+
+
+def _are_alike(scans: Sequence[Dossier]) -> bool:
+    """Whether their own files, and their data sets' lists of people, could all be of one person."""
+    rows = (match for scan in scans for match in scan.matches if not match.table.has_sessions)
+    listed = {(row.line.says.age_years, row.line.says.sex) for row in rows} - {(None, None)}
+    return len(listed) < 2 and may_be_one_person([scan.own for scan in scans])
 
 
 def _overlap(places: Sequence[str], visits: Sequence[object]) -> bool:

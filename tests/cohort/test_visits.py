@@ -158,6 +158,12 @@ def test_a_data_sets_tables_outlast_it(measured):
     assert change("years", "age_at_scan") == ("12.0", "62.0")
 
 
+def test_a_studys_own_years_are_not_written_over(measured):
+    scans(a=5)
+    table = write("people.tsv", "id|years_from_first|date", "a|2,5|2020-03-01")
+    assert OUT.predict("in", participants=table)[0]["years_from_first"] == 2.5
+
+
 def test_names_and_birth_dates_are_stored_nowhere(measured):
     scans(a=5)
     table = write("people.tsv", "id|Last name|Date of birth|date", "a|Doe|1950-09-01|2020-03-01")

@@ -150,6 +150,55 @@ def test_one_id_in_two_folders_is_named_unless_they_are_visits_or_contrasts():
         assert (column(found, "age_at_scan"), len({*column(found, "person")})) == ([60] * 2, 1)
 
 
+@pytest.mark.parametrize(
+    ("scans", "rows", "people"),
+    [
+        (["in/M01.nii", "in/M02.nii"], ["id", "M01", "M02"], ["M01", "M02"]),
+        (["in/M01/T1.nii", "in/M02/T1.nii", "in/F01/T1.nii"], [], ["M01", "M02", "F01"]),
+        (["in/PD_T1.nii", "in/FS_T1.nii", "in/AB_T1.nii"], [], ["PD", "FS", "AB"]),
+        ([f"in/V{n}.nii" for n in range(20, 40)], [], [f"V{n}" for n in range(20, 40)]),
+        (["in/ann/v1.nii", "in/ann/v2.nii", "in/bob/v1.nii"], [], ["ann", "ann", "bob"]),
+        (["in/p7/v1.nii", "in/p7/PD.nii", "in/p7/T1+C.nii"], [], ["p7"] * 3),
+    ],
+)
+def test_an_id_that_looks_like_a_visit_is_not_given_to_its_folder(scans, rows, people):
+    found = account(scans, *rows, seeks_visits=True)
+    assert column(found, "person") == people
+    assert len({*people}) < len(people) or not any(column(found, "session"))
+
+
+def test_one_id_at_two_sites_is_two_people_whatever_their_sessions():
+    scans = ["siteA/sub-1_ses-20200101_T1w.nii", "siteB/sub-1_ses-20210101_T1w.nii"]
+    found = account(scans, "id|age", "1|60")
+    assert (column(found, "age_at_scan"), len({*column(found, "person")})) == ([None] * 2, 2)
+    scans = [f"{root}/sub-1/ses-{root}/anat/sub-1_ses-{root}_T1w.nii" for root in ("leeds", "york")]
+    write("leeds/participants.tsv", "participant_id|age", "sub-1|30")
+    for age, people in ((30, 1), (70, 2)):
+        write("york/participants.tsv", "participant_id|age", f"sub-1|{age}")
+        assert len({*column(account(scans), "person")}) == people
+
+
+@pytest.mark.parametrize(("names", "age"), [(("siteA/x", "siteB/y"), 61), (("a/01", "b/01"), 30)])
+def test_two_sites_may_give_one_dicom_patient_id(names, age):
+    headers = header("01", 2010, 60), header("01", 2011, age)
+    found = account(dict(zip(names, headers, strict=True)), seeks_visits=True)
+    assert len({*column(found, "person")}) == 2
+
+
+@pytest.mark.parametrize(
+    ("scans", "sessions", "age"),
+    [
+        (["p1/2010/T1.nii", "p1/2022/T1.nii"], ["2010", "2022"], 72),
+        (["p1/pre/T1.nii", "p1/post/T1.nii"], ["pre", "post"], None),
+        (["p1/1/T1.nii", "p1/2/T1.nii"], ["1", "2"], 60),
+        (["p1/2/T1.nii", "p1/5/FLAIR.nii"], ["", ""], 60),
+    ],
+)
+def test_folders_within_a_persons_own_may_be_visits(scans, sessions, age):
+    found = account([*scans, *(s.replace("p1", "p2") for s in scans)], "id|age", "p1|60", "p2|60")
+    assert (column(found, "session"), column(found, "age_at_scan")) == (sessions * 2, [60, age] * 2)
+
+
 def test_names_show_visits_only_when_change_is_asked_for():
     scans = ["p1_visit1.nii", "p1_visit2.nii", "ctrl_m01.nii", "ctrl_m02.nii"]
     assert len({*column(account(scans), "person")}) == 4
