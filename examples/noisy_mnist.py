@@ -19,6 +19,8 @@ ON_CPU, ON_GPU = Budget(15000, 16), Budget(4000, 128)
 def main() -> None:
     parser = experiment.options(__doc__, "noisy_mnist", digits.DATA_HELP)
     task.add_noise_option(parser)
+    names = [model.file_name for model in MODELS]
+    parser.add_argument("--models", nargs="+", choices=names, default=names)
     args = experiment.parse(parser, ON_CPU, ON_GPU)
     train, unseen = (digits.load(args.data, part, args.device) for part in ("train", "t10k"))
     truth = task.truth_of(unseen).cpu().numpy()
@@ -32,6 +34,7 @@ def main() -> None:
         results = {
             model.name: task.result_of(model, noise, args.seed, (train, unseen), test, args)
             for model in MODELS
+            if model.file_name in args.models
         }
         for name, result in results.items():
             row = {"noise": noise, "model": name, "parameters": result["parameters"]}
