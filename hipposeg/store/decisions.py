@@ -32,6 +32,7 @@ from hipposeg.store.decision_merge import (
     TiedRow,
     content_of,
     name_in_table,
+    signature,
 )
 from hipposeg.store.entries import Entry
 from hipposeg.store.layout import DECISIONS
@@ -117,6 +118,9 @@ class ReviewFile:
             at = merge.lines.index(own[0]) if own else len(merge.lines)
             others = [line for line in merge.lines[at:] if line not in own]
             merge.lines[at:] = [*(row for row in rows if row.is_listed), *others]
+            # A late spreadsheet is known by its lack of a changed row, so that gets the history.
+            before = {signature(replaced.cells) for replaced in own}
+            rows.sort(key=lambda row: signature(row.cells) in before)
             for replaced in own:
                 replaced.reword({})
             for replaced in [r for r, owner in merge.owners.items() if owner.name == entry.name]:
@@ -250,7 +254,10 @@ def _changed_rows(
         del lines[0]["side"]  # a file gains that column only once it is needed
     else:
         lines = [cells[side] | {"side": side} for side in SIDES]
-        lines = [x for x, other in (lines, lines[::-1]) if _says_more(x, other)]
+        for line, other in (lines, lines[::-1]):
+            if not _says_more(line, other):
+                # Its blank row is not written, but remembers what was withdrawn: see `retire`.
+                lines = [dict.fromkeys(COLUMNS, "") | {"scan": name, "side": line["side"]}, other]
     digests = {side: digest for side, digest in judged.items() if digest != mask_digest}
     return [TiedRow(line, mask_digest, from_page=True, side_digests=digests) for line in lines]
 

@@ -373,3 +373,20 @@ def test_a_side_that_was_taken_as_the_studys_own_counts_once_it_is_renamed(tmp_p
     file.read()
     file.path.write_text("scan,decision,note,Decided side\nin/a.nii,Reject,,left\n")
     assert file.read().decisions["in/a.nii"] == Decision(left=REJECT)
+
+
+def test_a_spreadsheet_that_is_saved_late_brings_back_no_withdrawn_side(tmp_path, entries):
+    file = ReviewFile(tmp_path, entries)
+    file.save(entries[0], "first", {"left": "accept", "right": "reject"})
+    opened = file.path.read_bytes()
+    file.save(entries[0], "first", {"left": ""})
+    file.path.write_bytes(opened)
+    assert file.read() == ({"in/a.nii": Decision(right=REJECT)}, [])
+    assert lines(tmp_path) == ["in/a.nii,reject,,right"]
+
+
+def test_a_spreadsheet_that_is_saved_late_undoes_no_change_to_the_second_side(tmp_path, entries):
+    written = ["in/a.nii,accept,fine,left", "in/a.nii,accept,short,right"]
+    with_sides(tmp_path, entries, *written)
+    ReviewFile(tmp_path, entries).save(entries[0], "first", {"right": "reject"})
+    assert with_sides(tmp_path, entries, *written) == (["accept", "reject"], [])
