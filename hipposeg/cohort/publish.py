@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hipposeg.cohort.change_tables import publish_change
 from hipposeg.cohort.study import Study
 from hipposeg.cohort.table import CohortTable, table_of
+from hipposeg.core.collector import collector_paused
 from hipposeg.io.files import write_atomic
 from hipposeg.report.cohort.page import write_report
 from hipposeg.store.colours import write_colour_tables
@@ -16,6 +17,7 @@ from hipposeg.store.records import Records
 from hipposeg.store.tables import write_volumes
 
 
+@collector_paused()
 def publish(records: Records, study: Study) -> CohortTable:
     """Other calls may be adding to the folder, so this takes in their records too."""
     output, writer = records.output, MaskWriter(records)

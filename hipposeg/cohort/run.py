@@ -4,6 +4,7 @@ import logging
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +18,7 @@ from hipposeg.cohort.progress import Counted, counting
 from hipposeg.cohort.segmenting import segment_jobs
 from hipposeg.cohort.workers import Hardware, Workers
 from hipposeg.core.advice import tell
+from hipposeg.core.collector import collector_paused
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.measurement import Measurement
 from hipposeg.io.files import UNFINISHED, write_atomic
@@ -113,6 +115,7 @@ class Runner:
             run.followed = longitudinal.measure(records, study, None, self._counted(workers))
         return run
 
+    @collector_paused()
     def table(self, participants: Path | None = None) -> "CohortTable":
         """The table as it should be now, with `participants` in place of those remembered."""
         from hipposeg.cohort.study import open_study
@@ -121,6 +124,7 @@ class Runner:
         records = self._records()
         return table_of(records, open_study(records, participants))
 
+    @collector_paused()
     def rebuild(self, call: Call | None = None) -> "CohortTable":
         """Measure the edited masks again, and write the tables and the report. No segmenting."""
         from hipposeg.cohort.publish import publish
@@ -128,8 +132,13 @@ class Runner:
         records = self._records()
         return publish(records, self._study(records, Choices(call or Call(), records)))
 
+    @cached_property
+    def _read(self) -> Records:
+        """The review page has one runner rebuild the table again and again."""
+        return Records(self.folder)
+
     def _records(self, may_be_new: bool = False) -> Records:
-        records = Records(self.folder).refresh() if may_be_new else open_records(self.folder)
+        records = self._read.refresh() if may_be_new else open_records(self.folder, self._read)
         if has_unfinished_moves(records):
             with records.locked():
                 finish_moves(records)

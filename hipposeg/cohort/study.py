@@ -6,8 +6,8 @@ stands in while a file is out of reach.
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hipposeg.cohort.scoring import Offer
@@ -26,6 +26,8 @@ from hipposeg.store.records import Records
 FORMAT_VERSION = 2
 NOTHING: Row = {"format_version": FORMAT_VERSION, "participants": None, "bids": [], "sidecars": {}}
 COPY_IS_USED = "{} is out of reach, so its last copy is joined."
+
+_last_account: tuple[object, Account] | None = None  # with its sources
 
 
 @dataclass
@@ -53,7 +55,7 @@ class Study:
             if record.header:
                 own = Acquisition.merged([own, record.header]) if said else record.header
             who, session = entry.row["participant_id"], entry.row["session"] or ""
-            scans.append(Dossier(entry.name, path, who, session, own))
+            scans.append((entry.name, path, who, session, own))
             if subject := subject_folder(path):
                 subjects[subject.parent].add(subject.name)
         copies = {records.follow(c["path"], c["home"]): c["tables"] for c in self.stored["bids"]}
@@ -66,9 +68,8 @@ class Study:
                 notes += [COPY_IS_USED.format(root)] * any(table.lines for table in bids[root])
         self._read = {"bids": bids, "sidecars": sidecars}
         seeks_visits = (records.output / CHANGE_RECORDS).is_dir()
-        account = account_of(scans, self.people, bids, seeks_visits)
-        account.notes[:0] = [*notes, *folders.faults]
-        return account
+        account = _account_of(scans, self.people, bids, seeks_visits)
+        return replace(account, notes=[*notes, *folders.faults, *account.notes])
 
     def remember(self, records: Records) -> None:
         """Keep a copy of what the last account read. The caller holds the folder's lock."""
@@ -104,6 +105,21 @@ def open_study(
             study.people = People.from_json(earlier["tables"][0])
             study.notes.append(COPY_IS_USED.format(path))
     return study
+
+
+def _account_of(
+    scans: Sequence[tuple[str, Path, str, str, Acquisition]],
+    given: People | None,
+    bids: Mapping[Path, Sequence[People]],
+    seeks_visits: bool,
+) -> Account:
+    """The last one serves until a source changes, which no decision or edit does."""
+    global _last_account
+    sources, last = (scans, given, bids, seeks_visits), _last_account
+    if not last or last[0] != sources:
+        dossiers = [Dossier(*scan) for scan in scans]
+        last = _last_account = sources, account_of(dossiers, given, bids, seeks_visits)
+    return last[1]
 
 
 def _file(records: Records) -> Path:

@@ -2,9 +2,14 @@
 
 import threading
 import time
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hipposeg.core.errors import HipposegError
+
+if TYPE_CHECKING:
+    from hipposeg.cohort.run import Runner
 
 LEAST_PAUSE_SECONDS, PUT_OFF_SECONDS = 1.0, 5.0
 PAUSE_PER_REBUILD = 3  # so that rebuilding takes at most a quarter of the time
@@ -42,13 +47,17 @@ class Rebuilder:
     def mark_outdated(self) -> None:
         self._changes += 1
 
-    def _rebuild(self) -> None:
-        """A table that cannot be written, such as one open in Excel, does not stop the review."""
+    @cached_property
+    def _runner(self) -> "Runner":
         from hipposeg.cohort.run import Runner  # a large cohort's page opens without it
 
+        return Runner(self._output)
+
+    def _rebuild(self) -> None:
+        """A table that cannot be written, such as one open in Excel, does not stop the review."""
         changes = self._changes
         try:
-            self.notes = Runner(self._output).rebuild().notes
+            self.notes = self._runner.rebuild().notes
             self.problem, self._changes_in_table = None, changes
         except (HipposegError, OSError) as error:
             self.problem = f"The table is not up to date: {error}"

@@ -183,9 +183,10 @@ def require_cohort(output: Path) -> None:
         raise HipposegError("holds no cohort. Give the output folder of predict or bids.", output)
 
 
-def open_records(output: Path) -> Records:
+def open_records(output: Path, earlier: Records | None = None) -> Records:
+    """`earlier` records of this folder are brought up to date, which saves reading them all."""
     require_cohort(output)
-    return Records(output).refresh()
+    return (earlier or Records(output)).refresh()
 
 
 def version_of(path: Path) -> tuple[int, ...]:
