@@ -25,13 +25,13 @@ from hipposeg.core.advice import errors_for_caller, for_caller, tell
 from hipposeg.core.measurement import Row
 from hipposeg.core.wording import some_of
 from hipposeg.io.walk import Skipped
+from hipposeg.store.columns import INCLUDES
 from hipposeg.store.layout import CHANGE_TABLE, SESSIONS_TABLE
 
 if TYPE_CHECKING:
     from hipposeg.cohort.table import CohortTable
     from hipposeg.norms.scores import Norms
 
-INCLUDES = ("include", "left_include", "right_include")
 NO_VISITS = (
     "No one has several sessions, so there is no change to measure. To say whose each scan is, "
     "give --participants a table with the columns scan, participant_id and date."

@@ -36,7 +36,10 @@ HEADINGS = {
     "first_age": (
         rf"(age(at)?(baseline|bl|first(scan|visit)?)|(baseline|bl)age)((in)?(?P<unit>{UNITS}))?",
     ),
-    "birth": (r"(patients?)?(dob|birthdate|birthday|dateofbirth)", "yob|birthyear|yearofbirth"),
+    "birth": (
+        r"(patients?|pt|participant|subject)?(dob|birth(date|day|dt)|date(of)?birth)",
+        "yob|birthyear|yearofbirth",
+    ),
     "date": (
         r"acq(uisition)?(date|datetime)|(scan|mri?)date|dateof(scan|mri)",
         "acqtime",
@@ -55,7 +58,8 @@ HEADINGS = {
     "tesla": (r"(magnetic)?fieldstrength(t|tesla)?|tesla|fldstreng",),
     "agent": ("contrastagent|contrastbolus(agent|ingredient)|gadolinium",),
 }
-PRIVATE = re.compile(rf"{HEADINGS['birth'][0]}|(patients?|first|last|given|family|full|sur)name")
+NAME = r"(patients?|participant|first|fore|given|middle|last|family|maiden|full|sur)names?"
+PRIVATE = re.compile(rf"{HEADINGS['birth'][0]}|{NAME}")
 USUAL_UNITS = {"mrdelay": "day", "interviewage": "month"}  # in OASIS, and in the NIMH Data Archive
 BARE_SPANS = ("days", "weeks", "months", "years")
 CODE_FOR_MISSING = 999

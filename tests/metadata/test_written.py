@@ -81,8 +81,9 @@ def test_an_unclear_date_is_named(cell, cause):
     assert column(found, "date") == [None] and cause in found.notes[0]
 
 
-def test_a_birth_date_gives_the_age_and_is_not_kept():
-    found = account(["a.nii"], "id|Surname|DOB|date|group", "a|Doe|1950-09-01|2020-03-01|CN")
+@pytest.mark.parametrize("private", ["Surname|DOB", "Forenames|PTDOB", "participant_name|birth_dt"])
+def test_a_birth_date_gives_the_age_and_is_not_kept(private):
+    found = account(["a.nii"], f"id|{private}|date|group", "a|Doe|1950-09-01|2020-03-01|CN")
     assert (column(found, "age_at_scan"), found.columns) == ([69.5], ["date", "group"])
     assert "1950" not in repr(found) and "Doe" not in repr(found)
     assert "without the scan's date" in account(["a.nii"], "id|DOB", "a|1950-09-01").notes[0]
