@@ -14,6 +14,7 @@ from hipposeg.core.interpolation import trilinear_grid
 Array = NDArray[Any]
 Box = tuple[slice, ...]
 UNTURNED = np.eye(3)
+UNIT_CORNERS = np.array([*itertools.product((0, 1), repeat=3)])
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,9 @@ class Volume:
 
 def transform(matrix: Array, points: ArrayLike) -> Array:
     """Apply a 4 × 4 transform to points (..., 3)."""
-    return np.asarray(affines.apply_affine(matrix, points))
+    points = np.asarray(points)
+    moved = matrix[:3, :3] @ points.reshape(-1, 3).T  # each axis lies together, which is quicker
+    return np.asarray((moved + matrix[:3, 3:]).T.reshape(points.shape))
 
 
 def affine(linear: ArrayLike, offset: ArrayLike = (0, 0, 0)) -> Array:
@@ -130,7 +133,7 @@ def centred_grid(shape: Sequence[int], spacing_mm: ArrayLike) -> Array:
 
 def corners(grid_to_world: Array, shape: Sequence[int]) -> Array:
     """The centres of a grid's eight corner voxels, in the world."""
-    return transform(grid_to_world, list(itertools.product(*((0, n - 1) for n in shape))))
+    return transform(grid_to_world, UNIT_CORNERS * np.subtract(shape, 1))
 
 
 def largest_gap_mm(one: Array, other: Array, shape: Sequence[int]) -> float:

@@ -63,9 +63,10 @@ class _Lattice:
         below = np.floor(voxels.clip(0, self._last_corner))
         voxels -= below
         lowest = (self._strides @ below).astype(np.intp)
+        np.maximum(lowest, 0, out=lowest)  # from a NaN, "wrap" would count upwards for ever
         values = np.empty((len(CORNERS), len(lowest)), np.float32)
         for shifted, corner in zip(self._shifted, values, strict=True):
-            shifted.take(lowest, out=corner, mode="clip")  # the default mode would copy `out`
+            shifted.take(lowest, out=corner, mode="wrap")  # the quickest, and nothing wraps
         for fraction in voxels[::-1]:  # each axis halves the corners
             low, values = values[: len(values) // 2], values[len(values) // 2 :]
             values -= low

@@ -5,9 +5,7 @@ Small or unequal hippocampi are what users look for, so size alone never counts 
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from hipposeg.core.geometry import Volume, transform
+from hipposeg.core.geometry import Volume, transform, voxels_of
 from hipposeg.core.verdict import Cause, Finding
 from hipposeg.io.scan import Scan
 from hipposeg.models.catalogue import WarningLevels
@@ -79,7 +77,7 @@ def of_hippocampus(
     findings = list(mask.of_volume(side, volume_mm3))
     yield from findings
     if not failures(findings):
-        mask_mm = transform(scan.part(found.box).voxel_to_world, np.argwhere(found.mask))
+        mask_mm = transform(scan.part(found.box).voxel_to_world, voxels_of(found.mask))
         yield from damage.of_missing_data(side, mask_mm, scan, registration)
         yield from damage.of_brightness(side, mask_mm, registration, volume_mm3)
         yield from mass.of_mass(side, registration)

@@ -7,7 +7,7 @@ import nibabel as nib
 import numpy as np
 
 from hipposeg.core.errors import HipposegError
-from hipposeg.core.geometry import Array, Volume, transform
+from hipposeg.core.geometry import Array, Volume, transform, voxels_of
 from hipposeg.core.measurement import Measurement
 from hipposeg.core.structures import (
     HIPPOCAMPUS,
@@ -98,14 +98,16 @@ class Result:
     def volume_mm3(self, side: str, part: int | None = None) -> float:
         """The mask's volume, or that of its anterior (0) or posterior (1) part."""
         found = self.sides[side]
-        mask = found.mask if part is None else found.mask & (found.parts.argmax(axis=0) == part)
-        return int(mask.sum()) * self.scan.voxel_mm3
+        if part is None:
+            return int(np.count_nonzero(found.mask)) * self.scan.voxel_mm3
+        parts = found.parts[:, *voxels_of(found.mask).T].argmax(axis=0)
+        return int(np.count_nonzero(parts == part)) * self.scan.voxel_mm3
 
     def signal(self, side: str) -> float | None:
         """The mask's brightness over grey matter's, for a T2 or a FLAIR."""
         found, fit = self.sides[side], self.registration
         to_world = self.scaled.stored.part(found.box).voxel_to_world
-        mask_mm = transform(to_world, np.argwhere(found.mask))
+        mask_mm = transform(to_world, voxels_of(found.mask))
         return measure_signal(self.scaled, fit, side, mask_mm) if fit else None
 
     @property

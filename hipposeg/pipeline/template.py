@@ -113,7 +113,7 @@ def thinned(mask: Array, step: int) -> Array:
 def points(chosen: Array, image: Array, centre_mm: Array) -> Points:
     """The `chosen` voxels of an image on the template's grid, for a fit about `centre_mm`."""
     voxels = voxels_of(chosen)
-    places = np.asfortranarray(transform(brain().voxel_to_world, voxels))  # as `sample` reads them
+    places = transform(brain().voxel_to_world, voxels)
     values = image[chosen].astype(float)
     offsets = (places - centre_mm).T
     ones = np.ones_like(values)

@@ -22,6 +22,7 @@ from hipposeg.core.geometry import (
     rotation,
     transform,
     turn_of,
+    voxels_of,
 )
 from hipposeg.core.structures import COLOURS, LABELS, SIDES
 from hipposeg.io.read import read_image
@@ -142,7 +143,7 @@ def _close_panels(registration: Registration, masks: Mapping[str, Volume]) -> It
     """Coronal slices across the long axis, a sagittal one of each side, and one along the axis."""
     head = turn_of(registration.whole.template_to_world)
     tilted = head @ rotation(LONG_AXIS_PITCH)[:3, :3]
-    points = {s: transform(m.voxel_to_world, np.argwhere(m.data)) for s, m in masks.items()}
+    points = {s: transform(m.voxel_to_world, voxels_of(m.data)) for s, m in masks.items()}
     centres = {
         side: points[side].mean(axis=0)
         if side in points

@@ -36,5 +36,5 @@ def left_to_world(side: str, template_to_world: Array) -> Array:
 
 def distance(places_mm: Array) -> Array:
     """How far places (N, 3) on the template's left are from the course, in its radii (N,)."""
-    offsets = places_mm[:, None] - CENTRES_MM
-    return np.asarray((np.linalg.norm(offsets, axis=-1) / RADII_MM).min(axis=1))
+    squared = sum(np.square(places_mm[:, axis] - CENTRES_MM[:, axis, None]) for axis in range(3))
+    return np.asarray(np.sqrt((squared / RADII_MM[:, None] ** 2).min(axis=0)))

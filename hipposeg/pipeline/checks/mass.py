@@ -32,6 +32,7 @@ FEATURELESS = {6.6: (15.7, 4.4), 8.2: (10.5, 3.25)}
 # and for a ball of tissue, which stands out against the horn, up to BESIDE_HORN times in all.
 HORN_MM2, BESIDE_HORN = 4.0, 1.4
 SMOOTHEST = 100  # so many balls of each radius are compared with their shells
+Zone = tuple[float, float]  # the least and the most distance from the course, in its radii
 
 
 def of_mass(side: str, registration: Registration) -> Iterator[Finding]:
@@ -57,7 +58,7 @@ def likeliest_mass(side: str, registration: Registration) -> tuple[float, Array]
     grey = np.median(tissue if tissue.size else core)
     balls = []  # for each test, every ball's centre, mean and score
     for mm, (most_below, most_above) in UNLIKE.items():
-        mean, above = _unlike(image, inside, mm, grey)
+        mean, above = _unlike(image, (0, INSIDE), mm, grey)
         # Off T1, white matter is the darker tissue, and needs the allowance that it has above.
         darkest = most_below if registration.contrast == "t1" else most_above
         score = np.maximum(-above / darkest, above / most_above)
@@ -66,11 +67,11 @@ def likeliest_mass(side: str, registration: Registration) -> tuple[float, Array]
     if registration.contrast != "t2":
         border = _centres(INSIDE, BORDER)
         for sign, (mm, most) in ((1, BRIGHT_AT_BORDER), (-1, DARK_AT_BORDER)):
-            mean, above = _unlike(image, border, mm, grey)
+            mean, above = _unlike(image, (INSIDE, BORDER), mm, grey)
             balls.append((border, mean, sign * above / most))
     spread = np.ptp(np.percentile(image[_centres(0, NEARBY)], [15, 85]))
     for mm, (most_spread, most_step) in FEATURELESS.items():
-        mean, roughness = _roughness(image, inside, mm)
+        mean, roughness = _roughness(image, (0, INSIDE), mm)
         best = np.argsort(roughness)[:SMOOTHEST]
         shell = image[inside[best, None] + _flat(_steps(mm + 2, mm + 3.5, 5))]
         step = np.median(np.abs(shell - mean[best, None]), axis=1)
@@ -87,20 +88,27 @@ def _is_fluid(values: Array, side: str, registration: Registration) -> Array:
     return atrophy.fluid_share(values, side, registration) > 0.5
 
 
-def _unlike(image: Array, centres: Array, radius_mm: float, level: float) -> tuple[Array, Array]:
+def _unlike(image: Array, zone: Zone, radius_mm: float, level: float) -> tuple[Array, Array]:
     """For the ball round each centre: its mean, and by how many of its SDs that passes `level`."""
-    values = image[centres[:, None] + _flat(_ball(radius_mm))]
-    mean = values.mean(axis=1)
-    return mean, (mean - level) / (values.std(axis=1) + 1e-3)
+    mean, _, variance = _moments(image, zone, radius_mm)
+    return mean, (mean - level) / (np.sqrt(variance) + 1e-3)
 
 
-def _roughness(image: Array, centres: Array, radius_mm: float) -> tuple[Array, Array]:
+def _roughness(image: Array, zone: Zone, radius_mm: float) -> tuple[Array, Array]:
     """For the ball round each centre: its mean, and its SD once an even slope is taken off."""
     steps = _ball(radius_mm)
-    values = image[centres[:, None] + _flat(steps)]
-    slopes = values @ np.linalg.qr(steps.astype(np.float32))[0]
-    variance = values.var(axis=1) - np.square(slopes).sum(axis=1) / len(steps)
-    return values.mean(axis=1), np.sqrt(np.maximum(variance, 0)) + 1e-3
+    mean, deviations, variance = _moments(image, zone, radius_mm)
+    slopes = np.linalg.qr(steps.astype(np.float32))[0].T @ deviations
+    variance -= np.square(slopes).sum(axis=0) / len(steps)
+    return mean, np.sqrt(np.maximum(variance, 0)) + 1e-3
+
+
+def _moments(image: Array, zone: Zone, radius_mm: float) -> tuple[Array, Array, Array]:
+    """The means (N,) of the balls in a zone, their voxels less those (M, N), and the variances."""
+    values = image.take(_flat(_ball(radius_mm))[:, None] + _centres(*zone))
+    mean = values.mean(axis=0)
+    values -= mean
+    return mean, values, np.einsum("mn,mn->n", values, values) / len(values)
 
 
 @cache

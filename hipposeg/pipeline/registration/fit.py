@@ -65,7 +65,7 @@ class Registration:
         if (side, tissue) not in self._levels:
             points = template.around(side)
             is_tissue = (tissue[0] < points.values) & (points.values < tissue[1])
-            places = points.places_mm.compress(is_tissue, axis=0)
+            places = points.places_mm.T.compress(is_tissue, axis=1).T
             values = sample(self.image, self.sides[side].template_to_world, places)
             level = float(np.nanmedian(values)) if np.isfinite(values).any() else 0.0
             self._levels[side, tissue] = max(level, 1e-6)
