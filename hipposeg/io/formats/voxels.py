@@ -1,6 +1,5 @@
 """Read the block of voxels in a NIfTI or MGH file, compressed or not."""
 
-import gzip
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,10 @@ import numpy as np
 
 from hipposeg.core.errors import HipposegError
 from hipposeg.core.geometry import Array
-from hipposeg.io.packing import open_unpacked
+from hipposeg.io.packing import chunks_of
 from hipposeg.io.scan import damaged
 
-FAR_BYTES = 1 << 40  # past the end of any scan, and not past what can be sought
+MOST_AFTER_BYTES = 1 << 20  # are read past the last voxel, since a checksum comes at the very end
 
 
 def not_the_format(name: str, start: bytes, path: Path) -> HipposegError:
@@ -31,17 +30,17 @@ def not_the_format(name: str, start: bytes, path: Path) -> HipposegError:
 
 def read_voxels(path: Path, offset: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
     """The (x, y, z) array that starts `offset` bytes in, x fastest, in native byte order."""
-    with open_unpacked(path) as file:
-        data = np.empty(shape[2::-1], dtype.newbyteorder("="))
-        file.seek(min(offset, FAR_BYTES))
-        for plane in data:  # a plane at a time, so that the file is never held twice
-            content = file.read(plane.nbytes)
-            if len(content) < plane.nbytes:
-                raise damaged("it ends before its last voxel", path)
-            plane[:] = np.frombuffer(content, dtype).reshape(plane.shape)
-        try:
-            file.read(1 << 20)  # gzip checks its CRC only on reaching the end
-        except gzip.BadGzipFile as error:
-            if "Not a gzipped file" not in str(error):  # other bytes may follow a sound stream
-                raise
+    data = np.empty(shape[2::-1], dtype)
+    content, at = data.reshape(-1).view(np.uint8), -offset
+    with path.open("rb") as file:
+        for chunk in chunks_of(file):  # so that the file is never held twice
+            wanted = np.frombuffer(chunk, np.uint8)[max(-at, 0) : max(len(content) - at, 0)]
+            content[max(at, 0) :][: len(wanted)] = wanted
+            at += len(chunk)
+            if at > len(content) + MOST_AFTER_BYTES:
+                break
+    if at < len(content):
+        raise damaged("it ends before its last voxel", path)
+    if not dtype.isnative:
+        data = data.byteswap(inplace=True).view(dtype.newbyteorder("="))
     return data.T
