@@ -58,7 +58,7 @@ def chunks_of(file: BinaryIO) -> Iterator[bytes]:
                 raise EOFError
             try:
                 yield stream.decompress(packed, CHUNK_BYTES)
-            except zlib_ng.error as error:
+            except zlib_ng.error as error:  # type: ignore[misc]
                 raise zlib.error(error) from error
             packed = stream.unconsumed_tail
         packed = stream.unused_data.lstrip(b"\0")  # zeros may lie between them

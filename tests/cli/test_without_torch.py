@@ -1,6 +1,8 @@
 """An Intel Mac has no torch, and importing it elsewhere takes longer than a scan does."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -11,24 +13,23 @@ from packaging.requirements import Requirement
 from helpers import ROOT, assert_refused, save
 from hipposeg.cli.app import COMMANDS
 
-# Runs each command in one process that seems to have a GPU, and says what became of it.
+# Runs each command in one process that seems to have a GPU, and marks where each ends.
 IN_TURN = """
 import json, sys
 from hipposeg.cli.app import main
 from hipposeg.models import devices
 
 devices._has_gpu_driver = lambda: True
-ends = []
 for sys.argv[1:] in json.loads(sys.argv[1]):
     try:
         main()
     except SystemExit as end:
-        ends.append([end.code, "torch" in sys.modules])
-print(json.dumps(ends))
+        assert not end.code, sys.argv
+    print("ended", file=sys.stderr)
 """
 
 
-def test_no_command_but_train_imports_torch_even_beside_a_gpu(head, tmp_path):
+def test_only_train_imports_torch_even_beside_a_gpu_and_segmenting_needs_no_scipy(head, tmp_path):
     scan = str(save(tmp_path / "raw/sub-1/anat/sub-1_T1w.nii", head.data, head.grid))
     commands = [
         ["predict", scan, "-o", "m.nii"],
@@ -43,10 +44,14 @@ def test_no_command_but_train_imports_torch_even_beside_a_gpu(head, tmp_path):
         *([name, "--help"] for name in ("review", "norms", "train")),
     ]
     assert {command[0] for command in commands} == set(COMMANDS)
-    said = subprocess.check_output(
-        [sys.executable, "-c", IN_TURN, json.dumps(commands)], text=True, cwd=tmp_path
-    )
-    assert json.loads(said.splitlines()[-1]) == [[0, False]] * len(commands)
+    logged = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}  # the workers log their imports too
+    command = [sys.executable, "-c", IN_TURN, json.dumps(commands)]
+    ran = subprocess.run(command, text=True, cwd=tmp_path, env=logged, capture_output=True)
+    assert ran.returncode == 0, ran.stderr[-1000:]
+    imports = [set(re.findall(r"\| +(\S+)\n", log)) for log in ran.stderr.split("\nended")]
+    assert "torch" not in set.union(*imports)
+    assert "onnxruntime" in imports[0] & imports[1]
+    assert not {"scipy.ndimage", "scipy.fft", "scipy.special"} & (imports[0] | imports[1])
 
 
 @pytest.mark.parametrize(
