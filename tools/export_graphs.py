@@ -28,6 +28,7 @@ from hipposeg.nn.base import Network, Output, restack
 from hipposeg.nn.compact import Block, CompactTrCapsNet, Decoder, Features
 
 HANDS = 4  # the compact networks halve the slices twice, which leaves one
+WIDE = 32  # with fewer channels, the sums in `winograd` cost more than it saves
 
 
 class Predictor(nn.Module):
@@ -67,6 +68,9 @@ class Hands(tuple[Tensor, ...]):
         if len(taps) > 1:
             blank = torch.zeros_like(self[0][:1])
             padded = [torch.cat([blank, self[-1][:-1]]), *self, torch.cat([self[0][1:], blank])]
+        if len(taps) > 1 and stride[0] == 1 and len(self) > 1 and kernel.shape[1] >= WIDE:
+            pairs = (winograd(padded[n : n + 4], taps, bias) for n in range(0, len(self), 2))
+            return Hands(hand for pair in pairs for hand in pair)
         sums = []
         for first in range(0, len(self), stride[0]):
             terms = (
@@ -82,6 +86,26 @@ class Hands(tuple[Tensor, ...]):
         return Hands(
             F.conv_transpose2d(hand, tap, bias, stride[1:]) for hand in self for tap in taps
         )
+
+
+def winograd(hands: Sequence[Tensor], taps: Sequence[Tensor], bias: Tensor) -> list[Tensor]:
+    """The two middle hands of four, convolved, with four 2D convolutions in place of six.
+
+    This is F(2, 3) of Lavin and Gray (2016), along Z.
+    """
+    (a, b, c, d), (below, level, above) = hands, taps
+    even = F.conv2d(b + c, (below + level + above) / 2, bias, padding=1)
+    odd = F.conv2d(less(c, b), (below - level + above) / 2, padding=1)
+    return [
+        F.conv2d(less(a, c), below, padding=1) + (even + odd),
+        F.conv2d(less(d, b), above, padding=1) + less(even, odd),
+    ]
+
+
+def less(one: Tensor, other: Tensor) -> Tensor:
+    """The difference, through a convolution, since a subtraction would leave the fast layout."""
+    channels = one.shape[1]
+    return one + F.conv2d(other, one.new_full((channels, 1, 1, 1), -1), groups=channels)
 
 
 class DealtBlock(Block):
