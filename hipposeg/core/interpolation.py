@@ -34,7 +34,7 @@ def trilinear_grid(
 ) -> NDArray[np.float32]:
     """As `trilinear`, at every voxel of a grid that this 4 × 4 transform lays over `data`."""
     lattice, values = _Lattice(data), np.empty(shape, np.float32)
-    plane = grid_to_voxel[:3, 1:3] @ np.indices(shape[1:]).reshape(2, -1)
+    plane = grid_to_voxel[:3, 1:3] @ np.indices(shape[1:], float).reshape(2, -1)
     origins = grid_to_voxel[:3, :1] * np.arange(shape[0]) + grid_to_voxel[:3, 3:]
     planes = max(POINTS_AT_ONCE // max(math.prod(shape[1:]), 1), 1)
     for start in range(0, shape[0], planes):
