@@ -41,7 +41,7 @@ def review(
         bool, typer.Option("--no-browser", help="Only print the page's address.")
     ] = False,
 ) -> None:
-    """Look at, correct, and accept or reject a cohort's masks in a browser."""
+    """Correct, accept or reject a cohort's masks in a browser."""
     from hipposeg.review.worker import BlockWorker
 
     with closing(BlockWorker()) as worker:  # first, so that it is ready when the page is
