@@ -246,13 +246,18 @@ class Runner:
                 for record in work.kept.values():
                     writer.update(record)
         known, model = set(records.by_mask), choices.model
-        for job, outcome in segment_jobs(work.to_do, model, self.hardware.device, workers):
+        outcomes = segment_jobs(work.to_do, model, self.hardware.device, workers)
+        for ended, (job, outcome) in enumerate(outcomes, 1):
             with records.locked():
                 job = job if job.mask in known else _with_free_mask(job, records)
                 placed = _placed(outcome, job, model, records)
                 is_stored = writer.save(placed, choices.call.replace_edited)
             log.info("%s: %s, as %s", job.name, outcome.record.measurement.status, job.mask)
             yield Done(job, outcome.record.measurement, is_stored)
+            if ended == len(work.to_do) - 1:  # a core is idle until the last scan ends
+                from hipposeg.report.cohort.page import compiled_template
+
+                compiled_template()
         if drafts:
             with records.locked():
                 for draft in drafts:  # they were here before this call, so their writer is dead

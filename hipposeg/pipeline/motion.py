@@ -91,12 +91,14 @@ def _head_and_brain(registration: Registration) -> tuple[Volume, Array]:
 
 def _laplacian(data: Array) -> Array:
     """How far each voxel lies above its six neighbours; 0 on the array's faces."""
-    found = np.zeros(data.shape, np.float32)
-    inner = found[1:-1, 1:-1, 1:-1]
-    inner += 6 * data[1:-1, 1:-1, 1:-1]
+    flat = data.ravel()  # one long row is quicker than many short ones
+    found: Array = 6 * flat
+    for step in (data[0].size, data.shape[2], 1):
+        found[:-step] -= flat[step:]
+        found[step:] -= flat[:-step]
+    found = found.reshape(data.shape)
     for axis in range(3):
-        for neighbours in (slice(2, None), slice(None, -2)):
-            inner -= data[*(neighbours if a == axis else slice(1, -1) for a in range(3))]
+        found.swapaxes(0, axis)[[0, -1]] = 0
     return found
 
 

@@ -60,7 +60,7 @@ def write_report(
     volumes = plots.left_against_right(scans)
     centiles = {label: plots.on_centile_curves(scans, label, fit) for label, fit in norms.items()}
     script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
-    page = _template().render(
+    page = compiled_template().render(
         title=_title(path.parent),
         today=datetime.date.today(),
         version=__version__,
@@ -92,7 +92,7 @@ def write_report(
 
 
 @cache
-def _template() -> Template:
+def compiled_template() -> Template:
     pages = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
