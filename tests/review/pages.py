@@ -16,8 +16,10 @@ from playwright.sync_api import expect
 
 from helpers import rows
 
+# The shell has no window of its own to draw, and so takes much less CPU time.
+CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 IS_FIREFOX = os.environ.get("HIPPOSEG_TEST_BROWSER") == "firefox"
-NAMES = ("firefox", "firefox-esr") if IS_FIREFOX else ("chromium", "chromium-browser")
+NAMES = ("firefox", "firefox-esr") if IS_FIREFOX else CHROMIUMS
 BROWSER = next(filter(None, map(shutil.which, NAMES)), None)
 needs_browser = pytest.mark.skipif(not BROWSER, reason=f"needs {NAMES[0]} on the PATH")
 expect.set_options(timeout=60_000)
