@@ -3,6 +3,7 @@
 `.hipposeg/review/` remembers each of its rows, and what that was about. See `decision_merge`.
 """
 
+import json
 import logging
 import os
 import re
@@ -18,7 +19,7 @@ from hipposeg.core.measurement import Row
 from hipposeg.core.structures import SIDES
 from hipposeg.core.wording import some_of
 from hipposeg.io.cohort_folder import RECORDS
-from hipposeg.io.files import digest_of, exclusive, read_json, write_json
+from hipposeg.io.files import digest_of, exclusive, read_json, write_atomic
 from hipposeg.io.tables import Table, as_read_back
 from hipposeg.store import migrations
 from hipposeg.store.decision import Decision, SideDecision
@@ -79,7 +80,7 @@ class ReviewFile:
                     self._write_file(table, memory, merge)
                 self._remember(memory, merge)
         self._tell(merge)
-        decisions, problems = self._review(merge)
+        decisions, problems = self._review(merge, self._entries)
         return Review(decisions, [*problems, *column_doubts(table)])
 
     def tie(self) -> None:
@@ -106,7 +107,7 @@ class ReviewFile:
         note = note and as_read_back(note)
         with self._locked():
             table, memory, merge = self._load()
-            now = self._review(merge).decisions.get(entry.name, Decision())
+            now = self._review(merge, [entry]).decisions.get(entry.name, Decision())
             if seen is not None and _replaces_unseen(now, seen, choices, note):
                 raise UnseenDecisionError(entry.name, now)
             own = merge.rows_of().get(entry.name, [])
@@ -130,7 +131,7 @@ class ReviewFile:
             self._write_file(table, memory, merge)
             self._remember(memory, merge)
         self._tell(merge)
-        return self._review(merge).decisions.get(entry.name, Decision())
+        return self._review(merge, [entry]).decisions.get(entry.name, Decision())
 
     def _locked(self) -> AbstractContextManager[None]:
         return exclusive(self._memory.with_name("lock"), wait=True)
@@ -154,7 +155,8 @@ class ReviewFile:
             memory["written"] = digest_of(content)
 
     def _remember(self, memory: Row, merge: Merge) -> None:
-        write_json(self._memory, memory | {"rows": [*map(vars, merge.rows)]})
+        """Without indents, which would take a third of a large cohort's every save."""
+        write_atomic(self._memory, json.dumps(memory | {"rows": [*map(vars, merge.rows)]}))
 
     def _judge(self, cells: Cells, entry: Entry) -> TiedRow:
         """Dates are consulted for edited masks alone, since copying a study changes them all."""
@@ -168,10 +170,11 @@ class ReviewFile:
         for event, names in merge.events.items():
             log.warning("%s: %s %s.", self.path, event, some_of(names))
 
-    def _review(self, merge: Merge) -> Review:
+    def _review(self, merge: Merge, entries: Sequence[Entry]) -> Review:
+        """It is complete only for these `entries`."""
         decisions, rows_of = {}, merge.rows_of()
         faults = defaultdict(list, {fault: [*names] for fault, names in merge.faults.items()})
-        for entry in self._entries:
+        for entry in entries:
             if rows := rows_of.get(entry.name):
                 decisions[entry.name] = decision = _decision(rows, entry)
                 lost = {side for side, own in decision.sides.items() if own.choice == "reject"}
@@ -181,7 +184,9 @@ class ReviewFile:
                     name = entry.name if stale[1:] else f"{entry.name} ({stale[0]})"
                     faults["the decision is stale, as the mask has changed, for"].append(name)
         inherited, undecided = defaultdict[str, Row](dict), set[str]()
-        for copies, side in product(self._index.copies(), SIDES):
+        rejects = {entry.name for row, entry in merge.owners.items() if row.choice == "reject"}
+        groups = [g for g in self._index.copies() if any(entry.name in rejects for entry in g)]
+        for copies, side in product(groups, SIDES):
             rows_on = {e.name: _deciding(rows_of.get(e.name, []), side) for e in copies}
             rejected = [entry for entry in copies if rows_on[entry.name].choice == "reject"]
             # A scan that was rejected while its copy was there may have been so as a duplicate.
