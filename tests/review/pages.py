@@ -51,7 +51,10 @@ def press(page, *keys):
 
 
 def answer(page, label):
-    page.locator("dialog").get_by_role("button", name=label).click()
+    """Keys are dead until the dialog has gone, which is a frame after the click."""
+    chosen = page.locator("dialog").get_by_role("button", name=label).element_handle()
+    chosen.click()
+    page.wait_for_function("(button) => !button.isConnected", arg=chosen)
 
 
 def settled(page):

@@ -33,10 +33,12 @@ def test_ordinary_slips_decide_nothing_unseen(out, serving, open_tab):
         expect(page.locator("#findings li")).to_contain_text("too small")
         press(page, "a")  # there is no mask to accept
         page.dblclick("#reject")
-        page.keyboard.type(NOTE)
-        shows(page, "piece")
-        press(page, "Enter")
         expect(page.locator("#position")).to_have_text("2 of 4")
+        shows(page, "")
+        expect(page.locator("#noting")).to_have_text("Why you rejected scans/piece.nii")
+        page.keyboard.type(f"{NOTE}\n")
+        expect(page.locator("#noting")).to_have_text(f"Note on {page.inner_text('#name')}")
+        expect(page.locator("#note")).to_have_value("")
         assert decisions(page, out) == {f"piece.nii|reject|'{NOTE}"}
 
         pick(page, "a")
@@ -53,6 +55,7 @@ def test_ordinary_slips_decide_nothing_unseen(out, serving, open_tab):
         page.keyboard.up("r")
         expect(page.locator("#note")).to_be_focused()
         expect(page.locator("#note")).to_have_value("")
+        pick(page, "a")
         page.click("#withdraw")
         pick(page, "b")
         for control in ("[name=verdict]", "[name=decision]", "#brightness", "#sweep"):
@@ -71,7 +74,7 @@ def test_ordinary_slips_decide_nothing_unseen(out, serving, open_tab):
 def test_each_side_is_decided_and_another_s_decision_is_replaced_only_on_purpose(
     out, serving, open_tab
 ):
-    (out / "review.csv").write_text("scan;decision;note\nb;reject;motion\npiece;reject;\n")
+    (out / "review.csv").write_text('scan;decision;note\nb;reject;"much\nmotion"\npiece;reject;\n')
     with serving(out) as served:
         page = open_tab(served.address)
         pick(page, "a")
@@ -80,8 +83,9 @@ def test_each_side_is_decided_and_another_s_decision_is_replaced_only_on_purpose
         expect(page.locator("#accept")).to_contain_text("Accept right")
         press(page, "a")
         shows(page, MARKUP)  # the only one that is undecided
-        press(page, "j", "Enter")
+        press(page, "j")
         expect(page.locator("#instead")).to_contain_text("Every scan has a decision, and all are")
+        page.keyboard.type("after the last\n")
         settled(page)
         for name, marks, left, right in (
             ("a", "✕✓", "false", "true"),
@@ -91,18 +95,20 @@ def test_each_side_is_decided_and_another_s_decision_is_replaced_only_on_purpose
             assert (row["left_include"], row["right_include"]) == (left, right)
             expect(row_of(page, name).locator(".marks")).to_have_text(marks)
         assert in_table(out, "a")["review_note"] == "short tail"
+        assert in_table(out, "<")["review_note"] == "after the last"
 
         pick(page, "b")
+        expect(page.locator("#note")).to_have_value("much motion")
         before = decisions(page, out)
         press(page, "a")
-        expect(page.locator("dialog")).to_contain_text("rejected; note “motion”")
+        expect(page.locator("dialog")).to_contain_text("rejected; note “much motion”")
         press(page, "a", "Enter")
         expect(page.locator("dialog")).to_have_count(0)
         assert decisions(page, out) == before
         press(page, "a")
         answer(page, "Replace it")
         expect(row_of(page, "b").locator(".marks")).to_have_text("✓")
-        assert "b.nii.gz|accept|motion" in decisions(page, out)
+        assert "b.nii.gz|accept|much\nmotion" in decisions(page, out)
 
 
 def test_decisions_wait_by_name_for_a_server_that_is_stalled_or_cut_off(out, serving, open_tab):
@@ -194,6 +200,7 @@ def test_the_page_follows_the_folder_as_the_table_does(
         expect(page.locator("#findings")).to_contain_text("beside the mask: a.seg.nrrd")
         press(page, "r", "Enter")  # which is about the stale side alone
         expect(row_of(page, "a").locator(".marks")).to_have_text("✕✓")
+        pick(page, "a")
         erase_left(out / "a.nii.gz", voxels=10_000)
         expect(row_of(page, "a").locator(".marks")).to_have_text("stale✕✓")
         page.select_option("[name=decision]", "reject")

@@ -1,21 +1,19 @@
-// Turns the reviewer's keys and clicks into decisions and notes, about the scan on screen and no other.
+// Turns the reviewer's keys and clicks into decisions, about the scan on screen and no other.
 
 import { mayLeave } from "./correcting.js";
 import { decisionInWords, inForce, inWords, isOpen, measuredSides, openSides } from "./decisions.js";
 import { ask } from "./dialog.js";
-import { $ } from "./dom.js";
-import { go, goToUndecided, onLeaving } from "./navigation.js";
+import { go, goToUndecided } from "./navigation.js";
+import { askWhy } from "./note.js";
 import { asSeen, send, wanted } from "./outbox.js";
 import { changed, onChange, SIDES, state } from "./state.js";
 import { draft } from "./viewer/draft.js";
 
 const GLANCE_MS = 350; // nobody judges a scan faster, so an earlier decision is a double click or a bouncing key
-const note = $("#note");
 const decidedHere = new Map(); // by scan and side: the choice that this tab made
 
 export const deciding = {
   isTooSoon: false,
-  isAskingWhy: false, // after a rejection the scan stays, so that a note typed next is about it
   last: null, // the latest decision: its `scan`, its `item` in the outbox, and the choices `before` it
 };
 
@@ -51,15 +49,10 @@ export async function decide(asked) {
   const [before, digest] = [wanted(scan), state.shown?.digest];
   if (!Object.entries(choices).some(([side, choice]) => choice || before[side].choice)) return;
   if (!(await mayReplace(scan, before, choices)) || scan !== state.current || !state.shown) return;
-  saveNote();
   record(scan, choices, before, digest);
   const made = Object.values(choices);
-  if (made.includes("reject") && !note.value.trim()) {
-    deciding.isAskingWhy = true;
-    note.focus();
-  } else if (made.some(Boolean) && !isOpen(scan)) {
-    goToUndecided();
-  }
+  if (made.includes("reject")) askWhy(scan);
+  if (made.some(Boolean) && !isOpen(scan)) goToUndecided();
 }
 
 function record(scan, choice, before, digest) {
@@ -103,19 +96,7 @@ export async function undoDecision() {
   deciding.last = null;
 }
 
-// The field's `defaultValue` is the note that it was filled with.
-export function saveNote() {
-  if (!state.current || note.value === note.defaultValue) return;
-  const request = {
-    note: note.value.trim(),
-    seen_note: note.defaultValue,
-    mask_digest: state.current.mask_digest,
-  };
-  note.defaultValue = note.value;
-  send(state.current, request);
-}
-
-function waitForGlances() {
+export function waitForGlances() {
   let [seen, timer] = [null, null];
   onChange(() => {
     if (state.shown === seen) return;
@@ -125,26 +106,5 @@ function waitForGlances() {
       deciding.isTooSoon = false;
       changed();
     }, GLANCE_MS);
-  });
-}
-
-export function startDeciding() {
-  waitForGlances();
-  onLeaving(() => {
-    saveNote();
-    note.blur();
-  });
-  note.addEventListener("blur", () => {
-    saveNote();
-    deciding.isAskingWhy &&= !document.hasFocus();
-    changed();
-  });
-  note.addEventListener("keydown", (event) => {
-    // The key that rejected the scan may still be down.
-    if (event.repeat && deciding.isAskingWhy && !note.value) event.preventDefault();
-    if (event.key !== "Enter" || event.isComposing) return;
-    const goesOn = deciding.isAskingWhy && !isOpen(state.current);
-    note.blur();
-    if (goesOn) goToUndecided();
   });
 }

@@ -1,4 +1,4 @@
-// The panel beside the pictures: the current scan, each side's verdict and decision, and the note.
+// The panel beside the pictures: the current scan, and each side's verdict and decision.
 
 import { canAccept, canReject, deciding, sidesToDecide } from "./deciding.js";
 import { inWords } from "./decisions.js";
@@ -10,11 +10,10 @@ import { draft } from "./viewer/draft.js";
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
 const signed = (number, digits) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(digits)}`;
-let noteIsOf = null;
 
 export function drawDetails() {
   const scan = state.current;
-  for (const part of ["#about", "#findings", "#decide"]) $(part).hidden = !scan;
+  for (const part of ["#about", "#findings", "#links", "#decide"]) $(part).hidden = !scan;
   drawLastDecision();
   if (!scan) return;
   const place = state.listed.indexOf(scan);
@@ -36,7 +35,6 @@ export function drawDetails() {
   $("#restore").hidden = !(scan.is_edited || scan.is_deleted || draft.isUnsaved);
   drawFindings(scan);
   drawChoices(scan);
-  drawNote(scan);
 }
 
 function drawSide(scan, side) {
@@ -91,15 +89,6 @@ function drawChoices(scan) {
   allow($("#accept"), acceptable.length > 0);
   allow($("#reject"), canReject());
   allow($("#withdraw"), canReject() && SIDES.some((side) => wanted(scan)[side].choice));
-}
-
-function drawNote(scan) {
-  const note = $("#note");
-  const isBeingTyped = document.activeElement === note && noteIsOf === scan;
-  if (!isBeingTyped) put(note, { defaultValue: wanted(scan).note, value: wanted(scan).note });
-  noteIsOf = scan;
-  put(note, { placeholder: deciding.isAskingWhy ? "Say why, or just press Enter" : "Note on this scan (N)" });
-  $("#decide").classList.toggle("asking", deciding.isAskingWhy);
 }
 
 // It names its scan, so that "saved" is never taken to be about the one on screen.

@@ -1,8 +1,8 @@
 // Carries the tab's place and its unsaved work over a reload, or to the address of a restarted server.
 // A restart numbers the scans afresh, so here they go by name.
 
-import { saveNote } from "./deciding.js";
 import { filterValues, startFilters } from "./filters.js";
+import { saveNote } from "./note.js";
 import { send, waiting } from "./outbox.js";
 import { state } from "./state.js";
 import { draft } from "./viewer/draft.js";

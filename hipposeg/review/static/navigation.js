@@ -12,20 +12,17 @@ import { viewer } from "./viewer/viewer.js";
 const PREPARED_AHEAD = 3;
 const RETRY_MS = 1000;
 const trail = []; // the scans seen before, with the latest last
-const leavers = [];
 let mayLeave = async () => true;
 let loads = 0; // counts calls of `load`, so that a late answer for an earlier scan is dropped
 let loadedFor = null; // the digest that the current scan had when it was last loaded
 let fault = ""; // why the current scan's slices cannot be shown
 
-export const onLeaving = (act) => leavers.push(act);
 export const askBeforeLeavingStrokes = (question) => (mayLeave = question);
 
 // Gives false if the reviewer chose to stay. No scan, as null, is the end of the list.
 export async function go(scan, isBack = false) {
   if (scan && scan === state.current) return true;
   if (draft.isUnsaved && !(await mayLeave())) return false;
-  for (const act of leavers) act();
   if (state.current && !isBack) trail.push(state.current);
   state.current = scan ?? null;
   draft.clear();

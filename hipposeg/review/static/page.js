@@ -3,7 +3,7 @@
 import { drawAlerts, startAlerts } from "./alerts.js";
 import { startControls } from "./controls.js";
 import { mayLeave } from "./correcting.js";
-import { startDeciding } from "./deciding.js";
+import { waitForGlances } from "./deciding.js";
 import { changeInWords } from "./decisions.js";
 import { drawDetails } from "./details.js";
 import { tell } from "./dialog.js";
@@ -13,6 +13,7 @@ import { startFindings } from "./findings.js";
 import { drawList, startList } from "./list.js";
 import { hasMemory, resume } from "./memory.js";
 import { askBeforeLeavingStrokes } from "./navigation.js";
+import { drawNote, startNote } from "./note.js";
 import { follow, lookAgain, openCohort } from "./server.js";
 import { colourOf, labelOf, onChange, SIDES, state } from "./state.js";
 import { drawToolbar, startToolbar } from "./toolbar.js";
@@ -27,14 +28,15 @@ async function start() {
   for (const part of [
     startAlerts,
     startControls,
-    startDeciding,
     startFindings,
     startGestures,
     startList,
+    startNote,
     startToolbar,
+    waitForGlances,
   ])
     part();
-  for (const draw of [drawAlerts, drawDetails, drawList, drawToolbar]) onChange(draw);
+  for (const draw of [drawAlerts, drawDetails, drawList, drawNote, drawToolbar]) onChange(draw);
   askBeforeLeavingStrokes(mayLeave);
   addEventListener("focus", () => state.current && lookAgain(state.current)); // back from an editor
   const strays = resume().map(
