@@ -7,12 +7,19 @@ from hipposeg.store.decision import Decision
 from hipposeg.store.entries import Entry
 
 SHOWN_COLUMNS = ("status", "asymmetry", "quality", "icv_mm3")
+# Who was scanned, when and on what. Never a z or a group, which could sway a reviewer.
+ACCOUNT_COLUMNS = ("age_at_scan", "sex", "session", "site", "scanner", "field_strength")
 DELETED = Finding(
     "failed",
     "The mask has been deleted, so this scan has no row in the table. Bring back the network's "
     "mask, or run predict or bids again.",
     cause=Cause.EDIT,
 )
+
+
+def account_in(row: Row) -> Row:
+    """What the page shows of a row of the full table."""
+    return {column: row[column] for column in ACCOUNT_COLUMNS if row[column] not in (None, "")}
 
 
 def facts_of(entry: Entry, decision: Decision) -> Row:

@@ -2,14 +2,18 @@
 
 import threading
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.measurement import Row
+from hipposeg.review.facts import account_in
 
 if TYPE_CHECKING:
     from hipposeg.cohort.run import Runner
+    from hipposeg.cohort.table import CohortTable
 
 LEAST_PAUSE_SECONDS, PUT_OFF_SECONDS = 1.0, 5.0
 PAUSE_PER_REBUILD = 3  # so that rebuilding takes at most a quarter of the time
@@ -28,6 +32,7 @@ class Rebuilder:
         self._thread = threading.Thread(target=self._keep, daemon=True)
         self.problem: str | None = None  # why the last rebuild failed
         self.notes: list[str] = []  # what the last one had to tell the user
+        self.accounts: dict[str, Row] = {}  # by mask, from the last table
 
     def __enter__(self) -> "Rebuilder":
         if not self._is_large:
@@ -57,10 +62,17 @@ class Rebuilder:
         """A table that cannot be written, such as one open in Excel, does not stop the review."""
         changes = self._changes
         try:
-            self.notes = self._runner.rebuild().notes
+            self._take_in(self._runner.rebuild())
             self.problem, self._changes_in_table = None, changes
         except (HipposegError, OSError) as error:
             self.problem = f"The table is not up to date: {error}"
+            if not self.accounts:
+                with suppress(HipposegError, OSError):
+                    self._take_in(self._runner.table())
+
+    def _take_in(self, table: "CohortTable") -> None:
+        self.notes = table.notes
+        self.accounts = {entry.record.mask: account_in(entry.row) for entry in table.entries}
 
     def _keep(self) -> None:
         pause = PUT_OFF_SECONDS if self._is_large else LEAST_PAUSE_SECONDS

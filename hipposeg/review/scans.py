@@ -40,6 +40,7 @@ class ReviewedScans:
         self.decisions: dict[str, Decision] = {}
         self.problems: list[str] = []  # about the rows of review.csv
         self._ranks: dict[str, int] = {}  # by mask
+        self._accounts: dict[str, Row] = {}  # likewise, as the facts have them
         require_cohort(output)
         names = os.listdir(self._records.folder)  # noqa: PTH208
         self.is_large = sum(name.endswith(".json") for name in names) > LARGE
@@ -124,6 +125,7 @@ class ReviewedScans:
 
     def look_again(self) -> None:
         """Take in what editors, spreadsheets and other commands have done to the folder."""
+        self._take_accounts()
         try:
             self._refresh([*self._with_new_files(), *self._with_new_strays()])
             if _version(self._file.path) != self._file_version:
@@ -144,6 +146,7 @@ class ReviewedScans:
 
         watcher = threading.Thread(target=watch, daemon=True)
         with self.table:
+            self._take_accounts()
             watcher.start()
             try:
                 yield
@@ -153,6 +156,14 @@ class ReviewedScans:
                 with self._lock:  # a save that is under way gets into the last rebuild
                     self.table.mark_outdated()
         self.look_again()
+
+    def _take_accounts(self) -> None:
+        """They come from the table, so a large cohort's page opens without them."""
+        with self._lock:
+            before, self._accounts = self._accounts, self.table.accounts
+            if self._accounts is not before:
+                masks = enumerate(entry.record.mask for entry in self.entries)
+                self._renew([n for n, m in masks if self._accounts.get(m) != before.get(m)])
 
     def _with_new_files(self) -> Iterator[int]:
         """The scans whose mask or record has been written since this was last asked."""
@@ -216,6 +227,9 @@ class ReviewedScans:
 
     def _tell(self, changed: list[int]) -> None:
         self.table.mark_outdated()
+        self._renew(changed)
+
+    def _renew(self, changed: list[int]) -> None:
         for number in changed:
             self.facts[number] = self._facts(number) | {"revision": self.revision + 1}
         self.revision += 1
@@ -224,7 +238,9 @@ class ReviewedScans:
         entry = self.entries[number]
         decision = self.decisions.get(entry.name, Decision())
         rank = self._ranks.get(entry.record.mask, number)
-        return facts_of(entry, decision) | {"id": number, "rank": rank, "revision": 0}
+        account = self._accounts.get(entry.record.mask, {})
+        own = {"id": number, "rank": rank, "account": account, "revision": 0}
+        return facts_of(entry, decision) | own
 
 
 def _version(path: str | Path) -> Version:

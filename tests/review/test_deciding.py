@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
+from hipposeg import Cohort
 from hipposeg.core.errors import HipposegError
 from hipposeg.review import order, scans
 from hipposeg.review.server import listening
@@ -181,8 +182,15 @@ def test_the_page_follows_the_folder_as_the_table_does(
 ):
     (out / "review.csv").write_text("scan,decision\na,accept\n")
     (out.parent / "scans" / f"{MARKUP}.nii.gz").unlink()
+    people = out.parent / "people.csv"
+    account = "scan,age,sex,visit,site,scanner,field_strength,dx\na.nii.gz,{},F,m12,<b>,Trio,3,AD"
+    people.write_text(account.format(71.8))
+    Cohort(out).rebuild(participants=people)
     with serving(out) as served:
         page = open_tab(served.address)
+        pick(page, "a")
+        expect(page.locator("#account")).to_have_text("age 71 · F · visit m12 · <b> · Trio 3 T")
+        people.write_text(account.format(61.8))
         pick(page, "<")
         expect(page.locator("#instead")).to_contain_text("out of reach")
         expect(page.locator("#instead img")).to_be_visible()
@@ -223,6 +231,7 @@ def test_the_page_follows_the_folder_as_the_table_does(
             expect(page.locator("#faults")).to_contain_text("The table is not up to date")
         settled(page)
         assert in_table(out, "a")["review_note"] == "erased"
+        expect(page.locator("#account")).to_contain_text("age 61")
 
 
 def test_a_large_cohort_opens_with_its_first_scans_and_their_decisions_wait_for_the_rest(

@@ -32,6 +32,7 @@ export function drawDetails() {
     [scan.asymmetry, scan.icv_mm3, draft.isUnsaved && SIDES.map((side) => draft.mm3(side))],
     () => measures(scan),
   );
+  put($("#account"), { textContent: accountInWords(scan.account) });
   $("#restore").hidden = !(scan.is_edited || scan.is_deleted || draft.isUnsaved);
   drawFindings(scan);
   drawChoices(scan);
@@ -73,6 +74,12 @@ function measures(scan) {
       measure("asymmetry", `${signed(100 * asymmetry, 1)}%`, "Left less right, over their mean"),
     scan.icv_mm3 && measure("cranium", `${whole(scan.icv_mm3 / 1000)} ml`, "The intracranial volume"),
   ];
+}
+
+function accountInWords({ age_at_scan: age, sex, session, site, scanner, field_strength: tesla }) {
+  const equipment = [scanner, tesla && `${tesla} T`].filter(Boolean).join(" ");
+  const visit = session && `visit ${session.replace(/^(ses|visit)-/, "")}`;
+  return [age >= 0 && `age ${Math.floor(age)}`, sex, visit, site, equipment].filter(Boolean).join(" · ");
 }
 
 // A button that is merely too soon does not look disabled, or it would blink at every decision.
