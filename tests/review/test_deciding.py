@@ -139,14 +139,17 @@ def test_decisions_wait_by_name_for_a_server_that_is_stalled_or_cut_off(out, ser
         pick(page, "<")
         press(page, "a")
         expect(page.locator("#alert li")).to_have_count(4)
-        (out / "review.csv").write_text("scan,decision\na,reject\n")  # someone else, meanwhile
+        theirs = "scan,decision\na,reject\nb,accept\n"
+        (out / "review.csv").write_text(theirs)  # someone else, meanwhile
         served.line.is_cut = False
-        expect(page.locator("#alert li")).to_have_count(1)
-        expect(page.locator("#alert li")).to_contain_text("else has saved meanwhile: rejected")
-        page.get_by_role("button", name="Keep theirs").click()
+        expect(page.locator("#alert li")).to_have_count(3)
+        expect(page.locator("#alert small")).to_contain_text(["while: rejected", "while: accepted"])
+        page.get_by_role("button", name="Keep theirs").first.dblclick()
+        expect(page.locator("#alert li")).to_have_count(2)
+        page.get_by_role("button", name="Keep theirs").click()  # the note is no part of that
         expect(page.locator("#alert")).to_be_hidden()
         found = {line.replace(".nii.gz", "") for line in decisions(page, out)}
-        assert found == {"a|reject", "b|reject|ghosts", f"{MARKUP}|accept"}
+        assert found == {"a|reject", "b|accept|ghosts", f"{MARKUP}|accept"}
 
 
 def test_unsaved_work_outlives_a_broken_file_a_reload_and_a_restart(out, serving, open_tab):
@@ -183,7 +186,8 @@ def test_the_page_follows_the_folder_as_the_table_does(
     (out / "review.csv").write_text("scan,decision\na,accept\n")
     (out.parent / "scans" / f"{MARKUP}.nii.gz").unlink()
     people = out.parent / "people.csv"
-    account = "scan,age,sex,visit,site,scanner,field_strength,dx\na.nii.gz,{},F,m12,<b>,Trio,3,AD"
+    account = "id,scan,age,sex,visit,site,scanner,field_strength,group\n"
+    account += "P7,a.nii.gz,{},F,m12,<b>,Trio,3,AD\n"
     people.write_text(account.format(71.8))
     Cohort(out).rebuild(participants=people)
     with serving(out) as served:

@@ -3,7 +3,7 @@
 import { restoreNetworksMask, saveStrokes } from "./correcting.js";
 import { decide, decideScan, keepOnly, undoDecision } from "./deciding.js";
 import { isAsking, tell } from "./dialog.js";
-import { $, $$ } from "./dom.js";
+import { $, $$, once } from "./dom.js";
 import { showEditors } from "./editors.js";
 import { goBack, step } from "./navigation.js";
 import {
@@ -123,7 +123,6 @@ function keepKeysAlive() {
 }
 
 export function startControls() {
-  const once = (act) => (event) => event.detail < 2 && act();
   for (const [id, act] of Object.entries(ONCE)) $(`#${id}`).addEventListener("click", once(act));
   for (const [id, act] of Object.entries(BUTTONS)) $(`#${id}`).addEventListener("click", () => act());
   for (const control of $$("[data-choice]")) {

@@ -8,8 +8,7 @@ export function ask(title, content, answers) {
   const offered = answers.filter(Boolean);
   let chosen = offered[0].value;
   const buttons = offered.map(({ label, value, className }) => {
-    const choose = (event) => {
-      if (event.detail > 1) return; // the second half of a double click on what opened this
+    const choose = () => {
       chosen = value;
       box.close();
     };

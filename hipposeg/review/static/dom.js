@@ -9,8 +9,11 @@ export function element(tag, className, ...children) {
   return made;
 }
 
+// A double click's second half is passed over, since the first may have put another thing under the pointer.
+export const once = (act) => (event) => void (event.detail < 2 && act(event));
+
 export function button(label, act, className = "") {
-  return Object.assign(element("button", className, label), { type: "button", onclick: act });
+  return Object.assign(element("button", className, label), { type: "button", onclick: once(act) });
 }
 
 // Sets only the properties that differ, which spares the browser a new layout and keeps a selection of text.

@@ -42,16 +42,13 @@ export function send(scan, request) {
   return item;
 }
 
-// Ends a conflict, by replacing what is on the disk or by dropping all that waits for that scan.
+// Ends a conflict, by replacing what is on the disk or by dropping this change. The scan's later ones go on.
 export function settle(item, replaces) {
-  if (replaces) {
-    Object.assign(item.request, asSeen(state.scans[item.id].decision));
-    item.isInConflict = false;
-    deliver();
-  } else {
-    for (const dropped of waiting.filter(({ id }) => id === item.id)) remove(dropped);
-  }
+  if (replaces) Object.assign(item.request, asSeen(state.scans[item.id].decision));
+  else remove(item);
+  item.isInConflict = false;
   changed();
+  deliver();
 }
 
 function remove(item) {
