@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from scipy import ndimage
 
+from helpers import save
 from hipposeg.core.structures import COLOURS, LABEL_TABLE
 from hipposeg.store.records import Records
 from review.pages import (
@@ -21,12 +22,13 @@ from review.pages import (
     pick,
     pixels,
     press,
+    row_of,
     settled,
     shows,
 )
 
 pytestmark = needs_browser
-RING, CRANIUM = (255, 107, 107), (150, 230, 120)
+RING, CRANIUM, STRANGE = (255, 107, 107), (150, 230, 120), (255, 95, 210)
 
 
 def voxels_of(path):
@@ -162,6 +164,15 @@ def test_strokes_are_never_dropped_or_written_over_another_s_edit_unasked(
         assert np.array_equal(voxels_of(mask), theirs)
         assert (out / "a.nii.gz.bak").read_bytes() == replaced
         assert not (out / "review.csv").exists()
+
+        strange = np.where(theirs == 53, 2, theirs)
+        save(out / ".saving.nii.gz", strange, nib.load(mask).affine).replace(mask)
+        expect(row_of(page, "a").locator(".verdict")).to_have_text("failed")
+        pick(page, "a")
+        drag(page, coloured(page, STRANGE).mean(axis=0))
+        save_mask(page)
+        assert strange[voxels_of(mask) != strange].tolist() == [2] * 5
+        expect(page.locator("#undo")).to_be_disabled()  # or no later stroke could be saved
 
 
 def test_a_scan_can_be_looked_at_closely_and_a_finding_leads_to_its_place(

@@ -52,8 +52,11 @@ class Draft {
     this.#forgetChanges();
   }
 
-  // The history stays, so a stroke can be undone after it has been saved.
+  // The history stays, so a stroke can be undone after it has been saved. But a block does not say which
+  // strange label a voxel had, so one that was painted over cannot be put back.
   markSaved() {
+    const known = [0, ...SIDES.map((side) => labelOf(side).number)];
+    if (this.#done.flat().some(([, before]) => !known.includes(before))) [this.#done, this.#undone] = [[], []];
     this.#forgetChanges();
     [this.wasSaved, this.#takesNewBase] = [true, true];
   }
