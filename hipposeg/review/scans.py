@@ -162,8 +162,8 @@ class ReviewedScans:
         with self._lock:
             before, self._accounts = self._accounts, self.table.accounts
             if self._accounts is not before:
-                masks = enumerate(entry.record.mask for entry in self.entries)
-                self._renew([n for n, m in masks if self._accounts.get(m) != before.get(m)])
+                new = {m for m, account in self._accounts.items() if account != before.get(m, {})}
+                self._renew([n for n, e in enumerate(self.entries) if e.record.mask in new])
 
     def _with_new_files(self) -> Iterator[int]:
         """The scans whose mask or record has been written since this was last asked."""

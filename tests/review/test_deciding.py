@@ -36,9 +36,10 @@ def test_ordinary_slips_decide_nothing_unseen(out, serving, open_tab):
         page.dblclick("#reject")
         expect(page.locator("#position")).to_have_text("2 of 4")
         shows(page, "")
-        expect(page.locator("#noting")).to_have_text("Why you rejected scans/piece.nii")
+        expect(page.locator("#noting")).to_have_text("Why you rejected scans/piece")
         page.keyboard.type(f"{NOTE}\n")
-        expect(page.locator("#noting")).to_have_text(f"Note on {page.inner_text('#name')}")
+        shown = page.inner_text("#name").removesuffix(".nii.gz")
+        expect(page.locator("#noting")).to_have_text(f"Note on {shown}")
         expect(page.locator("#note")).to_have_value("")
         assert decisions(page, out) == {f"piece.nii|reject|'{NOTE}"}
 

@@ -4,10 +4,9 @@ import { hasSide, inForce, isStale, openSides } from "./decisions.js";
 import { $, count, element, fill, put } from "./dom.js";
 import { go } from "./navigation.js";
 import { waiting } from "./outbox.js";
-import { SIDES, state } from "./state.js";
+import { shortName, SIDES, state } from "./state.js";
 
 const ROW_PIXELS = 28;
-const USUAL_ENDING = /(_T1w)?\.nii(\.gz)?$/;
 const MARKS = { accept: "✓", reject: "✕", "": "·" };
 const box = $("#list");
 let scrolledFor = [];
@@ -78,7 +77,7 @@ function drawRows() {
     const [verdict, name, marks] = row.children;
     const isWaiting = waiting.some(({ id }) => id === scan.id);
     put(verdict, { className: `verdict ${scan.status}`, textContent: scan.status });
-    put(name.firstChild, { textContent: scan.scan.replace(USUAL_ENDING, "") });
+    put(name.firstChild, { textContent: shortName(scan) });
     fill(marks, [scan.id, scan.revision, isWaiting], () =>
       isWaiting ? [element("span", "waiting", "unsaved")] : marksOf(scan),
     );

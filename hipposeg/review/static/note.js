@@ -3,7 +3,7 @@
 
 import { $, put } from "./dom.js";
 import { send, wanted } from "./outbox.js";
-import { changed, state } from "./state.js";
+import { changed, shortName, state } from "./state.js";
 
 const field = $("#note");
 let filled = { scan: null, note: "" }; // whose note the field was filled with, and that note
@@ -37,11 +37,12 @@ export function drawNote() {
     isAskingWhy = false;
     fillWith(state.current);
   }
-  const name = filled.scan?.scan ?? "";
-  $("#noting").hidden = !filled.scan;
+  const { scan } = filled;
+  $("#noting").hidden = !scan;
+  if (!scan) return;
   $("#noting").classList.toggle("asking", isAskingWhy);
   put($("#noting b"), { textContent: isAskingWhy ? "Why you rejected" : "Note on" });
-  put($("#noting bdi"), { textContent: name, title: name });
+  put($("#noting bdi"), { textContent: shortName(scan), title: scan.scan });
   put(field, { placeholder: isAskingWhy ? "Say why, or just press Enter" : "Write one (N)" });
 }
 

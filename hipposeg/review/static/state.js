@@ -45,6 +45,7 @@ export function takeIn(facts) {
   changed();
 }
 
+export const shortName = (scan) => scan.scan.replace(/(_T1w)?\.nii(\.gz)?$/, "");
 export const labelOf = (side) =>
   state.labels.find((label) => label.name === "hippocampus" && label.side === side);
 export const colourOf = (label) => `rgb(${label.colour.join(" ")})`;

@@ -15,7 +15,7 @@ export function chooseTool(tool) {
   restyle({ isPainting: isPainting() });
 }
 
-export function restyle(style) {
+function restyle(style) {
   Object.assign(viewer.style, style);
   viewer.draw();
   changed();
