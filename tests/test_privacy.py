@@ -101,7 +101,7 @@ def test_the_review_page_shows_a_face_only_when_asked(head, pose):
                     None if mask is None else Volume(mask, pose @ head.grid),
                     whole_head,
                     is_located,
-                ).grey
+                ).layers["grey"]
                 for data in with_and_without_face(head)
             )
             assert np.array_equal(one, other) != whole_head

@@ -76,8 +76,8 @@ import os
 from hipposeg.cli.app import main
 from hipposeg.training import loop
 
-step = loop.Optimiser.step
-loop.Optimiser.step = lambda self, loss, n: step(self, loss, n) if n < 2 else os._exit(137)
+schedule = loop.Optimiser.schedule
+loop.Optimiser.schedule = lambda self, n: schedule(self, n) if n < 2 else os._exit(137)
 loop.CHECKPOINT_SECONDS = 0
 main()
 """
