@@ -81,9 +81,8 @@ def test_each_side_is_decided_and_another_s_decision_is_replaced_only_on_purpose
         page = open_tab(served.address)
         pick(page, "a")
         page.get_by_label("Reject the left").click()
-        page.keyboard.type("short tail\n")
-        expect(page.locator("#accept")).to_contain_text("Accept right")
-        press(page, "a")
+        page.keyboard.type("short tail")
+        page.get_by_role("button", name="Accept right").click()
         shows(page, MARKUP)  # the only one that is undecided
         press(page, "j")
         expect(page.locator("#instead")).to_contain_text("Every scan has a decision, and all are")
@@ -145,9 +144,11 @@ def test_decisions_wait_by_name_for_a_server_that_is_stalled_or_cut_off(out, ser
         served.line.is_cut = False
         expect(page.locator("#alert li")).to_have_count(3)
         expect(page.locator("#alert small")).to_contain_text(["while: rejected", "while: accepted"])
-        page.get_by_role("button", name="Keep theirs").first.dblclick()
+        keep = page.get_by_role("button", name="Keep theirs").first
+        keep.click()
+        keep.dispatch_event("click", {"detail": 2})  # a double click's second half
         expect(page.locator("#alert li")).to_have_count(2)
-        page.get_by_role("button", name="Keep theirs").click()  # the note is no part of that
+        keep.click()  # the note is no part of that
         expect(page.locator("#alert")).to_be_hidden()
         found = {line.replace(".nii.gz", "") for line in decisions(page, out)}
         assert found == {"a|reject", "b|accept|ghosts", f"{MARKUP}|accept"}

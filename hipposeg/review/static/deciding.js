@@ -4,7 +4,7 @@ import { mayLeave } from "./correcting.js";
 import { decisionInWords, inForce, inWords, isOpen, measuredSides, openSides } from "./decisions.js";
 import { ask } from "./dialog.js";
 import { go, goToUndecided } from "./navigation.js";
-import { askWhy } from "./note.js";
+import { askWhy, endNote } from "./note.js";
 import { asSeen, send, wanted } from "./outbox.js";
 import { changed, onChange, SIDES, state } from "./state.js";
 import { draft } from "./viewer/draft.js";
@@ -49,6 +49,7 @@ export async function decide(asked) {
   const [before, digest] = [wanted(scan), state.shown?.digest];
   if (!Object.entries(choices).some(([side, choice]) => choice || before[side].choice)) return;
   if (!(await mayReplace(scan, before, choices)) || scan !== state.current || !state.shown) return;
+  endNote();
   record(scan, choices, before, digest);
   const made = Object.values(choices);
   if (made.includes("reject")) askWhy(scan);

@@ -25,8 +25,12 @@ export function saveNote() {
   send(scan, { note: field.value.trim(), seen_note: seen, mask_digest: scan.mask_digest });
 }
 
-export function askWhy(scan) {
+export function endNote() {
   saveNote();
+  field.blur();
+}
+
+export function askWhy(scan) {
   fillWith(scan);
   field.focus();
   isAskingWhy = isKeyStillDown = true;
@@ -47,10 +51,14 @@ export function drawNote() {
 }
 
 export function startNote() {
-  // The second click of a double click on Reject leaves the focus here, whatever is under it by then.
-  addEventListener("mousedown", (event) => {
-    if (event.detail > 1 && hasFocus() && event.target !== field) event.preventDefault();
-  });
+  // A click on a decision's button ends the note only if it decides something, which a second click does not.
+  const keepFocus = (event) => {
+    const mayBeSecond = event.detail > 1 || event.target.closest("#decide, #sides");
+    if (!hasFocus() || event.target === field || !mayBeSecond) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("mousedown", keepFocus, { capture: true });
   field.addEventListener("blur", () => {
     saveNote();
     changed();
