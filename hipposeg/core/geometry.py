@@ -9,7 +9,7 @@ import numpy as np
 from nibabel import affines, eulerangles, orientations
 from numpy.typing import ArrayLike, NDArray
 
-from hipposeg.core.interpolation import trilinear_grid
+from hipposeg.core.interpolation import nearest_grid, trilinear_grid
 
 Array = NDArray[Any]
 Box = tuple[slice, ...]
@@ -80,6 +80,8 @@ class Volume:
                 start, end = 0 * last, last
             near = self.data[tuple(map(slice, start, end + 1))]
             values = trilinear_grid(near, translation(-start) @ grid_to_voxel, shape)
+        elif order == 0:
+            values = nearest_grid(self.data, grid_to_voxel, shape)
         else:
             from scipy import ndimage  # slow to import, and not needed to segment a scan
 

@@ -1,4 +1,4 @@
-"""Trilinear interpolation, in a quarter of the time that SciPy takes.
+"""Trilinear interpolation, in a quarter of the time that SciPy takes, and nearest neighbour.
 
 Registration, cutting and restoring spend most of their time here.
 """
@@ -41,6 +41,18 @@ def trilinear_grid(
         some = slice(start, start + planes)
         voxels = (origins[:, some, None] + plane[:, None]).astype(np.float32)
         values[some].reshape(-1)[:] = lattice.at(voxels.reshape(3, -1))
+    return values
+
+
+def nearest_grid(
+    data: NDArray[Any], grid_to_voxel: NDArray[Any], shape: Sequence[int]
+) -> NDArray[np.float32]:
+    """As `trilinear_grid`, with the nearest voxel's value. A tie goes to the higher index."""
+    values, last = np.empty(shape, np.float32), np.array(data.shape)[:, None, None] - 1
+    plane = np.tensordot(grid_to_voxel[:3, 1:3], np.indices(shape[1:], float), 1)
+    for x in range(shape[0]):
+        origin = grid_to_voxel[:3, 0] * x + grid_to_voxel[:3, 3] + 0.5
+        values[x] = data[*(plane + origin[:, None, None]).clip(0, last).astype(np.intp)]
     return values
 
 

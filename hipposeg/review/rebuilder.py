@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.faults import unforeseen
 from hipposeg.core.measurement import Row
 from hipposeg.review.facts import account_in
 
@@ -69,6 +70,8 @@ class Rebuilder:
             if not self.accounts:
                 with suppress(HipposegError, OSError):
                     self._take_in(self._runner.table())
+        except Exception as error:  # the decisions are safe, so the review can go on
+            self.problem = f"The table is not up to date: hipposeg broke {unforeseen(error)}."
 
     def _take_in(self, table: "CohortTable") -> None:
         self.notes = table.notes

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from hipposeg.core.errors import HipposegError
+from hipposeg.core.faults import unforeseen
 from hipposeg.core.measurement import Row
 from hipposeg.review.facts import facts_of
 from hipposeg.review.order import first_to_decide, rank_of
@@ -133,6 +134,8 @@ class ReviewedScans:
             self._fault = None
         except (HipposegError, OSError) as error:
             self._fault = str(error)
+        except Exception as error:  # the watcher goes on, and the page says that it is behind
+            self._fault = f"hipposeg broke while following the folder, {unforeseen(error)}."
 
     @contextmanager
     def following(self) -> Iterator[None]:

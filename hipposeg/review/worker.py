@@ -1,6 +1,6 @@
 """Read scans for the review page in a second process.
 
-It imports SciPy while the first reads the cohort's records, and a slow scan delays no decision.
+It imports NumPy while the first reads the cohort's records, and a slow scan delays no decision.
 """
 
 import gzip

@@ -40,6 +40,9 @@ def test_interpolation_is_scipys_within_the_image_and_beyond_it(shape, shift, mo
     is_outside = ((voxels.T < -0.5) | (np.subtract(shape, 0.5) < voxels.T)).any(axis=-1).T
     found = Volume(data, np.eye(4)).on_grid(grid, size, outside=-1)
     np.testing.assert_allclose(found, np.where(is_outside, -1, expected), atol=1e-3)
+    nearest = ndimage.map_coordinates(data, voxels, order=0, mode="nearest")
+    found = Volume(data, np.eye(4)).on_grid(grid, size, order=0, outside=-1)
+    assert (found == np.where(is_outside, -1, nearest)).all()
 
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.3, 0.6, 1])

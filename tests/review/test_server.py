@@ -14,6 +14,7 @@ import pytest
 from scipy.ndimage import binary_dilation
 
 from helpers import COMMAND, ROOT, assert_refused, rows, save
+from hipposeg.cohort.run import Runner
 from hipposeg.review.scans import ReviewedScans
 from hipposeg.review.server import create_app
 
@@ -188,3 +189,17 @@ def test_the_command_refuses_what_it_cannot_serve(cli, out):
         assert_refused(cli("review", out, "--port", taken.getsockname()[1]), "another --port")
     (out / "review.csv").write_text("not a table\n")
     assert_refused(cli("review", out), "review.csv", "no header row")
+
+
+def test_a_bug_in_the_background_is_shown_on_the_page_and_tried_again(out, monkeypatch):
+    reviewed = ReviewedScans(out).read()
+    with monkeypatch.context() as broken:
+        broken.setattr(Runner, "rebuild", lambda _: 1 / 0)
+        with reviewed.table:
+            assert "not up to date: hipposeg broke" in reviewed.news(0)["faults"][0]
+        broken.setattr(ReviewedScans, "_with_new_files", lambda _: 1 / 0)
+        reviewed.look_again()
+        assert "following the folder" in reviewed.news(0)["faults"][0]
+    reviewed.table._rebuild()
+    reviewed.look_again()
+    assert (reviewed.news(0)["faults"], reviewed.table.is_current) == ([], True)
