@@ -31,7 +31,7 @@ from hipposeg.training.scoring import score_cases, slice_recognition
 from support import experiment
 from support.experiment import Budget
 
-ON_CPU, ON_GPU = Budget(8000, 2), Budget(1500, 32)
+ON_CPU, ON_GPU = Budget(8000, 2), Budget(1200, 32)
 FOLDS = 5
 DECATHLON_LICENCE = "CC BY-SA 4.0"
 MODELS = {arch: ["--arch", arch] for arch in RECIPES} | {

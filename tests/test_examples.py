@@ -51,7 +51,7 @@ def trained(load, monkeypatch):
     digits, networks = load("support.digits"), []
     fit = digits.fit
 
-    def checked(task, optimiser, *rest, **options):
+    def checked(task, optimiser, *rest):
         def measure():
             with torch.random.fork_rng(), torch.no_grad():
                 torch.manual_seed(0)
@@ -59,7 +59,7 @@ def trained(load, monkeypatch):
 
         network = optimiser.network
         loss_before, before = measure()
-        history = fit(task, optimiser, *rest, **options)
+        history = fit(task, optimiser, *rest)
         loss_after, after = measure()
         assert loss_after < loss_before
         assert not any(map(torch.equal, before, after))

@@ -64,7 +64,7 @@ class DigitTask:
     held_out_score: Callable[[], float]
 
     def begin(self, step: int) -> None:
-        """Every step is alike, so on a GPU one recording serves them all."""
+        """Every step is alike."""
 
     def loss(self, rng: Generator) -> Tensor:
         device = self.data.labels.device
@@ -87,7 +87,7 @@ def result_of(
     if not file.exists():
         print(f"training {name}", flush=True)
         optimiser = Optimiser(network.to(args.device), rate, args.steps)
-        history = fit(task, optimiser, seed, checkpoint, replayed_steps=args.steps)
+        history = fit(task, optimiser, seed, checkpoint)
         with torch.no_grad():
             result = test() | {"history": asdict(history)}
         result["parameters"] = sum(parameter.numel() for parameter in network.parameters())

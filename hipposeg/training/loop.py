@@ -1,8 +1,8 @@
 """The training loop. Each step draws from its own seed, so a resumed run ends the same."""
 
 import time
-from collections.abc import Callable, Hashable
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -15,20 +15,16 @@ from hipposeg.core.errors import HipposegError
 from hipposeg.training import checkpoint
 from hipposeg.training.checkpoint import History
 from hipposeg.training.optimise import Optimiser
-from hipposeg.training.replay import Replayer
 
 CHECKPOINT_SECONDS = 20
 VALIDATIONS = 10  # points on the learning curve
-# On CUDA, the host's choices, such as how many crops get a lesion, hold for this many steps, so
-# that one recording serves them all. Which crops they are, and every strength, is drawn afresh.
-REPLAYED_STEPS = 25
 
 
 class Task(Protocol):
     """What a network is to learn."""
 
-    def begin(self, step: int) -> Hashable:
-        """Get ready for a step. The value changes whenever `loss` will read other tensors."""
+    def begin(self, step: int) -> None:
+        """Get ready for a step. This alone may copy to the device."""
 
     def loss(self, rng: Generator) -> Tensor:
         """Draw a batch and give its loss, with no wait for the device."""
@@ -43,24 +39,17 @@ def fit(
     seed: int,
     checkpoint_file: Path,
     on_step: Callable[[int], None] = lambda _: None,
-    replayed_steps: int = REPLAYED_STEPS,
 ) -> History:
     """Train the optimiser's network in place, going on from the checkpoint if there is one."""
     network, steps = optimiser.network, optimiser.steps
     history = History()
     if checkpoint_file.exists():
         history = checkpoint.resume(checkpoint_file, network, optimiser)
-    replayer = Replayer(optimiser.device)
-    steps_alike = replayed_steps if optimiser.device.type == "cuda" else 1
     losses: list[Tensor] = []  # of the steps that the host has not waited for yet
     saved_at = time.monotonic()
     for step in range(len(history.losses), steps):
         started = time.process_time()
-        network.train()
-        stage, choices = task.begin(step), (seed, step // steps_alike, 1)
-        torch.manual_seed(np.random.default_rng([seed, step]).integers(2**62))
-        optimiser.schedule(step)
-        losses.append(replayer.run(partial(take_step, task, optimiser, choices), (stage, choices)))
+        losses.append(take_step(task, optimiser, seed, step))
         history.seconds += time.process_time() - started
         if (steps - step - 1) % max(steps // VALIDATIONS, 25) == 0:
             _validate(task, network, step, history)
@@ -76,11 +65,26 @@ def fit(
     return history
 
 
-def take_step(task: Task, optimiser: Optimiser, seed: tuple[int, ...]) -> Tensor:
-    """Learn from one batch, with no wait for the device. `seed` fixes the host's choices."""
-    loss = task.loss(np.random.default_rng(seed))
-    optimiser.step(loss)
+def take_step(task: Task, optimiser: Optimiser, seed: int, step: int) -> Tensor:
+    """Learn from one batch, with no wait for the device. Returns the loss."""
+    optimiser.network.train()
+    task.begin(step)
+    torch.manual_seed(np.random.default_rng([seed, step]).integers(2**62))
+    optimiser.schedule(step)
+    with _fastest_convolutions():
+        loss = task.loss(np.random.default_rng([seed, step, 1]))
+        optimiser.step(loss)
     return loss.detach()
+
+
+@contextmanager
+def _fastest_convolutions() -> Iterator[None]:
+    """Every step has the same shapes, so it pays cuDNN to time its methods once."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
 
 
 @torch.no_grad()

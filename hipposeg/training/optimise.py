@@ -63,17 +63,13 @@ class Optimiser:
         }
         rest = [p for p in network.parameters() if p not in self.momenta]
         self.device = rest[0].device
-        # A recorded step reads the rate from the GPU's memory, so that each replay has its own.
-        is_recorded = self.device.type == "cuda"
-        self._rate_now = torch.tensor(rate, device=self.device if is_recorded else "cpu")
-        self.adam = torch.optim.AdamW(rest, rate, fused=not rest[0].is_meta, capturable=is_recorded)
+        self.adam = torch.optim.AdamW(rest, rate, fused=not rest[0].is_meta)
 
     def schedule(self, step: int) -> None:
         """Set the rate of step number `step`, counted from 0."""
         warm = min(1.0, (step + 1) / min(100, 1 + self.steps // 20))
         rate = self.rate * warm * (1 + math.cos(math.pi * step / self.steps)) / 2
-        self._rate_now.fill_(rate)
-        self.adam.param_groups[0]["lr"] = self._rate_now if self._rate_now.is_cuda else rate
+        self.adam.param_groups[0]["lr"] = rate
 
     def step(self, loss: Tensor) -> None:
         """Back-propagate `loss`, and take one step at the scheduled rate."""
@@ -81,14 +77,14 @@ class Optimiser:
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
         self.adam.step()
-        dtype, decay = training_dtype(self.device), 1 - self._rate_now * KERNEL_DECAY
+        dtype, rate = training_dtype(self.device), self.adam.param_groups[0]["lr"]
         for kernel, momentum in self.momenta.items():
             assert kernel.grad is not None
             momentum.lerp_(kernel.grad, 1 - MOMENTUM)
             update = orthogonalise(kernel.grad.lerp(momentum, MOMENTUM).flatten(1).to(dtype))
             size = 0.2 * math.sqrt(max(update.shape))  # as large as an AdamW update
-            update = update.reshape(kernel.shape).float() * self._rate_now
-            kernel.detach().mul_(decay).sub_(update, alpha=size)
+            kernel.detach().mul_(1 - rate * KERNEL_DECAY)
+            kernel.detach().sub_(update.reshape(kernel.shape), alpha=rate * size)
 
     def state(self) -> dict[str, Tensor]:
         state = {f"muon.{i}": momentum for i, momentum in enumerate(self.momenta.values())}

@@ -16,7 +16,7 @@ class Pace(NamedTuple):
 
 
 # A CPU learns fastest from many small steps. A GPU takes a large step in the time of a small one.
-CPU_PACE, GPU_PACE = Pace(2, 8000, 500, 1), Pace(32, 1500, 250, 1)
+CPU_PACE, GPU_PACE = Pace(2, 8000, 500, 1), Pace(32, 1200, 250, 1)
 FINE_TUNING_RATE = 0.4  # times the rate from scratch
 
 

@@ -61,8 +61,8 @@ class Segmentation:
             for first in range(0, len(shown), settings.batch_size)
         ]
 
-    def begin(self, step: int) -> tuple[int, bool]:
-        if is_frozen := step >= self._frozen_from:
+    def begin(self, step: int) -> None:
+        if step >= self._frozen_from:
             for layer in self._network.modules():
                 if isinstance(layer, torch.nn.BatchNorm3d):
                     layer.eval()
@@ -70,7 +70,6 @@ class Segmentation:
         turns = 1 if count <= RESIDENT_PATCHES else TURNS * count // RESIDENT_PATCHES
         if (turn := step * turns // self._settings.steps) != self._turn:
             self._turn, (self._stock, self._odds) = turn, self._resident(turn)
-        return turn, is_frozen
 
     def loss(self, rng: Generator) -> Tensor:
         settings, recipe = self._settings, AUGMENTATIONS[self._settings.contrast]

@@ -227,9 +227,6 @@ def test_a_whole_step_never_waits_for_its_device(stock, arch, contrast, monkeypa
     network = build(Description(arch, structures=("hippocampus", "horn"))).to("meta")
     settings = Settings(arch, 10, 0, 1, 0.01, batch_size=4, contrast=contrast)
     task = Segmentation(network, [Patch(None, "left", True, 0)], [], settings, lambda _: stock)
-    optimiser = Optimiser(network, 0.01, 10)
-    task.begin(0)
-    optimiser.schedule(0)
-    loss = loop.take_step(task, optimiser, (0,))
+    loss = loop.take_step(task, Optimiser(network, 0.01, 10), 0, 0)
     assert loss.is_meta
     assert all(parameter.grad.is_meta for parameter in network.parameters())
