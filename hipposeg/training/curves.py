@@ -20,5 +20,5 @@ def draw_curves(
             held_out.plot(*np.transpose(history["held_out"]), ".-", color=line.get_color())
     loss.set(title="Training loss", xlabel="step", yscale="log")
     held_out.set(title=score, xlabel="step")
-    loss.legend(ncols=2, fontsize="small")
+    loss.legend(loc="upper right", fontsize="small")
     save_figure(figure, path)
