@@ -7,23 +7,17 @@ from cohort.stand_ins import Drawing
 from hipposeg.cohort import publish
 from hipposeg.cohort.segmenting import process
 from hipposeg.cohort.workers import Hardware
+from shortcuts import InProcess
 
 
-class Inline:
+class Inline(InProcess):
     """Workers that run in this process, and segment each distinct scan once in all the tests."""
 
-    is_local = True
     outcomes = {}  # noqa: RUF012
 
     def __init__(self):
         self.names = []  # of the scans that they were given
         self.meanwhile = lambda job: None  # what happens while a scan is at work
-
-    def start(self, jobs):
-        pass
-
-    def count(self):
-        return 1
 
     def share_out(self, work, jobs):
         for job in jobs:

@@ -17,6 +17,7 @@ from hipposeg.io.formats.nifti import encode
 from hipposeg.store.grids import side_digests
 from hipposeg.store.outcome import Outcome
 from hipposeg.store.records import Record
+from shortcuts import InProcess
 
 GRID = np.diag([4.0, 4, 4, 1])
 SIDES = {"left": 17, "right": 53}
@@ -26,7 +27,7 @@ def left_mm3(number):
     return 64 * 9 * (5 + number)
 
 
-class Drawing:
+class Drawing(InProcess):
     """A scan's text is its number, which gives the left mask.
 
     Spaces after it change nothing. A line break, like --tta, makes the right mask longer.
@@ -36,12 +37,6 @@ class Drawing:
 
     def __init__(self):
         self.names = []  # of the scans that they were given
-
-    def start(self, jobs):
-        pass
-
-    def count(self):
-        return 1
 
     def share_out(self, work, jobs):
         for job in jobs:
