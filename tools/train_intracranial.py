@@ -4,8 +4,9 @@
     python tools/train_intracranial.py HEAD_MAPS -o models/intracranial.safetensors \\
         --steps 900 --seed 1 --init first.safetensors
 
-Those two runs made the shipped weights. HEAD_MAPS is a folder of SynthSeg's whole-head training
-label maps, named by their numbers. The held-out ones of `set_aside.py` are passed over.
+Those two runs rebuild the shipped weights, with other random heads. Repeat a command to resume it.
+HEAD_MAPS is a folder of SynthSeg's whole-head training label maps, named by their numbers. The
+held-out ones of `set_aside.py` are passed over.
 """
 
 import argparse
@@ -15,17 +16,18 @@ from statistics import mean
 import torch
 from set_aside import HELD_OUT_HEAD_MAPS
 
+from hipposeg.core import threads
 from hipposeg.core.structures import INTRACRANIAL
 from hipposeg.io.files import digest
-from hipposeg.models.architectures import DEFAULT_ARCH
+from hipposeg.models.architectures import DEFAULT_ARCH, RECIPES
 from hipposeg.models.devices import choose_device
 from hipposeg.models.torch_backend import TorchModel
 from hipposeg.models.weights import EVERY_CONTRAST, Description, open_weights
 from hipposeg.pipeline.half_heads import SPACING_MM
-from hipposeg.training.heads.learn import learn
 from hipposeg.training.heads.maps import HalfHeads, half_heads_of, read_map
-
-STEPS_A_LINE = 50
+from hipposeg.training.heads.task import PaintedHeads
+from hipposeg.training.loop import fit
+from hipposeg.training.optimise import Optimiser
 
 
 def main() -> None:
@@ -33,28 +35,33 @@ def main() -> None:
     parser.add_argument("maps", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--batch-size", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--init", type=Path, help="weights to go on from")
-    parser.add_argument("--device", default="cpu")
-    arguments = parser.parse_args()
+    parser.add_argument("--device", default="auto")
+    args = parser.parse_args()
 
-    device = choose_device(arguments.device)
-    files = sorted(arguments.maps.glob("*.nii.gz"))
+    threads.reuse_freed_memory()
+    device = choose_device(args.device)
+    files = sorted(args.maps.glob("*.nii.gz"))
     files = [file for file in files if file.name.partition(".")[0] not in HELD_OUT_HEAD_MAPS]
     source = HalfHeads(*(layer.to(device) for layer in half_heads_of([*map(read_map, files)])))
-    torch.manual_seed(arguments.seed)
-    if arguments.init:
-        model = TorchModel.load(open_weights(arguments.init, INTRACRANIAL), device)
+    torch.manual_seed(args.seed)
+    if args.init:
+        model = TorchModel.load(open_weights(args.init, INTRACRANIAL), device)
     else:
         model = TorchModel.untrained(DEFAULT_ARCH, device)
-    losses = []
-    for loss in learn(model.network, source, arguments.steps):
-        losses.append(loss)
-        if len(losses) % STEPS_A_LINE == 0:
-            print(f"step {len(losses)}: loss {mean(losses[-STEPS_A_LINE:]):.3f}", flush=True)
+    checkpoint = args.output.with_suffix(".checkpoint")
+    settings = {"steps": args.steps, "batch_size": args.batch_size, "seed": args.seed}
+    history = fit(
+        PaintedHeads(model.network, source, **settings),
+        Optimiser(model.network, RECIPES[DEFAULT_ARCH].learning_rate, args.steps),
+        args.seed,
+        checkpoint,
+    )
     run = {
         "data": [{"name": "head_maps", "cases": len(files), "people": len(files)}],
-        "settings": {"arch": DEFAULT_ARCH, "steps": arguments.steps, "seed": arguments.seed},
+        "settings": {"arch": DEFAULT_ARCH, **settings},
         "scans": sorted(digest([file]) for file in files),
     }
     model.description = Description(
@@ -66,7 +73,9 @@ def main() -> None:
         structures=(INTRACRANIAL, "scalp"),
         spacing_mm=(SPACING_MM,) * 3,
     )
-    model.save(arguments.output)
+    model.save(args.output)
+    checkpoint.unlink(missing_ok=True)
+    print(f"The loss ended at {mean(history.losses[-200:]):.4f}")
 
 
 if __name__ == "__main__":

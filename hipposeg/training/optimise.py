@@ -11,6 +11,9 @@ from torch import Tensor, nn
 CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 MOMENTUM = 0.9
 KERNEL_DECAY = 0.05
+# In a batch of mixed contrasts, batch norm's statistics swing from step to step, whereas
+# prediction uses their average. So the last steps of such a run train with the average too.
+FROZEN_NORM_SHARE = 0.35
 
 
 @cache
@@ -34,6 +37,13 @@ def _cpu_has_bfloat16() -> bool:
     """Only Linux says so in a file. Elsewhere training stays in float32, which is always safe."""
     flags = Path("/proc/cpuinfo")
     return flags.exists() and "avx512_bf16" in flags.read_text()
+
+
+def freeze_norms(network: nn.Module) -> None:
+    """Have batch norm use its averages, and keep them, until `network.train()` is next called."""
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm3d):
+            layer.eval()
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:

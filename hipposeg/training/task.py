@@ -16,13 +16,10 @@ from hipposeg.training.augment.draw import Batch, centred, draw
 from hipposeg.training.augment.recipe import AUGMENTATIONS
 from hipposeg.training.augment.stock import Stock
 from hipposeg.training.loss import segmentation_loss
-from hipposeg.training.optimise import training_precision
+from hipposeg.training.optimise import FROZEN_NORM_SHARE, freeze_norms, training_precision
 from hipposeg.training.patches import Patch
 from hipposeg.training.settings import Settings
 
-# In a batch of mixed contrasts, batch norm's statistics swing from step to step, whereas
-# prediction uses their average. So the last steps of such a run train with the average too.
-FROZEN_NORM_SHARE = 0.35
 SLICES = 8  # that a planar network sees of each crop
 RESIDENT_PATCHES = 1000  # stay on the device, in 1.6 GB
 TURNS = 4  # of a larger set, each patch is on the device about this many times in a run
@@ -63,9 +60,7 @@ class Segmentation:
 
     def begin(self, step: int) -> None:
         if step >= self._frozen_from:
-            for layer in self._network.modules():
-                if isinstance(layer, torch.nn.BatchNorm3d):
-                    layer.eval()
+            freeze_norms(self._network)
         count = len(self._patches)
         turns = 1 if count <= RESIDENT_PATCHES else TURNS * count // RESIDENT_PATCHES
         if (turn := step * turns // self._settings.steps) != self._turn:

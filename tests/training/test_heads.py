@@ -6,7 +6,9 @@ from hipposeg.core.geometry import Volume, affine
 from hipposeg.nn.compact import CompactTrCapsNet
 from hipposeg.pipeline import half_heads
 from hipposeg.pipeline.registration.flatten import flattened
-from hipposeg.training.heads import learn, maps, scanning
+from hipposeg.training import loop
+from hipposeg.training.heads import maps, scanning, task
+from hipposeg.training.optimise import Optimiser
 
 RADIUS_MM = 62
 
@@ -28,7 +30,7 @@ def ball():
 
 def test_painted_heads_vary_in_size_and_lie_as_left_halves(ball):
     torch.manual_seed(0)
-    crops, truth = learn.draw(ball, 4)
+    crops, truth = task.draw(ball, 4)
     assert crops.shape == (4, 1, 24, 56, 48) and crops.isfinite().all()
     volumes_mm3 = truth[:, 0].sum((1, 2, 3)) * half_heads.SPACING_MM**3
     sizes = volumes_mm3 / (2 / 3 * np.pi * RADIUS_MM**3)
@@ -44,13 +46,14 @@ def test_training_flattens_a_head_as_registration_does(head):
     assert np.median(np.abs(found - expected)[expected > 0.5]) < 0.02
 
 
-def test_a_few_steps_lower_the_loss(ball, monkeypatch):
-    monkeypatch.setattr(learn, "BATCH_SIZE", 1)
-    monkeypatch.setattr(learn, "POOL_BATCHES", 1)
-    monkeypatch.setattr(learn, "PASSES", 5)
-    monkeypatch.setattr(learn, "FROZEN_NORM_SHARE", 0)
+def test_a_few_steps_lower_the_loss(ball, monkeypatch, tmp_path):
+    monkeypatch.setattr(task, "POOL_BATCHES", 1)
+    monkeypatch.setattr(task, "PASSES", 5)
+    monkeypatch.setattr(task, "FROZEN_NORM_SHARE", 0)
     torch.manual_seed(0)
-    losses = list(learn.learn(CompactTrCapsNet(width=8), ball, 5))
+    network = CompactTrCapsNet(width=8)
+    heads = task.PaintedHeads(network, ball, steps=5, batch_size=1, seed=0)
+    losses = loop.fit(heads, Optimiser(network, 8e-3, 5), 0, tmp_path / "checkpoint").losses
     assert losses[-1] < 0.9 * losses[0]
 
 
