@@ -43,6 +43,7 @@ CV_COLUMNS = (
     START_COLUMN,
 )
 WEIGHTS = "model.safetensors"
+FINAL = "final"  # the stage that trains on everyone, after the folds
 # What a new run's folder may hold: our own cache, and what file managers and servers leave behind.
 HARMLESS = re.compile(
     r"cache|\..*|(eh)?thumbs\.db|desktop\.ini|icon\r|@eadir|__macosx", re.IGNORECASE
@@ -127,7 +128,7 @@ class Run:
         with gpu_memory_guard("Lower --batch-size in a new run"):
             for fold in self._folds(only_fold):
                 self.train_fold(fold, held_out[fold], cases, on_step)
-                if only_fold is None and self.settings.folds:  # else the run is at its end
+                if FINAL in self.stages(only_fold):  # else the run is at its end
                     self.report()
             if only_fold is None:
                 self.finish(cases, on_step)
@@ -136,7 +137,7 @@ class Run:
     def stages(self, only_fold: int | None) -> list[str]:
         """The models that `carry_out` trains, by the names that it gives to `on_step`."""
         has_final = bool(self.settings.folds) and only_fold is None
-        return [f"fold-{fold}" for fold in self._folds(only_fold)] + ["final"] * has_final
+        return [f"fold-{fold}" for fold in self._folds(only_fold)] + [FINAL] * has_final
 
     def is_trained(self, stage: str) -> bool:
         return (self.folder / stage / WEIGHTS).exists()
@@ -162,7 +163,7 @@ class Run:
 
     def finish(self, cases: list[Case], on_step: OnStep) -> None:
         """The model to use: trained on everyone after cross-validation, else the one fold's own."""
-        folder = self.folder / ("final" if self.settings.folds else "fold-0")
+        folder = self.folder / (FINAL if self.settings.folds else "fold-0")
         with exclusive(folder / ".lock"):
             self._train(folder, cases, [], on_step)
             write_output(self.weights, (folder / WEIGHTS).read_bytes())
