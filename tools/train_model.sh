@@ -23,21 +23,30 @@ stages() {
 }
 
 # Blend a share of an earlier stage back in, and set the mask's threshold.
+blend() {
+    python "$(dirname "$0")/blend_weights.py" runs/{"$1","$2"}/model.safetensors \
+        --share "$3" --threshold "$4" -o "runs/$5/model.safetensors"
+}
+
+# Blend two stages, and end with a short one of the protocol's own.
 finish() {
-    python "$(dirname "$0")/blend_weights.py" runs/stage-{"$1","$2"}/model.safetensors \
-        -o "runs/$name/model.safetensors" "${@:3}"
+    local protocol=$1 threshold=$2 seed=$3
+    blend "${@:4}" "$threshold" "$protocol-blend"
+    retrain "$protocol" --init "runs/$protocol-blend/model.safetensors" --steps 400 \
+        --learning-rate 0.0007 --seed "$seed" -o "runs/$protocol-last"
+    blend "$protocol-last" "$protocol-blend" 0.1 "$threshold" "$name"
 }
 
 case $name in
 harvard-2)
     stages
-    finish 3 1 --share 0.2 --threshold 0.48
+    finish harvard 0.48 4 stage-3 stage-1 0.2
     ;;
 freesurfer-2)
     stages
     retrain freesurfer --init runs/stage-3/model.safetensors --steps 1600 \
         --learning-rate 0.0015 --seed 3 -o runs/stage-4
-    finish 4 2 --share 0.4 --threshold 0.44
+    finish freesurfer 0.44 5 stage-4 stage-2 0.4
     ;;
 decathlon-1)
     hipposeg train --data "$data/decathlon" --licence "CC BY-SA 4.0" -o runs/decathlon-1

@@ -76,10 +76,10 @@ def test_atrophy_leaves_no_fluid_under_what_is_left(stock):
     assert (hippocampus(labels)[is_under_tissue & (hippocampus(old) > 0.99)] > 0.9).all()
 
 
-def test_atrophy_reaches_from_mild_to_that_of_late_dementia(stock):
+def test_atrophy_reaches_from_mild_to_beyond_that_of_late_dementia(stock):
     old, _, labels = changed(disease.shrink, stock, 24)
     left = hippocampus(labels).sum(SPACE) / hippocampus(old).sum(SPACE)
-    assert 0.2 < left.min() < 0.5
+    assert 0.1 < left.min() < 0.25
     assert left.max() > 0.75
 
 
