@@ -72,7 +72,7 @@ EDITIONS = (  # of each model, oldest first
         2,
         "harvard-2.safetensors",
         "6505d56b5a547b5c",
-        "Dice 0.91 on 5 held-out HCP people, and 0.83 on other manual labels; amygdala 0.87",
+        "Dice 0.91 on 5 held-out HCP people, and 0.84 on other manual labels; amygdala 0.87",
         WarningLevels(confidence=0.81, agreement=0.92, unusable_agreement=0.7),
     ),
     Edition(
