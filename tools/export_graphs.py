@@ -7,6 +7,7 @@ tensor as the weights file does, so one graph serves every file of that architec
 """
 
 import argparse
+import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 from unittest.mock import patch
@@ -25,10 +26,13 @@ from hipposeg.models.onnx_backend import GRAPHS, INPUT, WEIGHT_PREFIX
 from hipposeg.models.torch_backend import build
 from hipposeg.models.weights import Description
 from hipposeg.nn.base import Network, Output, restack
+from hipposeg.nn.capsules import CapsuleStack, length, squash
 from hipposeg.nn.compact import Block, CompactTrCapsNet, Decoder, Features
 
 HANDS = 4  # the compact networks halve the slices twice, which leaves one
 WIDE = 32  # with fewer channels, the sums in `winograd` cost more than it saves
+BLOCK = 16  # the fast layout holds channels in blocks of up to this many
+TINY = 1e-12  # what `length` adds under its root
 
 
 class Predictor(nn.Module):
@@ -104,8 +108,13 @@ def winograd(hands: Sequence[Tensor], taps: Sequence[Tensor], bias: Tensor) -> l
 
 def less(one: Tensor, other: Tensor) -> Tensor:
     """The difference, through a convolution, since a subtraction would leave the fast layout."""
-    channels = one.shape[1]
-    return one + F.conv2d(other, one.new_full((channels, 1, 1, 1), -1), groups=channels)
+    return one + times(other, -1)
+
+
+def times(hand: Tensor, factor: float) -> Tensor:
+    """A product as a convolution, so that it and any sum with it are in the fast layout."""
+    channels = hand.shape[1]
+    return F.conv2d(hand, hand.new_full((channels, 1, 1, 1), factor), groups=channels)
 
 
 class DealtBlock(Block):
@@ -116,7 +125,8 @@ class DealtBlock(Block):
         gain = norm.weight / (norm.running_var + norm.eps).sqrt()
         bias, gain = norm.bias - norm.running_mean * gain, gain.view(-1, 1, 1, 1)
         if conv.transposed:
-            return hands.grown(conv.weight * gain, bias, conv.stride).each(F.relu)
+            grown = hands.grown(conv.weight * gain, bias, conv.stride).each(F.relu)
+            return grown if len(bias) % BLOCK else grown.each(lambda hand: times(hand, 1))
         return hands.convolved(conv.weight * gain[:, None], bias, conv.stride).each(F.relu)
 
 
@@ -137,13 +147,42 @@ class DealtDecoder(Decoder):
         return restack(refined.each(lambda hand: F.conv2d(hand, weight, bias)).slices(), 1)
 
 
+class DealtCapsules(CapsuleStack):
+    """The same routing, with fewer passes over the primary capsules, which are the large tensor.
+
+    They are never squashed: each one's factor goes into its couplings. And a slice's T types share
+    one matrix product, in which a type's votes are 0 for the channels of the others.
+    """
+
+    def forward(self, features: Hands) -> tuple[Tensor, Tensor]:
+        types, classes, dims, _ = self.classes.weight.shape
+        is_own = torch.eye(types).repeat_interleave(dims, 1)  # (T, C)
+        votes = self.classes.weight.repeat(1, 1, types, 1) * is_own[:, None, :, None]
+        votes = votes.transpose(0, 1).flatten(1, 2)  # (J, T·C, D)
+        raw = features.each(self.primary.conv)
+        squares = raw.each(lambda hand: F.conv2d(hand * hand, is_own[..., None, None])).slices()
+        grid, squares = squares.shape[2:], squares.flatten(2)[:, :, None]  # (Z, T, 1, N)
+        factors = (squares + TINY).sqrt() / (squares + (1 + TINY))
+        children = raw.slices().flatten(2)  # (Z, C, N)
+        gains = votes / math.sqrt(types * grid.numel())
+        couplings = factors.new_full((1, 1, classes, 1), 1 / classes)
+        pooled = (factors[:, :, 0] @ children.mT).flatten(1)
+        capsules = earlier = squash(pooled @ (gains / classes))  # (J, Z, D)
+        for _ in range(self.classes.rounds - 1):
+            expected = (earlier @ votes.mT).unflatten(2, (types, -1)).permute(1, 2, 0, 3)
+            agreement = (expected.flatten(1, 2) @ children).unflatten(1, (types, classes))
+            couplings = (agreement * factors).softmax(dim=2)  # (Z, T, J, N)
+            pooled = ((couplings * factors).flatten(1, 2) @ children.mT).unflatten(1, (types, -1))
+            capsules = squash(pooled.permute(2, 0, 1, 3).flatten(2) @ gains)
+            earlier = earlier + capsules
+        lengths = (squares * factors * factors + TINY).sqrt()
+        return length(capsules).T, (lengths * couplings).sum(dim=1).unflatten(2, grid)
+
+
 class DealtTrCapsNet(CompactTrCapsNet):
     def forward(self, crops: Tensor) -> Output:
         first, features = self.features(crops)
-        primary = self.capsules.primary.conv
-        slices = features.each(primary).slices()
-        with patch.object(primary, "forward", lambda convolved: convolved):
-            lengths, traceback = self.capsules(slices)
+        lengths, traceback = self.capsules(features)
         return Output(
             self.decoder(Hands.dealt(traceback), first),
             restack(lengths, 1),
@@ -156,6 +195,7 @@ DEALT = {
     Block: DealtBlock,
     Features: DealtFeatures,
     Decoder: DealtDecoder,
+    CapsuleStack: DealtCapsules,
     CompactTrCapsNet: DealtTrCapsNet,
 }
 
@@ -168,7 +208,7 @@ def softmax(logits: Tensor, dim: int) -> Tensor:
 
 def export(description: Description) -> None:
     network = build(description).eval()
-    for block in network.modules():
+    for block in () if network.planar else network.modules():
         block.__class__ = DEALT.get(type(block), type(block))
     with patch.multiple(Tensor, softmax=softmax, square=lambda x: x * x):
         model = torch.onnx.export(
