@@ -13,14 +13,18 @@ def spectrum_of(data: Array, shape: Sequence[int] | None = None) -> Array:
     if shape and tuple(shape) != data.shape:  # NumPy would transform short lines one at a time
         data = np.pad(data, [(0, new - old) for old, new in zip(data.shape, shape, strict=True)])
     # Unless it is asked to scale, NumPy works in float64, which takes up to five times as long.
-    spectrum = np.fft.rfftn(data, norm="forward")
+    spectrum = np.fft.rfft(data, norm="forward")
+    for axis in (1, 0):
+        np.fft.fft(spectrum, axis=axis, norm="forward", out=spectrum)
     spectrum *= data.size
     return spectrum
 
 
 def image_of(spectrum: Array, shape: Sequence[int]) -> Array:
-    """The inverse of `spectrum_of`."""
-    return np.fft.irfftn(spectrum, shape, (0, 1, 2))
+    """The inverse of `spectrum_of`. It overwrites `spectrum`."""
+    for axis in (0, 1):
+        np.fft.ifft(spectrum, axis=axis, out=spectrum)
+    return np.fft.irfft(spectrum, shape[2])
 
 
 def fast_size(least: int) -> int:

@@ -145,9 +145,11 @@ def largest_gap_mm(one: Array, other: Array, shape: Sequence[int]) -> float:
 
 def bounding_box(mask: Array, margin: int = 0) -> Box:
     """The smallest box round a mask's voxels, plus a margin. It is empty for an empty mask."""
-    box = [slice(None)] * mask.ndim
+    box, is_unsigned = [slice(None)] * mask.ndim, mask.dtype.kind == "u"
     for axis in np.argsort(np.abs(mask.strides))[::-1]:  # each axis narrows the search for the next
-        (hit,) = np.nonzero(mask[*box].any(axis=tuple(a for a in range(mask.ndim) if a != axis)))
+        part, others = mask[*box], tuple(a for a in range(mask.ndim) if a != axis)
+        # `any` would first turn labels into booleans, which takes three times as long.
+        (hit,) = np.nonzero(part.max(others, initial=0) if is_unsigned else part.any(others))
         if not hit.size:
             return (slice(0, 0),) * mask.ndim
         box[axis] = slice(max(hit[0] - margin, 0), hit[-1] + margin + 1)
@@ -156,7 +158,12 @@ def bounding_box(mask: Array, margin: int = 0) -> Box:
 
 def voxels_of(mask: Array) -> Array:
     """As `np.argwhere`, and several times as fast where few voxels are in the mask."""
-    return np.transpose(np.unravel_index(np.flatnonzero(mask), mask.shape))
+    rest, indices = np.flatnonzero(mask), []
+    for size in mask.shape[:0:-1]:  # NumPy divides by one number far faster than it unravels
+        rows = rest // max(size, 1)
+        indices.append(rest - rows * size)
+        rest = rows
+    return np.transpose([rest, *indices[::-1]])
 
 
 def dice(one: Array, other: Array) -> float:

@@ -33,31 +33,41 @@ class ScaledScan:
         block = np.minimum(block, self.stored.data.shape)
         shape = self.stored.data.shape // block
         data = self.stored.data[tuple(map(slice, shape * block))]
+        forwards = _forwards(data)
+        data = data[forwards]
         mean = np.empty_like(data, np.float32, shape=shape)
         # Slabs that lie together in memory stay in the processor's cache until they are summed.
-        slowest = int(np.abs(data.strides).argmax())
+        slowest = int(np.argmax(data.strides))
         for start in range(0, shape[slowest], LAYERS_AT_ONCE):
             before, end = (slice(None),) * slowest, start + LAYERS_AT_ONCE
             total = self._clipped(data[*before, start * block[slowest] : end * block[slowest]])
             for axis in (2, 1, 0):  # one order for all, so that the stored one cannot matter
                 lines, step = total.swapaxes(0, axis), block[axis]
-                total = reduce(np.add, (lines[n::step] for n in range(step))).swapaxes(0, axis)
+                terms = (lines[n::step] for n in range(step)[forwards[axis]])
+                total = reduce(np.add, terms).swapaxes(0, axis)
             mean[*before, start:end] = total / ((self.high - self.low) * int(block.prod()))
+        mean = mean[forwards]
         to_stored = affine(np.diag(block), (block - 1) / 2)
         return Volume(np.ascontiguousarray(mean), self.stored.voxel_to_world @ to_stored)
 
     def _scaled(self, data: Array) -> Array:
-        values = self._clipped(data)
+        forwards = _forwards(data)
+        values = self._clipped(data[forwards])
         values /= self.high - self.low
-        return values.astype(np.float32, copy=False)
+        return values.astype(np.float32, copy=False)[forwards]
 
     def _clipped(self, data: Array) -> Array:
         """A copy, counted from `low`."""
-        # NumPy is several times as fast where it goes forwards through memory.
-        forwards = tuple(slice(None, None, -1 if step < 0 else 1) for step in data.strides)
-        values = data[forwards].astype(np.result_type(data.dtype, np.float32))
-        values -= self.low
-        return values.clip(0, BRIGHTEST * (self.high - self.low), out=values)[forwards]
+        values = data.astype(np.result_type(data.dtype, np.float32))
+        if self.low:
+            values -= self.low
+        limits = np.array([0, BRIGHTEST * (self.high - self.low)], values.dtype)
+        return values.clip(*limits, out=values)
+
+
+def _forwards(data: Array) -> Box:
+    """The flips that make an array run forwards in memory, where NumPy is several times as fast."""
+    return tuple(slice(None, None, -1 if step < 0 else 1) for step in data.strides)
 
 
 def prepare(scan: Volume, path: Path | None) -> ScaledScan:

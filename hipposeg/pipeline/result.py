@@ -156,12 +156,15 @@ class Result:
 
     def structures(self) -> nib.Nifti1Image:
         """The mask with its `neighbours`."""
-        image = self.mask()
-        data = np.asarray(image.dataobj).reshape(self.scan.data.shape)  # a view, as is `upright`
-        upright = Volume(data, self.scan.voxel_to_world).upright().data
+        data = np.asarray(self.mask().dataobj).reshape(self.scan.data.shape)
+        return image_like(self.scan, self.add_neighbours(data))
+
+    def add_neighbours(self, mask: Array) -> Array:
+        """Draw the `neighbours` into the voxels (X, Y, Z) of `mask()`, and return those."""
+        upright = Volume(mask, self.scan.voxel_to_world).upright().data  # a view
         for key, found in self.neighbours.items():
             upright[found.box][found.mask & (upright[found.box] == 0)] = LABEL_TABLE[key].number
-        return image_like(self.scan, data)
+        return mask
 
     def icv_mask(self) -> nib.Nifti1Image:
         """1 within the cranial cavity. It raises, with the reason, where that has no volume."""

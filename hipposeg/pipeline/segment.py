@@ -21,6 +21,7 @@ from hipposeg.core.geometry import (
     voxels_of,
 )
 from hipposeg.core.pieces import largest_piece
+from hipposeg.core.sparse import sparse_on_grid
 from hipposeg.core.structures import AMYGDALA, NEIGHBOURS
 from hipposeg.models.model import CropOutput, Model
 from hipposeg.pipeline import crop
@@ -172,13 +173,11 @@ def _restore(views: list[View], grid: Volume) -> Hippocampus:
     )
     box = grid.box_around(found if len(found) else corners(to_world[0], crop_grid.SHAPE))
     target = grid.part(box)
+    to_crops = (np.linalg.inv(t) @ target.voxel_to_world for t in to_world)
     restored = np.array(
         [
-            [
-                Volume(part, t).on_grid(target.voxel_to_world, target.data.shape)
-                for part in view.parts
-            ]
-            for t, view in zip(to_world, views, strict=True)
+            sparse_on_grid(view.parts, to_crop, target.data.shape)
+            for to_crop, view in zip(to_crops, views, strict=True)
         ]
     )
     first, second = restored[:2].sum(axis=1) > views[0].threshold

@@ -55,13 +55,11 @@ def outcome_of(
         return Outcome(record, picture=picture)
     image = result.mask()
     mask, files = encode(image), {kind: encode(result.extra(kind)) for kind in extras}
+    voxels = np.asarray(image.dataobj).reshape(result.scan.data.shape)
     record = replace(
         record,
         mask_digest=digest_of(mask),
-        sides=side_digests(
-            np.asarray(image.dataobj).reshape(result.scan.data.shape), result.kept_sides
-        ),
+        sides=side_digests(voxels, result.kept_sides),
         extras={kind: digest_of(file) for kind, file in files.items()},
     )
-    structures = np.asarray(result.structures().dataobj).reshape(result.scan.data.shape)
-    return Outcome(record, mask, picture, files, pack(structures))
+    return Outcome(record, mask, picture, files, pack(result.add_neighbours(voxels)))

@@ -5,7 +5,8 @@ import pytest
 from scipy import fft, ndimage
 
 from hipposeg.core import filters, fourier, interpolation, pieces
-from hipposeg.core.geometry import Volume, rotation, translation, voxels_of
+from hipposeg.core.geometry import Volume, bounding_box, rotation, translation, voxels_of
+from hipposeg.core.sparse import sparse_on_grid
 
 RANDOM = np.random.default_rng(0)
 SHAPES = [(17, 12, 9), (2, 30, 1)]
@@ -37,12 +38,34 @@ def test_interpolation_is_scipys_within_the_image_and_beyond_it(shape, shift, mo
     voxels = np.tensordot(grid[:3, :3], np.indices(size), 1) + grid[:3, 3, None, None, None]
     expected = ndimage.map_coordinates(data, voxels, float, order=1, mode="nearest")
     np.testing.assert_allclose(interpolation.trilinear(data, voxels), expected, atol=1e-3)
+    expected_or_not = ndimage.map_coordinates(data, voxels, float, order=1, cval=-1)
+    np.testing.assert_allclose(
+        interpolation.trilinear(data, voxels, -1), expected_or_not, atol=1e-3
+    )
     is_outside = ((voxels.T < -0.5) | (np.subtract(shape, 0.5) < voxels.T)).any(axis=-1).T
     found = Volume(data, np.eye(4)).on_grid(grid, size, outside=-1)
     np.testing.assert_allclose(found, np.where(is_outside, -1, expected), atol=1e-3)
     nearest = ndimage.map_coordinates(data, voxels, order=0, mode="nearest")
     found = Volume(data, np.eye(4)).on_grid(grid, size, order=0, outside=-1)
     assert (found == np.where(is_outside, -1, nearest)).all()
+
+
+@pytest.mark.parametrize(
+    "grid", [rotation(30, -2, 20) @ np.diag([0.4, 0.7, 1.3, 1]), translation([-2.5, -0.5, 0.5])]
+)
+@pytest.mark.parametrize("shape", [(21, 19, 12), (4, 0, 3)])
+def test_sparse_layers_are_resampled_as_any_others_are(grid, shape, monkeypatch):
+    monkeypatch.setattr(interpolation, "POINTS_AT_ONCE", 500)
+    layers = np.maximum(RANDOM.random((2, *SHAPES[0]), np.float32) - 0.98, 0)
+    expected = [Volume(layer, np.eye(4)).on_grid(grid, shape) for layer in layers]
+    np.testing.assert_array_equal(sparse_on_grid(layers, grid, shape), expected, strict=True)
+
+
+@pytest.mark.parametrize(("dtype", "label"), [(bool, 1), (np.uint8, 53), (np.int16, -3)])
+def test_a_bounding_box_is_scipys(dtype, label):
+    mask = np.zeros(SHAPES[0], dtype, order="F")
+    mask[3, 11, 4] = mask[8, 2, 5] = label
+    assert [bounding_box(mask)] == ndimage.find_objects((mask != 0).astype(int))
 
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.3, 0.6, 1])

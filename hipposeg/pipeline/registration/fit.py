@@ -115,9 +115,8 @@ class Registration:
     @property
     def head_size_mm3(self) -> float:
         """The template's brain volume, scaled as the fit scales it."""
-        return float(
-            template.brain_mask().sum() * template.SPACING_MM**3 * self.whole.scales.prod()
-        )
+        voxels = np.count_nonzero(template.brain_mask())
+        return float(voxels * template.SPACING_MM**3 * self.whole.scales.prod())
 
 
 def sample(image: Volume, template_to_world: Array, places_mm: Array) -> Array:
@@ -125,7 +124,4 @@ def sample(image: Volume, template_to_world: Array, places_mm: Array) -> Array:
     to_voxels = np.linalg.inv(image.voxel_to_world) @ template_to_world
     voxels = to_voxels[:3, :3] @ places_mm.T
     voxels += to_voxels[:3, 3:]
-    values = trilinear(image.data, voxels)
-    last = np.array(image.data.shape, float)[:, None] - 1
-    values[((voxels < 0) | (voxels > last)).any(axis=0)] = np.nan
-    return values
+    return trilinear(image.data, voxels, outside=np.nan)
