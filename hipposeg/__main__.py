@@ -18,6 +18,9 @@ def main() -> None:
         signal.signal(signal.SIGINT, interrupt)
     try:
         try:
+            from hipposeg.cli.head_start import start_workers
+
+            start_workers(sys.argv[1:])
             from hipposeg.cli import app
 
             app.main()

@@ -187,10 +187,11 @@ class Runner:
         """Check all that a call names now, so that a fault in it costs no segmenting."""
         from hipposeg.cohort.scoring import open_offer
         from hipposeg.cohort.study import open_study
-        from hipposeg.models.weights import open_weights
 
         call, model = choices.call, choices.model
         if call.extras and model.choice:
+            from hipposeg.models.weights import open_weights
+
             open_weights(model.choice).require(call.extras, "--save-")
         offer = open_offer(call.norms, planned.jobs if planned else None) if call.norms else None
         if offer:

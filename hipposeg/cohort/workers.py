@@ -28,6 +28,7 @@ CONNECT_SECONDS = 15
 MAX_DEFAULT_JOBS = 8  # each takes a few hundred megabytes
 PRELOADED = "hipposeg.pipeline.run"
 _STARTING = threading.Lock()  # a start changes `__main__` and the environment for a moment
+_EARLY: "dict[Hardware, Processes]" = {}  # started before anyone asked for them
 
 
 class Workers(Protocol):
@@ -60,8 +61,21 @@ class Hardware:
     def workers(self) -> AbstractContextManager[Workers]:
         if self.scheduler:
             return closing(Cluster(self.scheduler))
+        return closing(_EARLY.pop(self) if self in _EARLY else self.processes())
+
+    def processes(self) -> "Processes":
         cores = self.threads or threads.available()
-        return closing(Processes(self.jobs or min(cores, MAX_DEFAULT_JOBS), cores))
+        return Processes(self.jobs or min(cores, MAX_DEFAULT_JOBS), cores)
+
+
+def start_early() -> None:
+    """Start the workers that the first call for the default `Hardware` will get.
+
+    This is for a process that has no threads yet and has loaded no library. Linux can copy such a
+    one safely, and that is quicker than starting Python anew.
+    """
+    processes = _EARLY[Hardware()] = Hardware().processes()
+    processes.start_all("fork" if sys.platform == "linux" else "spawn")
 
 
 class Processes:
@@ -72,12 +86,22 @@ class Processes:
     def __init__(self, most: int, cores: int) -> None:
         self._most, self._cores, self._threads_each = most, cores, 1
         self._processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
+        self._may_be_too_many = False
 
-    def start(self, jobs: int) -> None:
+    def start(self, jobs: int, method: str = "spawn") -> None:
         count = min(self._most, jobs)
+        if self._may_be_too_many:
+            self._may_be_too_many = False
+            for connection in list(self._processes)[count:]:
+                self._end(connection)
         while len(self._processes) < count:
             self._threads_each = max(1, self._cores // count)
-            self._spawn()
+            self._spawn(method)
+
+    def start_all(self, method: str) -> None:
+        """Before the jobs are counted. The next `start` ends those that would have none."""
+        self.start(self._most, method)
+        self._may_be_too_many = True
 
     def count(self) -> int:
         return self._most
@@ -121,10 +145,12 @@ class Processes:
         for connection in list(self._processes):
             self._end(connection)
 
-    def _spawn(self) -> Connection:
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe()
+    def _spawn(self, method: str = "spawn") -> Connection:
+        context: Any = multiprocessing.get_context(method)
+        ours, theirs = multiprocessing.Pipe()
         process = context.Process(target=_serve, args=[theirs], daemon=True)
+        if method == "spawn" and sys.platform != "win32":
+            resource_tracker.ensure_running()  # its own start would let Ctrl-C through again
         with _STARTING, _ctrl_c_held_back(), _main_hidden(), threads.limited(self._threads_each):
             process.start()
             self._processes[ours] = process
@@ -144,7 +170,6 @@ def _ctrl_c_held_back() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # its own start would let the signal through again
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield

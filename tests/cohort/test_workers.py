@@ -90,6 +90,29 @@ def test_a_job_that_kills_its_worker_fails_alone(monkeypatch):
         assert dict(processes.share_out(abs, jobs)) == {-1: 1, jobs[1]: None, -2: 2}
 
 
+def test_early_workers_serve_one_call_and_those_without_a_job_are_ended():
+    program = """
+import multiprocessing, operator, os
+from hipposeg.cohort import workers
+workers.threads.available = lambda: 3
+workers.start_early()
+early = {child.pid for child in multiprocessing.active_children()}
+for _ in range(2):
+    with workers.Hardware().workers() as found:
+        pids = {pid for _, pid in found.share_out(operator.call, [os.getpid] * 2)}
+        print(len(early), len(pids & early), len(multiprocessing.active_children()))
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert (ran.stdout.decode().splitlines(), ran.stderr) == (["3 2 2", "3 0 2"], b"")
+
+
+def test_early_workers_end_with_a_command_that_is_refused(tmp_path):
+    """A worker that lived on would hold the pipes open, and this would wait for ever."""
+    command = [*COMMAND, "predict", "in", "-o", "out", "--no-such-flag"]
+    ran = subprocess.run(command, capture_output=True, check=False, cwd=tmp_path)
+    assert (ran.returncode, b"Traceback" in ran.stderr, list(tmp_path.iterdir())) == (2, False, [])
+
+
 def test_on_a_gpu_the_parent_runs_the_model_for_every_worker(cli, head, monkeypatch):
     """A CPU model stands in. A worker that loaded its own would be refused the absent GPU."""
     model, crops = shared_model(), []
