@@ -71,11 +71,11 @@ class Hardware:
 def start_early() -> None:
     """Start the workers that the first call for the default `Hardware` will get.
 
-    This is for a process that has no threads yet and has loaded no library. Linux can copy such a
-    one safely, and that is quicker than starting Python anew.
+    They are forked, which is safe only on Linux, in a process that has no threads yet.
     """
-    processes = _EARLY[Hardware()] = Hardware().processes()
-    processes.start_all("fork" if sys.platform == "linux" else "spawn")
+    if sys.platform == "linux":
+        processes = _EARLY[Hardware()] = Hardware().processes()
+        processes.fork_all()
 
 
 class Processes:
@@ -85,10 +85,24 @@ class Processes:
 
     def __init__(self, most: int, cores: int) -> None:
         self._most, self._cores, self._threads_each = most, cores, 1
-        self._processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
+        # None for a worker's own copies, which end when their connection or this process does.
+        self._processes: dict[Connection, multiprocessing.process.BaseProcess | None] = {}
         self._may_be_too_many = False
 
-    def start(self, jobs: int, method: str = "spawn") -> None:
+    def fork_all(self) -> None:
+        """Before the jobs are counted: the next `start` ends the workers that would have none."""
+        ours, theirs = zip(*(multiprocessing.Pipe() for _ in range(self._most)), strict=True)
+        self._threads_each, self._may_be_too_many = max(1, self._cores // self._most), True
+        first = multiprocessing.get_context("fork").Process(
+            target=_serve_as_many, args=[ours, theirs, self._threads_each], daemon=True
+        )
+        with _ctrl_c_held_back():
+            first.start()
+            self._processes = dict.fromkeys(ours) | {ours[0]: first}
+        for connection in theirs:
+            connection.close()
+
+    def start(self, jobs: int) -> None:
         count = min(self._most, jobs)
         if self._may_be_too_many:
             self._may_be_too_many = False
@@ -96,12 +110,7 @@ class Processes:
                 self._end(connection)
         while len(self._processes) < count:
             self._threads_each = max(1, self._cores // count)
-            self._spawn(method)
-
-    def start_all(self, method: str) -> None:
-        """Before the jobs are counted. The next `start` ends those that would have none."""
-        self.start(self._most, method)
-        self._may_be_too_many = True
+            self._spawn()
 
     def count(self) -> int:
         return self._most
@@ -145,11 +154,11 @@ class Processes:
         for connection in list(self._processes):
             self._end(connection)
 
-    def _spawn(self, method: str = "spawn") -> Connection:
-        context: Any = multiprocessing.get_context(method)
-        ours, theirs = multiprocessing.Pipe()
+    def _spawn(self) -> Connection:
+        context = multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=[theirs], daemon=True)
-        if method == "spawn" and sys.platform != "win32":
+        if sys.platform != "win32":
             resource_tracker.ensure_running()  # its own start would let Ctrl-C through again
         with _STARTING, _ctrl_c_held_back(), _main_hidden(), threads.limited(self._threads_each):
             process.start()
@@ -158,9 +167,9 @@ class Processes:
         return ours
 
     def _end(self, connection: Connection) -> None:
-        process = self._processes.pop(connection)
-        process.kill()
-        process.join()
+        if process := self._processes.pop(connection):
+            process.kill()
+            process.join()
         connection.close()
 
 
@@ -187,6 +196,37 @@ def _main_hidden() -> Iterator[None]:
         sys.modules["__main__"] = main
 
 
+def _serve_as_many(
+    parents: Sequence[Connection], connections: Sequence[Connection], threads_each: int
+) -> None:
+    """Load what a cohort's scans need once, then become a worker for each of `connections`."""
+    for connection in parents:
+        connection.close()
+    threads.limit(1)  # a library's threads would not survive the fork
+    _preload()
+    from hipposeg.pipeline.registration import prepare_template
+
+    prepare_template()
+    for module in ("hipposeg.cohort.segmenting", "hipposeg.report.picture"):
+        importlib.import_module(module)
+    own = connections[0]
+    for connection in connections[1:]:
+        if not os.fork():
+            own = connection
+            break
+    for connection in {*connections} - {own}:
+        connection.close()
+    threads.limit(threads_each)
+    _serve(own)
+
+
+def _preload() -> None:
+    gc.disable()  # imports make many lasting objects, which are not worth sweeping
+    threads.reuse_freed_memory()
+    import_nibabel_alone()
+    importlib.import_module(PRELOADED)
+
+
 def _serve(connection: Connection) -> None:
     """A worker's life. It leaves Ctrl-C to the parent, and ends when that does, even by kill -9."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -197,10 +237,7 @@ def _serve(connection: Connection) -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-    gc.disable()  # imports make many lasting objects, which are not worth sweeping
-    threads.reuse_freed_memory()
-    import_nibabel_alone()
-    importlib.import_module(PRELOADED)
+    _preload()
     gc.freeze()
     gc.enable()
     with suppress(EOFError, ConnectionError):

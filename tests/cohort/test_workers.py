@@ -29,7 +29,7 @@ def test_kill_9_leaves_whole_files_and_no_workers(cli, in_process, head, tmp_pat
     copies(head, tmp_path / "in", *(f"{i}.nii.gz" for i in range(8)))
     with psutil.Popen([*COMMAND, "predict", "in", "-o", "out"]) as process:
         wait_for(lambda: list(tmp_path.glob("out/.hipposeg/*.json")))
-        children = process.children()
+        children = process.children(recursive=True)
         process.kill()
     wait_for(
         lambda: not any(c.is_running() and c.status() != psutil.STATUS_ZOMBIE for c in children)
@@ -90,20 +90,30 @@ def test_a_job_that_kills_its_worker_fails_alone(monkeypatch):
         assert dict(processes.share_out(abs, jobs)) == {-1: 1, jobs[1]: None, -2: 2}
 
 
-def test_early_workers_serve_one_call_and_those_without_a_job_are_ended():
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+def test_early_workers_serve_one_call_and_outlive_each_other():
     program = """
-import multiprocessing, operator, os
+import functools, operator, os, psutil, time
 from hipposeg.cohort import workers
 workers.threads.available = lambda: 3
 workers.start_early()
-early = {child.pid for child in multiprocessing.active_children()}
-for _ in range(2):
-    with workers.Hardware().workers() as found:
-        pids = {pid for _, pid in found.share_out(operator.call, [os.getpid] * 2)}
-        print(len(early), len(pids & early), len(multiprocessing.active_children()))
+while len(early := psutil.Process().children(recursive=True)) < 3:
+    time.sleep(0.01)
+def served(found):
+    return {pid for _, pid in found.share_out(operator.call, [os.getpid] * 2)}
+with workers.Hardware().workers() as found:
+    pids = served(found)
+    (spare,) = [one for one in early if one.pid not in pids]
+    while spare.status() != psutil.STATUS_ZOMBIE:
+        time.sleep(0.01)
+    deadly = functools.partial(os._exit, 9)
+    print([result for _, result in found.share_out(operator.call, [deadly] * 2)])
+    print(len(served(found) - pids))
+with workers.Hardware().workers() as again:
+    print(again is found)
 """
-    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
-    assert (ran.stdout.decode().splitlines(), ran.stderr) == (["3 2 2", "3 0 2"], b"")
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (ran.stdout.decode().splitlines(), ran.stderr) == (["[None, None]", "2", "False"], b"")
 
 
 def test_early_workers_end_with_a_command_that_is_refused(tmp_path):
