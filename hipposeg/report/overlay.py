@@ -136,7 +136,8 @@ def mask_of(result: Result, side: str) -> Volume:
 def grey_on(scan: ScaledScan, plane: Plane) -> Array:
     """The scan on a plane. It is sampled little finer than its voxels and enlarged, for speed."""
     rows, columns, _ = plane.shape
-    pixel_mm = np.linalg.norm(plane.pixel_to_world[:3, 0])
+    # Rounded, or its last bit would decide the shape where that comes to a half.
+    pixel_mm = round(float(np.linalg.norm(plane.pixel_to_world[:3, 0])), 6)
     step = max(0.8 * min(*scan.stored.spacing_mm, 1.0) / pixel_mm, 1.0)
     shape = (max(round(rows / step), 1), max(round(columns / step), 1), 1)
     steps = np.divide(plane.shape, shape)
