@@ -28,7 +28,7 @@ CONNECT_SECONDS = 15
 MAX_DEFAULT_JOBS = 8  # each takes a few hundred megabytes
 PRELOADED = "hipposeg.pipeline.run"
 _STARTING = threading.Lock()  # a start changes `__main__` and the environment for a moment
-_EARLY: "dict[Hardware, Processes]" = {}  # started before anyone asked for them
+_EARLY: "list[Processes]" = []  # started before anyone asked for them
 
 
 class Workers(Protocol):
@@ -61,7 +61,8 @@ class Hardware:
     def workers(self) -> AbstractContextManager[Workers]:
         if self.scheduler:
             return closing(Cluster(self.scheduler))
-        return closing(_EARLY.pop(self) if self in _EARLY else self.processes())
+        is_usual = not (self.threads or self.jobs)
+        return closing(_EARLY.pop() if _EARLY and is_usual else self.processes())
 
     def processes(self) -> "Processes":
         cores = self.threads or threads.available()
@@ -69,13 +70,15 @@ class Hardware:
 
 
 def start_early() -> None:
-    """Start the workers that the first call for the default `Hardware` will get.
+    """Start the workers that the first call with no `threads` or `jobs` of its own will get.
 
     They are forked, which is safe only on Linux, in a process that has no threads yet.
     """
     if sys.platform == "linux":
-        processes = _EARLY[Hardware()] = Hardware().processes()
-        processes.fork_all()
+        processes = Hardware().processes()
+        with suppress(OSError):  # at a limit on processes or files; the later start reports it
+            processes.fork_all()
+            _EARLY.append(processes)
 
 
 class Processes:
@@ -87,14 +90,14 @@ class Processes:
         self._most, self._cores, self._threads_each = most, cores, 1
         # None for a worker's own copies, which end when their connection or this process does.
         self._processes: dict[Connection, multiprocessing.process.BaseProcess | None] = {}
-        self._may_be_too_many = False
+        self._awaits_count = False
 
     def fork_all(self) -> None:
-        """Before the jobs are counted: the next `start` ends the workers that would have none."""
+        """Before the jobs are counted: the next `start` shares out the cores among the workers."""
         ours, theirs = zip(*(multiprocessing.Pipe() for _ in range(self._most)), strict=True)
-        self._threads_each, self._may_be_too_many = max(1, self._cores // self._most), True
+        self._awaits_count = True
         first = multiprocessing.get_context("fork").Process(
-            target=_serve_as_many, args=[ours, theirs, self._threads_each], daemon=True
+            target=_serve_as_many, args=[ours, theirs], daemon=True
         )
         with _ctrl_c_held_back():
             first.start()
@@ -104,10 +107,13 @@ class Processes:
 
     def start(self, jobs: int) -> None:
         count = min(self._most, jobs)
-        if self._may_be_too_many:
-            self._may_be_too_many = False
+        if self._awaits_count:
+            self._awaits_count, self._threads_each = False, max(1, self._cores // max(count, 1))
             for connection in list(self._processes)[count:]:
                 self._end(connection)
+            for connection in self._processes:
+                with suppress(OSError):  # a dead worker shows when its reply is awaited
+                    connection.send(self._threads_each)
         while len(self._processes) < count:
             self._threads_each = max(1, self._cores // count)
             self._spawn()
@@ -196,9 +202,7 @@ def _main_hidden() -> Iterator[None]:
         sys.modules["__main__"] = main
 
 
-def _serve_as_many(
-    parents: Sequence[Connection], connections: Sequence[Connection], threads_each: int
-) -> None:
+def _serve_as_many(parents: Sequence[Connection], connections: Sequence[Connection]) -> None:
     """Load what a cohort's scans need once, then become a worker for each of `connections`."""
     for connection in parents:
         connection.close()
@@ -216,8 +220,9 @@ def _serve_as_many(
             break
     for connection in {*connections} - {own}:
         connection.close()
-    threads.limit(threads_each)
-    _serve(own)
+    with suppress(EOFError, ConnectionError):  # it was not needed after all
+        threads.limit(own.recv())
+        _serve(own)
 
 
 def _preload() -> None:

@@ -116,6 +116,22 @@ with workers.Hardware().workers() as again:
     assert (ran.stdout.decode().splitlines(), ran.stderr) == (["[None, None]", "2", "False"], b"")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+def test_early_workers_serve_any_device_and_a_lone_one_gets_every_core():
+    program = """
+import os, psutil
+from hipposeg.cohort import workers
+workers.threads.available = lambda: 3
+workers.start_early()
+(first,) = psutil.Process().children()
+with workers.Hardware(device="cuda").workers() as found:
+    print(*(result for _, result in found.share_out(os.getenv, ["OMP_NUM_THREADS"])))
+    print(psutil.Process().children() == [first])
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (ran.stdout.split(), ran.stderr) == ([b"3", b"True"], b"")
+
+
 def test_early_workers_end_with_a_command_that_is_refused(tmp_path):
     """A worker that lived on would hold the pipes open, and this would wait for ever."""
     command = [*COMMAND, "predict", "in", "-o", "out", "--no-such-flag"]
