@@ -102,7 +102,8 @@ def crops_a_second(patches: list[Patch], device: str, steps: int, checkpoint: Pa
 
 
 def kill_and_resume(data: Path, run: Path, device: str, steps: int) -> None:
-    command = ["train", "--data", data, "--init", "decathlon", "--device", device]
+    """Fine-tuning `harvard` goes through every augmentation, and the neighbours' loss."""
+    command = ["train", "--data", data, "--init", "harvard", "--device", device]
     command = list(map(str, [*command, "--steps", steps, "-o", run]))
     checkpoint, quiet = run / "fold-0" / "checkpoint.safetensors", subprocess.DEVNULL
     with subprocess.Popen([*CHECKPOINTING, *command], stdout=quiet, stderr=quiet) as first:

@@ -181,13 +181,15 @@ def main() -> None:
     settings = Settings("compact", args.steps, args.seed, MARGIN_WEIGHT, args.learning_rate)
     settings = replace(settings, batch_size=args.batch_size, contrast="any", borrow_parts=True)
     shares = [*protocol.labelled.values(), *protocol.taught.values(), protocol.painted_share]
+    # A command resumes only its own work.
+    begun = f"{args.init.digest}-{args.steps}x{args.batch_size}-{args.learning_rate}-{args.seed}"
     history = fit(
         Segmentation(
             model.network, patches, [], settings, source_shares=shares, frozen_norm_share=1
         ),
         Optimiser(model.network, args.learning_rate, args.steps),
         args.seed,
-        args.output / "checkpoint.safetensors",
+        args.output / f"{begun}.checkpoint",
         lambda step: print(step, flush=True) if step % 1000 == 0 else None,
     )
     run["settings"] = asdict(settings) | {"init": args.init.digest}

@@ -6,7 +6,8 @@
 #
 # The second editions start from the first, and learn from its masks. The first editions were
 # trained with the augmentation of hipposeg 0.2, and `decathlon` with that of 0.1: check out that
-# release, and run its copy of this script, to rebuild them as they were.
+# release, and run its copy of this script, to rebuild them as they were. Only the last stage of the
+# shipped second editions shrank crops as hard as today's recipe does, so check the thresholds again.
 set -euo pipefail
 name=${1:?name an edition} data=${2:?give the data folder}
 export OMP_NUM_THREADS=1

@@ -1,4 +1,4 @@
-"""The training loop. Each step draws from its own seed, so a resumed run ends the same."""
+"""The training loop. Each step has its own seed, so on a CPU a resumed run ends the same."""
 
 import time
 from collections.abc import Callable, Iterator
