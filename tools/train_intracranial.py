@@ -51,7 +51,7 @@ def main() -> None:
         model = TorchModel.load(open_weights(args.init, INTRACRANIAL), device)
     else:
         model = TorchModel.untrained(DEFAULT_ARCH, device)
-    checkpoint = args.output.with_suffix(".checkpoint")
+    checkpoint = args.output.with_suffix(f".{args.steps}x{args.batch_size}-{args.seed}.checkpoint")
     settings = {"steps": args.steps, "batch_size": args.batch_size, "seed": args.seed}
     history = fit(
         PaintedHeads(model.network, source, **settings),

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
-from hipposeg.core.geometry import Volume, affine
+from hipposeg.core.geometry import Volume, affine, transform
 from hipposeg.nn.compact import CompactTrCapsNet
 from hipposeg.pipeline import half_heads
 from hipposeg.pipeline.registration.flatten import flattened
@@ -55,6 +57,30 @@ def test_a_few_steps_lower_the_loss(ball, monkeypatch, tmp_path):
     heads = task.PaintedHeads(network, ball, steps=5, batch_size=1, seed=0)
     losses = loop.fit(heads, Optimiser(network, 8e-3, 5), 0, tmp_path / "checkpoint").losses
     assert losses[-1] < 0.9 * losses[0]
+
+
+def test_a_step_sees_the_same_heads_wherever_the_run_began(ball, monkeypatch):
+    monkeypatch.setattr(task, "POOL_BATCHES", 1)
+    network = CompactTrCapsNet(width=8)
+
+    def loss_at_last(steps):
+        heads = task.PaintedHeads(network, ball, steps=100, batch_size=1, seed=0)
+        for step in steps:
+            heads.begin(step)
+        return heads.loss(None).item()
+
+    assert loss_at_last([0, task.PASSES]) == loss_at_last([task.PASSES]) != loss_at_last([0])
+
+
+def test_the_head_is_cut_where_its_grid_says(intact):
+    image = intact.registration.image
+    places = transform(image.voxel_to_world, np.moveaxis(np.indices(image.data.shape), 0, 3))
+    ramp = Volume((500 + places @ [1, 2, 3]).astype(np.float32), image.voxel_to_world)
+    head = half_heads.cut(replace(intact.registration, image=ramp))
+    seen = np.argwhere(head.data)
+    assert len(seen) > head.data.size / 2
+    expected = 500 + transform(head.voxel_to_world, seen) @ [1, 2, 3]
+    np.testing.assert_allclose(head.data[*seen.T], expected, atol=0.01)
 
 
 def test_halves_are_joined_as_they_were_split():

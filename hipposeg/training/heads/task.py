@@ -25,7 +25,7 @@ def draw(source: HalfHeads, batch: int) -> tuple[Tensor, Tensor]:
 
 
 class PaintedHeads:
-    """A `loop.Task`. Each pool is painted from its own seed, so a resumed run ends the same."""
+    """A `loop.Task`. Each pool is painted from its own seed, so a resumed run sees the same."""
 
     def __init__(
         self, network: Network, source: HalfHeads, steps: int, batch_size: int, seed: int
