@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,8 @@ def test_three_scans_give_a_row_for_each_side_and_a_picture(cli, head):
     assert float(left["change_mm3"]) == pytest.approx(first_mm3 * percent / 100, abs=0.2)
     assert float(left["percent_low"]) < -6 < float(left["percent_high"]) < 0
     assert float(right["percent_low"]) < 0 < float(right["percent_high"])
-    assert f"at each scan: +0.0%, +0.0%, {percent:+.1f}%" in ran.out
+    shown = re.search(r"at each scan: \+0\.0%, \+0\.0%, (-\d\.\d)%", ran.out)[1]
+    assert float(shown) == pytest.approx(percent, abs=0.051)  # the table has one more digit
     picture = Image.open("q.png").convert("RGB")
     reds = []  # inward is red, and the left side is the upper row; the colour bar is left out
     for top in (0, picture.height // 2):
