@@ -45,7 +45,9 @@ def test_change_is_measured_once_and_follows_review(cli, head, inline, monkeypat
     image = nib.load(path)
     labels = np.asarray(image.dataobj).copy()
     labels[labels == 53] = 0
-    labels[:, :45] = 0
+    labels[:, :44] = 0
+    x, y, z = np.argwhere(labels == 17)[0]
+    labels[x - 4, y, z] = 17  # a stray dab, which is doubted
     nib.save(nib.Nifti1Image(labels, image.affine, image.header), path)
     Cohort("out").rebuild()
     assert {(r["status"], r["percent"]) for r in rows("out/change.csv")} == {("failed", "")}
