@@ -178,7 +178,7 @@ def train(
             steps or (pace.fine_tuning_steps if init else pace.steps),
             seed,
             recipe.margin_weight if margin_weight is None else margin_weight,
-            learning_rate or recipe.learning_rate * pace.rate * (FINE_TUNING_RATE if init else 1),
+            learning_rate or recipe.learning_rate * (FINE_TUNING_RATE if init else 1),
             folds,
             numbering,
             licence,

@@ -70,10 +70,9 @@ def take_step(task: Task, optimiser: Optimiser, seed: int, step: int) -> Tensor:
     optimiser.network.train()
     task.begin(step)
     torch.manual_seed(np.random.default_rng([seed, step]).integers(2**62))
-    optimiser.schedule(step)
     with _fastest_convolutions():
         loss = task.loss(np.random.default_rng([seed, step, 1]))
-        optimiser.step(loss)
+        optimiser.step(loss, step)
     return loss.detach()
 
 

@@ -75,19 +75,16 @@ class Optimiser:
         self.device = rest[0].device
         self.adam = torch.optim.AdamW(rest, rate, fused=not rest[0].is_meta)
 
-    def schedule(self, step: int) -> None:
-        """Set the rate of step number `step`, counted from 0."""
+    def step(self, loss: Tensor, step: int) -> None:
+        """Back-propagate `loss`, and take step number `step`, counted from 0."""
         warm = min(1.0, (step + 1) / min(100, 1 + self.steps // 20))
         rate = self.rate * warm * (1 + math.cos(math.pi * step / self.steps)) / 2
         self.adam.param_groups[0]["lr"] = rate
-
-    def step(self, loss: Tensor) -> None:
-        """Back-propagate `loss`, and take one step at the scheduled rate."""
         self.network.zero_grad()
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
         self.adam.step()
-        dtype, rate = training_dtype(self.device), self.adam.param_groups[0]["lr"]
+        dtype = training_dtype(self.device)
         for kernel, momentum in self.momenta.items():
             assert kernel.grad is not None
             momentum.lerp_(kernel.grad, 1 - MOMENTUM)

@@ -7,16 +7,15 @@ from hipposeg.core.structures import Numbering
 
 
 class Pace(NamedTuple):
-    """The default batch size, steps and rate for one kind of device."""
+    """The default batch size and steps for one kind of device."""
 
     batch_size: int
     steps: int
     fine_tuning_steps: int
-    rate: float  # times the architecture's own
 
 
 # A CPU learns fastest from many small steps. A GPU takes a large step in the time of a small one.
-CPU_PACE, GPU_PACE = Pace(2, 8000, 500, 1), Pace(32, 1200, 250, 1)
+CPU_PACE, GPU_PACE = Pace(2, 8000, 500), Pace(32, 1200, 250)
 FINE_TUNING_RATE = 0.4  # times the rate from scratch
 
 

@@ -121,8 +121,8 @@ def test_borrowed_parts_give_a_new_model_parts_on_labels_without_any(cli, head):
 
 def test_a_run_keeps_the_defaults_of_the_device_that_it_began_on(cli, data, monkeypatch):
     command = ["train", "--data", "d", "--init", "decathlon", "--device", "cpu"]
-    monkeypatch.setattr(train, "CPU_PACE", on_cpu := Pace(1, 9, 2, 1))
-    monkeypatch.setattr(train, "GPU_PACE", on_gpu := Pace(3, 9, 1, 0.5))
+    monkeypatch.setattr(train, "CPU_PACE", on_cpu := Pace(1, 9, 2))
+    monkeypatch.setattr(train, "GPU_PACE", on_gpu := Pace(3, 9, 1))
     for name, first, then in (("a", on_cpu, on_gpu), ("b", on_gpu, on_cpu)):
         for pace in (first, then):
             monkeypatch.setattr(train, "pace_of", lambda _, pace=pace: pace)
