@@ -33,7 +33,8 @@ def publish(records: Records, study: Study) -> CohortTable:
         write_colour_tables(output)
         courses = publish_change(output, table)
         _draw_edits(entries)
-        write_report(output / REPORT, entries, table.decisions, table.scoring.in_use, courses)
+        norms, doubts = table.scoring.in_use, table.scoring.doubts
+        write_report(output / REPORT, entries, table.decisions, norms, courses, doubts)
     return table
 
 

@@ -79,7 +79,8 @@ class Scoring:
     norms: dict[str, Norms] = field(default_factory=dict)  # by their label, the newest last
     ties: list[Tie] = field(default_factory=list)
     cells: dict[str, dict[str, Any]] = field(default_factory=dict)  # by the entry's name
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # of what this call's norms changed
+    doubts: list[str] = field(default_factory=list)  # that hold for as long as the scores do
 
     @property
     def in_use(self) -> dict[str, Norms]:
@@ -120,7 +121,7 @@ def score_entries(records: Records, entries: Sequence[Entry], offer: Offer | Non
     if offer:
         notes += _of_offer(offer, same, entries, before, cells)
     ties = [Tie(e.record.mask, e.record.added, tied[e.name]) for e in entries if e.name in tied]
-    return Scoring(known, ties, cells, [*notes, *_of_use(known, entries, cells)])
+    return Scoring(known, ties, cells, notes, list(_of_use(known, entries, cells)))
 
 
 def _label(name: str, norms: Norms) -> str:

@@ -66,6 +66,7 @@ def table_of(records: Records, study: Study) -> CohortTable:
         *remarks,
         *account.notes,
         *scoring.notes,
+        *scoring.doubts,
     ]
     notes += cautions([entry.row for entry in full])
     return CohortTable(

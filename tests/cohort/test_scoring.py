@@ -10,12 +10,14 @@ import pytest
 
 from cohort.folders import table
 from helpers import assert_refused
+from hipposeg.cohort import publish
 from hipposeg.core.measurement import Measurement
 from hipposeg.models.weights import open_weights
 from hipposeg.norms.curve import StudyCurve
 from hipposeg.norms.file import norms_text
 from hipposeg.norms.scores import Norms
 from hipposeg.norms.sites import Site
+from hipposeg.report.cohort.page import write_report
 
 SCANS = {"a1": "A", "a2": "A", "b1": "B"}
 
@@ -119,6 +121,17 @@ def test_a_fit_that_is_done_again_leaves_no_old_score_at_a_site_that_it_dropped(
         write_norms("n.json", 3000, **by_site(*sites))
         predict("in", "n.json")
         assert scorers() == expected
+
+
+def test_the_report_keeps_the_doubts_of_its_scores_and_no_passing_note(predict, monkeypatch):
+    monkeypatch.setattr(publish, "write_report", write_report)
+    write_people(**SCANS)
+    report = Path("out/report.html")
+    assert "also scores" in predict("in/A", "a.json")
+    assert ("differ in site" in report.read_text(), "also scores" in report.read_text()) == (1, 0)
+    predict("in/B", "b.json")
+    predict("in")
+    assert ("differ in site" in report.read_text(), "several norms" in report.read_text()) == (0, 1)
 
 
 def test_norms_that_know_no_site_warn_when_they_score_several(predict):

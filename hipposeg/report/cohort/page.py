@@ -50,6 +50,7 @@ def write_report(
     decisions: Mapping[str, Decision],
     norms: Mapping[str, Norms],
     courses: Sequence[Row] = (),
+    doubts_of_scores: Sequence[str] = (),
 ) -> None:
     """`entries` have the full table's rows, which name their `norms` by label.
 
@@ -71,6 +72,7 @@ def write_report(
         cautions=[
             *cautions([scan.row for scan in scans]),
             *doubts_in_brief({e.name: e.acquisition for e in entries}),
+            *doubts_of_scores,
         ],
         checked_before=sum(bool(scan.row["checks_message"]) for scan in scans),
         listing=listing,
