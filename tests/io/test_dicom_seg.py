@@ -206,6 +206,12 @@ def test_an_image_is_referred_to_only_by_a_uid_of_its_own(tmp_path):
     }
 
 
+@pytest.mark.parametrize("name", ["StudyInstanceUID", "FrameOfReferenceUID", "SeriesInstanceUID"])
+def test_words_in_place_of_a_uid_count_as_none(tmp_path, name):
+    seg = made_of(tmp_path, changed(lambda k, file: file.add_new(name, "LO", f"匿名{k}")))
+    assert all(one.value.is_valid for one in seg.iterall() if one.VR == "UI")
+
+
 def test_one_lossy_slice_makes_it_lossy(tmp_path):
     seg = made_of(tmp_path, changed(lossy_and_anonymised))
     assert (seg.LossyImageCompression, seg.LossyImageCompressionRatio) == ("01", 8)

@@ -35,7 +35,7 @@ def patient_and_study(header: Dataset) -> Dataset:
     if text(header, "SpecificCharacterSet") and not is_ascii(made):
         made.update(copied(header, ["SpecificCharacterSet"]))
     for name in ("StudyInstanceUID", "FrameOfReferenceUID"):
-        setattr(made, name, text(header, name) or uid.generate_uid())
+        setattr(made, name, _uid(header, name) or uid.generate_uid())
     return made
 
 
@@ -61,8 +61,8 @@ def references_to(slices: Sequence[SourceSlice], study: str) -> tuple[Dataset, l
         return Dataset(), []
     listed = item(SourceImageSequence=list(map(_reference, headers)))
     others = []
-    for members in group(headers, lambda header: text(header, "StudyInstanceUID") or study):
-        own = text(members[0], "StudyInstanceUID") or study
+    for members in group(headers, lambda header: _uid(header, "StudyInstanceUID") or study):
+        own = _uid(members[0], "StudyInstanceUID") or study
         if own == study:
             listed.ReferencedSeriesSequence = _by_series(members)
         else:
@@ -84,10 +84,10 @@ def _is_lossy(header: Dataset) -> bool:
 def _by_series(headers: list[Dataset]) -> list[Dataset]:
     return [
         item(
-            SeriesInstanceUID=text(members[0], "SeriesInstanceUID") or uid.generate_uid(),
+            SeriesInstanceUID=_uid(members[0], "SeriesInstanceUID") or uid.generate_uid(),
             ReferencedInstanceSequence=list(map(_reference, members)),
         )
-        for members in group(headers, lambda header: text(header, "SeriesInstanceUID"))
+        for members in group(headers, lambda header: _uid(header, "SeriesInstanceUID"))
     ]
 
 
@@ -105,4 +105,10 @@ def _reference(header: Dataset, frame: int | None = None) -> Dataset:
 
 def _sop_uid(header: Dataset, kind: str) -> str:
     """An image's SOP "Class" or "Instance" UID. Its file's meta header has a copy of each."""
-    return text(header, f"SOP{kind}UID") or text(header.file_meta, f"MediaStorageSOP{kind}UID")
+    return _uid(header, f"SOP{kind}UID") or _uid(header.file_meta, f"MediaStorageSOP{kind}UID")
+
+
+def _uid(header: Dataset, name: str) -> str:
+    """Empty if it is absent, or is text that a UID's characters cannot hold."""
+    found = text(header, name)
+    return found if found.isascii() else ""
