@@ -222,7 +222,7 @@ def _serve_as_many(parents: Sequence[Connection], connections: Sequence[Connecti
         connection.close()
     with suppress(EOFError, ConnectionError):  # it was not needed after all
         threads.limit(own.recv())
-        _serve(own)
+        _serve(own, is_loaded=True)
 
 
 def _preload() -> None:
@@ -232,7 +232,7 @@ def _preload() -> None:
     importlib.import_module(PRELOADED)
 
 
-def _serve(connection: Connection) -> None:
+def _serve(connection: Connection, is_loaded: bool = False) -> None:
     """A worker's life. It leaves Ctrl-C to the parent, and ends when that does, even by kill -9."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -242,7 +242,8 @@ def _serve(connection: Connection) -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-    _preload()
+    if not is_loaded:
+        _preload()
     gc.freeze()
     gc.enable()
     with suppress(EOFError, ConnectionError):

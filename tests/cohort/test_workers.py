@@ -132,6 +132,22 @@ with workers.Hardware(device="cuda").workers() as found:
     assert (ran.stdout.split(), ran.stderr) == ([b"3", b"True"], b"")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+def test_early_workers_load_once_between_them():
+    program = """
+import os
+from hipposeg.cohort import workers
+workers.threads.available = lambda: 2
+preload = workers._preload
+workers._preload = lambda: (os.write(1, b"loaded "), preload())
+workers.start_early()
+with workers.Hardware().workers() as found:
+    print(*sorted(result for _, result in found.share_out(abs, [-1, -2])))
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (ran.stdout, ran.stderr) == (b"loaded 1 2\n", b"")
+
+
 def test_early_workers_end_with_a_command_that_is_refused(tmp_path):
     """A worker that lived on would hold the pipes open, and this would wait for ever."""
     command = [*COMMAND, "predict", "in", "-o", "out", "--no-such-flag"]
