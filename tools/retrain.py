@@ -189,7 +189,7 @@ def main() -> None:
         ),
         Optimiser(model.network, args.learning_rate, args.steps),
         args.seed,
-        args.output / f"{begun}.checkpoint",
+        args.output / f"{args.protocol}-{begun}.checkpoint",
         lambda step: print(step, flush=True) if step % 1000 == 0 else None,
     )
     run["settings"] = asdict(settings) | {"init": args.init.digest}

@@ -47,11 +47,13 @@ def main() -> None:
     files = [file for file in files if file.name.partition(".")[0] not in HELD_OUT_HEAD_MAPS]
     source = HalfHeads(*(layer.to(device) for layer in half_heads_of([*map(read_map, files)])))
     torch.manual_seed(args.seed)
+    begun = f"{args.steps}x{args.batch_size}-{args.seed}"  # a command resumes only its own work
     if args.init:
-        model = TorchModel.load(open_weights(args.init, INTRACRANIAL), device)
+        init = open_weights(args.init, INTRACRANIAL)
+        model, begun = TorchModel.load(init, device), f"{init.digest}-{begun}"
     else:
         model = TorchModel.untrained(DEFAULT_ARCH, device)
-    checkpoint = args.output.with_suffix(f".{args.steps}x{args.batch_size}-{args.seed}.checkpoint")
+    checkpoint = args.output.with_suffix(f".{begun}.checkpoint")
     settings = {"steps": args.steps, "batch_size": args.batch_size, "seed": args.seed}
     history = fit(
         PaintedHeads(model.network, source, **settings),
