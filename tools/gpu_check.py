@@ -16,16 +16,20 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import torch
 
 import hipposeg
-from hipposeg.core import threads
+from hipposeg.core import crop_grid, threads
 from hipposeg.core.geometry import dice
 from hipposeg.models.architectures import DEFAULT_ARCH, RECIPES
+from hipposeg.models.backends import shared_model
 from hipposeg.models.catalogue import CATALOGUE
 from hipposeg.models.devices import choose_device
 from hipposeg.models.torch_backend import TorchModel
 from hipposeg.training.dataset import gather
-from hipposeg.training.loop import fit
+from hipposeg.training.heads import maps
+from hipposeg.training.heads.task import PaintedHeads
+from hipposeg.training.loop import Task, fit
 from hipposeg.training.optimise import Optimiser
 from hipposeg.training.patches import Patch
 from hipposeg.training.settings import Settings, pace_of
@@ -42,6 +46,10 @@ CHECKPOINTING = [
 ]
 LEAST_DICE = 0.999
 LABELLED_SCANS = 3
+PLANAR = ("trcaps-4x20", "unet-3x7")
+FEW_STEPS = 3  # the last of the painted heads' has frozen norms
+MOST_GAP = 1e-3  # between two back ends' probabilities
+RADIUS_MM = 62  # of the round head's cavity
 
 
 def require(holds: bool, claim: str) -> None:
@@ -101,6 +109,48 @@ def crops_a_second(patches: list[Patch], device: str, steps: int, checkpoint: Pa
     return steps * size / (time.perf_counter() - times[warming - 1])
 
 
+def round_head() -> maps.HalfHeads:
+    """Half of a round head: white matter, 4 mm of fluid, 6 mm of bone and 8 mm of muscle."""
+    steps = np.indices(maps.HALF_SHAPE).T + 0.5 - np.divide(maps.HEAD_SHAPE, 2)
+    distance = torch.tensor(maps.SPACING_MM * np.linalg.norm(steps, axis=-1).T - RADIUS_MM)
+    none = torch.zeros_like(distance)
+    layers = {"bone": (distance > 0) & (distance <= 6), "muscle": (distance > 6) & (distance < 14)}
+    fields = (
+        [none, distance < -4],
+        [layers.get(name, none) for name in maps.OUTER_TISSUES],
+        [distance <= 0, distance],
+    )
+    return maps.HalfHeads(*(torch.stack([c.bfloat16() for c in f], -1)[None] for f in fields))
+
+
+def train_and_compare(name: str, model: TorchModel, task: Task, scratch: Path) -> None:
+    """After a few steps, the network on its device must agree with ONNX Runtime on the CPU."""
+    rate, file = RECIPES[model.description.arch].learning_rate, scratch / f"{name}.safetensors"
+    fit(task, Optimiser(model.network, rate, FEW_STEPS), 0, file.with_suffix(".checkpoint"))
+    model.save(file)
+    crops = [np.random.default_rng(0).random(crop_grid.SHAPE, np.float32)]
+    (own,), (cpu,) = model.run(crops), shared_model(file).run(crops)
+    gap = np.abs(own.probabilities - cpu.probabilities).max()
+    require(gap < MOST_GAP, f"{name} trained on {model.device}, and is within {gap:.0e} of the CPU")
+
+
+def train_the_others(patches: list[Patch], device: str, scratch: Path) -> None:
+    """The paper's planar networks, and the intracranial network's task."""
+    torch.manual_seed(0)
+    size = pace_of(device).batch_size
+    for arch in PLANAR:
+        model, recipe = TorchModel.untrained(arch, device), RECIPES[arch]
+        settings = Settings(
+            arch, FEW_STEPS, 0, recipe.margin_weight, recipe.learning_rate, batch_size=size
+        )
+        task = Segmentation(model.network, patches, patches[:1], settings)
+        train_and_compare(arch, model, task, scratch)
+    model = TorchModel.untrained(DEFAULT_ARCH, device)
+    source = maps.HalfHeads(*(layer.to(device) for layer in round_head()))
+    heads = PaintedHeads(model.network, source, FEW_STEPS, batch_size=2, seed=0)
+    train_and_compare("painted-heads", model, heads, scratch)
+
+
 def kill_and_resume(data: Path, run: Path, device: str, steps: int) -> None:
     """Fine-tuning `harvard` goes through every augmentation, and the neighbours' loss."""
     command = ["train", "--data", data, "--init", "harvard", "--device", device]
@@ -133,6 +183,7 @@ def check(scratch: Path, device: str, count: int, steps: int) -> None:
     patches = [
         p for case in gather([data], None, scratch / "run/cache").cases for p in case.patches
     ]
+    train_the_others(patches, device, scratch)
     speeds = [crops_a_second(patches, name, steps, scratch / "state") for name in ("cpu", device)]
     print(f"\n| | CPU, {threads.available()} cores | {device} |\n|---|---|---|")
     for name, figures, unit in (

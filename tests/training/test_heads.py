@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from gpu_check import RADIUS_MM, round_head
 
 from hipposeg.core.geometry import Volume, affine, transform
 from hipposeg.nn.compact import CompactTrCapsNet
@@ -12,22 +13,10 @@ from hipposeg.training import loop
 from hipposeg.training.heads import maps, scanning, task
 from hipposeg.training.optimise import Optimiser
 
-RADIUS_MM = 62
-
 
 @pytest.fixture(scope="module")
 def ball():
-    """Half of a round head: white matter, 4 mm of fluid, 6 mm of bone and 8 mm of muscle."""
-    steps = np.indices(maps.HALF_SHAPE).T + 0.5 - np.divide(maps.HEAD_SHAPE, 2)
-    distance = torch.tensor(maps.SPACING_MM * np.linalg.norm(steps, axis=-1).T - RADIUS_MM)
-    none = torch.zeros_like(distance)
-    layers = {"bone": (distance > 0) & (distance <= 6), "muscle": (distance > 6) & (distance < 14)}
-    fields = (
-        [none, distance < -4],
-        [layers.get(name, none) for name in maps.OUTER_TISSUES],
-        [distance <= 0, distance],
-    )
-    return maps.HalfHeads(*(torch.stack([c.bfloat16() for c in f], -1)[None] for f in fields))
+    return round_head()
 
 
 def test_painted_heads_vary_in_size_and_lie_as_left_halves(ball):
@@ -70,6 +59,15 @@ def test_a_step_sees_the_same_heads_wherever_the_run_began(ball, monkeypatch):
         return heads.loss(None).item()
 
     assert loss_at_last([0, task.PASSES]) == loss_at_last([task.PASSES]) != loss_at_last([0])
+
+
+def test_a_step_leaves_nothing_on_the_cpu_and_never_waits(ball, monkeypatch):
+    """`meta` tensors hold no values. Reading one raises, and so does a stray one on the CPU."""
+    monkeypatch.setattr(task, "POOL_BATCHES", 1)
+    network = CompactTrCapsNet(width=8).to("meta")
+    source = maps.HalfHeads(*(layer.to("meta") for layer in ball))
+    heads = task.PaintedHeads(network, source, steps=10, batch_size=2, seed=0)
+    assert loop.take_step(heads, Optimiser(network, 0.01, 10), 0, 9).is_meta
 
 
 def test_the_head_is_cut_where_its_grid_says(intact):
