@@ -23,7 +23,8 @@ HEAD_SHAPE = (2 * SHAPE[0], *SHAPE[1:])
 CENTRE_MM = (0.0, -18.0, 5.0)  # of the cranial cavity, in the template
 CAVITY, SCALP = 1, 2  # the network's classes; the scalp is all soft tissue outside the cavity
 GRID_TO_FRAME = centred_grid(HEAD_SHAPE, SPACING_MM)
-FINE_MM = 3.0  # along an axis with smaller voxels than this, two of them make one of the head's
+# Four places spread through a voxel, whose mean stands for the eight 2 mm voxels within it.
+SAMPLES_MM = ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))
 
 
 def frame(registration: Registration) -> Array:
@@ -34,19 +35,10 @@ def frame(registration: Registration) -> Array:
 
 def cut(registration: Registration) -> Volume:
     """The flattened scan on the head's grid. What is out of view is 0, as what was erased is."""
-    to_world = frame(registration) @ GRID_TO_FRAME
-    return Volume(_paired(registration.image).on_grid(to_world, HEAD_SHAPE, reach=0), to_world)
-
-
-def _paired(image: Volume) -> Volume:
-    """The mean of each block of 2 × 2 × 2 voxels, wherever it starts."""
-    is_fine = (image.spacing_mm < FINE_MM) & np.greater(image.data.shape, 1)
-    total = image.data
-    for axis in np.flatnonzero(is_fine):
-        lines = total.swapaxes(0, axis)
-        total = (lines[:-1] + lines[1:]).swapaxes(0, axis)
-    mean = total / np.float32(2 ** is_fine.sum())
-    return Volume(mean, image.voxel_to_world @ translation(is_fine / 2))
+    to_world = frame(registration)
+    grids = [to_world @ translation(offset) @ GRID_TO_FRAME for offset in SAMPLES_MM]
+    samples = [registration.image.on_grid(grid, HEAD_SHAPE, reach=0) for grid in grids]
+    return Volume(np.mean(samples, axis=0), to_world @ GRID_TO_FRAME)
 
 
 def halves(head: Array) -> list[Array]:

@@ -75,10 +75,14 @@ def test_the_head_is_cut_where_its_grid_says(intact):
     places = transform(image.voxel_to_world, np.moveaxis(np.indices(image.data.shape), 0, 3))
     ramp = Volume((500 + places @ [1, 2, 3]).astype(np.float32), image.voxel_to_world)
     head = half_heads.cut(replace(intact.registration, image=ramp))
-    seen = np.argwhere(head.data)
-    assert len(seen) > head.data.size / 2
-    expected = 500 + transform(head.voxel_to_world, seen) @ [1, 2, 3]
-    np.testing.assert_allclose(head.data[*seen.T], expected, atol=0.01)
+    head_mm = transform(head.voxel_to_world, np.moveaxis(np.indices(head.data.shape), 0, 3))
+    voxels = transform(np.linalg.inv(image.voxel_to_world), head_mm)
+    depth = np.minimum(voxels, np.subtract(image.data.shape, 1) - voxels).min(axis=-1)
+    is_within = depth > 1  # of the outermost voxels' centres
+    assert is_within.mean() > 0.5
+    expected = 500 + head_mm[is_within] @ [1, 2, 3]
+    np.testing.assert_allclose(head.data[is_within], expected, atol=0.01)
+    assert head.data[depth > 0.01].all() and not head.data[depth < -1].any()
 
 
 def test_halves_are_joined_as_they_were_split():
