@@ -214,10 +214,11 @@ def _serve_as_many(parents: Sequence[Connection], connections: Sequence[Connecti
     for module in ("hipposeg.cohort.segmenting", "hipposeg.report.picture"):
         importlib.import_module(module)
     own = connections[0]
-    for connection in connections[1:]:
-        if not os.fork():
-            own = connection
-            break
+    with suppress(OSError):  # at a limit on processes; the parent replaces those that are missing
+        for connection in connections[1:]:
+            if not os.fork():
+                own = connection
+                break
     for connection in {*connections} - {own}:
         connection.close()
     with suppress(EOFError, ConnectionError):  # it was not needed after all

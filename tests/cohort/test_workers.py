@@ -148,6 +148,26 @@ with workers.Hardware().workers() as found:
     assert (ran.stdout, ran.stderr) == (b"loaded 1 2\n", b"")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+def test_early_workers_that_cannot_be_forked_are_started_later_without_a_traceback():
+    program = """
+import os
+from hipposeg.cohort import workers
+workers.threads.available = lambda: 3
+fork, parent = os.fork, os.getpid()
+def fork_at_the_limit():
+    if os.getpid() != parent:
+        raise BlockingIOError(11, "Resource temporarily unavailable")
+    return fork()
+os.fork = fork_at_the_limit
+workers.start_early()
+with workers.Hardware().workers() as found:
+    print(*sorted(result for _, result in found.share_out(abs, [-1, -2, -3])))
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (ran.stdout, ran.stderr) == (b"1 2 3\n", b"")
+
+
 def test_early_workers_end_with_a_command_that_is_refused(tmp_path):
     """A worker that lived on would hold the pipes open, and this would wait for ever."""
     command = [*COMMAND, "predict", "in", "-o", "out", "--no-such-flag"]
