@@ -70,18 +70,18 @@ def test_a_run_keeps_its_names_and_leaves_out_what_it_skipped(cli, head, data):
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's /proc")
 def test_a_resumed_run_does_not_keep_its_checkpoint_mapped(cli, data, monkeypatch):
-    mapped, real = {}, loop.Optimiser.schedule
+    mapped, real = {}, loop.Optimiser.step
 
-    def schedule(self, number):
+    def step(self, loss, number):
         if number == 1 and not mapped:
             mapped[number] = None
             raise KeyboardInterrupt
         if number:
             mapped[number] = "checkpoint.safetensors" in Path("/proc/self/maps").read_text()
-        real(self, number)
+        real(self, loss, number)
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop.Optimiser, "schedule", schedule)
+    monkeypatch.setattr(loop.Optimiser, "step", step)
     command = ["train", "--data", "d", "--steps", 2, "--init", "decathlon"]
     assert [cli(*command).code for _ in range(2)] == [130, 0]
     assert mapped == {1: False}

@@ -76,8 +76,8 @@ import os
 from hipposeg.cli.app import main
 from hipposeg.training import loop
 
-schedule = loop.Optimiser.schedule
-loop.Optimiser.schedule = lambda self, n: schedule(self, n) if n < 2 else os._exit(137)
+step = loop.Optimiser.step
+loop.Optimiser.step = lambda self, loss, n: step(self, loss, n) if n < 2 else os._exit(137)
 loop.CHECKPOINT_SECONDS = 0
 main()
 """
@@ -94,16 +94,16 @@ def test_a_killed_run_resumes_to_the_very_same_weights(cli, crops):
 
 
 def test_resuming_repeats_no_step(cli, crops, monkeypatch):
-    steps, real = [], loop.Optimiser.schedule
+    steps, real = [], loop.Optimiser.step
 
-    def schedule(self, number):
+    def step(self, loss, number):
         steps.append(number)
         if steps == [0, 1, 2]:
             raise KeyboardInterrupt
-        real(self, number)
+        real(self, loss, number)
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop.Optimiser, "schedule", schedule)
+    monkeypatch.setattr(loop.Optimiser, "step", step)
     codes = [
         cli("train", "--data", crops, "--steps", 4, "--arch", "trcaps-2x6").code for _ in range(2)
     ]
