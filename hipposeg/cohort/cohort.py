@@ -149,7 +149,7 @@ class Cohort:
         check_outputs([path], [people])
         check_norms_name(path)
         table = Runner(self.folder).table(people)
-        of_rows = [note for note in table.notes if note not in table.scoring.notes]
+        of_rows = [note for note in table.notes if note not in table.scoring.doubts]
         notes = self._tell(of_rows, again=False)
         fitted = fit_cohort([entry.row for entry in table.entries], wanted, columns)
         save_norms(fitted.norms, path)

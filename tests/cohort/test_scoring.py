@@ -134,6 +134,12 @@ def test_the_report_keeps_the_doubts_of_its_scores_and_no_passing_note(predict, 
     assert ("differ in site" in report.read_text(), "several norms" in report.read_text()) == (0, 1)
 
 
+def test_a_new_fit_does_not_repeat_the_doubts_of_the_norms_that_it_replaces(predict, cli):
+    write_people(**SCANS)
+    assert "differ in site" in predict("in", "a.json")
+    assert "differ in site" not in cli("norms", "out", "-o", "new.json", "--by", "site").err
+
+
 def test_norms_that_know_no_site_warn_when_they_score_several(predict):
     write_people(**SCANS)
     assert "differ in site" in predict("in", "a.json")
