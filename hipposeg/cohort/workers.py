@@ -114,9 +114,9 @@ class Processes:
             for connection in self._processes:
                 with suppress(OSError):  # a dead worker shows when its reply is awaited
                     connection.send(self._threads_each)
-        while len(self._processes) < count:
+        for _ in range(count - len(self._processes)):
             self._threads_each = max(1, self._cores // count)
-            self._spawn()
+            self._add_worker()
 
     def count(self) -> int:
         return self._most
@@ -143,7 +143,7 @@ class Processes:
                     result, error = connection.recv()
                 except (EOFError, OSError):
                     self._end(connection)
-                    idle.append(self._spawn())
+                    idle += self._add_worker()
                     if number in retried:
                         finished.append((jobs[number], None))
                     else:
@@ -159,6 +159,18 @@ class Processes:
         """Workers write nothing, so they are ended at once."""
         for connection in list(self._processes):
             self._end(connection)
+
+    def _add_worker(self) -> list[Connection]:
+        """Its connection, or none where the system allows no more and others can do the work."""
+        try:
+            return [self._spawn()]
+        except OSError as error:
+            if self._processes:
+                return []
+            raise HipposegError(
+                f"No worker could start: {error.strerror}. Free some memory, or raise the limit on"
+                " processes or open files (ulimit -u, ulimit -n). Then repeat the command."
+            ) from error
 
     def _spawn(self) -> Connection:
         context = multiprocessing.get_context("spawn")
@@ -242,7 +254,8 @@ def _serve(connection: Connection, is_loaded: bool = False) -> None:
             parent.join()
             os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    with suppress(RuntimeError):  # at a limit on processes; it then ends after its job
+        threading.Thread(target=watch, daemon=True).start()
     if not is_loaded:
         _preload()
     gc.freeze()

@@ -19,7 +19,7 @@ from distributed import Client
 from cohort.folders import copies, stamps
 from helpers import COMMAND, rows, wait_for
 from hipposeg.cohort import segmenting, workers
-from hipposeg.core.errors import DeviceError
+from hipposeg.core.errors import DeviceError, HipposegError
 from hipposeg.models.backends import shared_model
 
 BIN = Path(sys.executable).parent
@@ -149,23 +149,35 @@ with workers.Hardware().workers() as found:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
-def test_early_workers_that_cannot_be_forked_are_started_later_without_a_traceback():
+def test_at_a_limit_on_processes_one_worker_does_it_all_without_a_traceback():
     program = """
-import os
+import os, threading
 from hipposeg.cohort import workers
 workers.threads.available = lambda: 3
-fork, parent = os.fork, os.getpid()
-def fork_at_the_limit():
-    if os.getpid() != parent:
-        raise BlockingIOError(11, "Resource temporarily unavailable")
+def no_process(*_):
+    raise BlockingIOError(11, "Resource temporarily unavailable")
+def no_thread(_):
+    raise RuntimeError("can't start new thread")
+def last_fork(fork=os.fork):
+    os.fork = workers.Processes._spawn = no_process
+    threading.Thread.start = no_thread
     return fork()
-os.fork = fork_at_the_limit
+os.fork = last_fork
 workers.start_early()
 with workers.Hardware().workers() as found:
     print(*sorted(result for _, result in found.share_out(abs, [-1, -2, -3])))
 """
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
     assert (ran.stdout, ran.stderr) == (b"1 2 3\n", b"")
+
+
+def test_where_no_worker_can_start_the_message_names_the_limit(monkeypatch):
+    def refuse(_):
+        raise BlockingIOError(11, "Resource temporarily unavailable")
+
+    monkeypatch.setattr(workers.Processes, "_spawn", refuse)
+    with pytest.raises(HipposegError, match="limit on processes"):
+        list(workers.Processes(2, 2).share_out(abs, [-1, -2]))
 
 
 def test_early_workers_end_with_a_command_that_is_refused(tmp_path):
