@@ -207,7 +207,7 @@ def test_an_image_is_referred_to_only_by_a_uid_of_its_own(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["StudyInstanceUID", "FrameOfReferenceUID", "SeriesInstanceUID"])
-def test_words_in_place_of_a_uid_count_as_none(tmp_path, name):
+def test_a_uid_that_is_not_ascii_counts_as_none(tmp_path, name):
     seg = made_of(tmp_path, changed(lambda k, file: file.add_new(name, "LO", f"匿名{k}")))
     assert all(one.value.is_valid for one in seg.iterall() if one.VR == "UI")
 

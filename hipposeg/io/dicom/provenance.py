@@ -109,6 +109,6 @@ def _sop_uid(header: Dataset, kind: str) -> str:
 
 
 def _uid(header: Dataset, name: str) -> str:
-    """Empty if it is absent, or is text that a UID's characters cannot hold."""
+    """As the archive has it, even if malformed. Empty if it is absent or not ASCII."""
     found = text(header, name)
     return found if found.isascii() else ""
