@@ -85,3 +85,8 @@ def main() -> None:
         where = f"{error.filename}: " if error.filename else ""
         complain("error", f"{where}{error.strerror or error}. Check the path and its permissions.")
         sys.exit(1)
+    except RuntimeError as error:
+        if "can't start new thread" not in str(error):
+            raise
+        complain("error", "No thread could start. Raise the limit on processes (ulimit -u).")
+        sys.exit(1)

@@ -143,12 +143,13 @@ class Processes:
                     result, error = connection.recv()
                 except (EOFError, OSError):
                     self._end(connection)
-                    idle += self._add_worker()
                     if number in retried:
                         finished.append((jobs[number], None))
                     else:
                         retried.add(number)
                         waiting.append(number)
+                    if waiting:
+                        idle += self._add_worker()
                     continue
                 if error:
                     raise error

@@ -180,6 +180,16 @@ def test_where_no_worker_can_start_the_message_names_the_limit(monkeypatch):
         list(workers.Processes(2, 2).share_out(abs, [-1, -2]))
 
 
+def test_where_no_thread_can_start_the_message_names_the_limit(cli, head, tmp_path, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    copies(head, tmp_path / "in", "a.nii.gz")
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    ran = cli("predict", "in/a.nii.gz", "-o", "mask.nii.gz")
+    assert (ran.code, "ulimit -u" in ran.err) == (1, True)
+
+
 def test_early_workers_end_with_a_command_that_is_refused(tmp_path):
     """A worker that lived on would hold the pipes open, and this would wait for ever."""
     command = [*COMMAND, "predict", "in", "-o", "out", "--no-such-flag"]
